@@ -1,0 +1,87 @@
+# shellcheck shell=bash
+# Unpacks Debian packages under the lab folder. It needs no root and leaves the system's apt state alone.
+
+DEBIAN_KEYRING=/usr/share/keyrings/debian-archive-keyring.gpg
+
+# Prints the Debian mirror that this machine uses, or nothing on another system.
+debian_mirror() {
+    command -v apt-get >/dev/null && [ -r "$DEBIAN_KEYRING" ] || return 0
+    # shellcheck disable=SC2016 # apt expands these fields itself.
+    apt-get indextargets --no-release-info --format '$(REPO_URI) $(RELEASE)' 'Identifier: Packages' |
+        awk -v release="$(debian_release)" '$2 == release && $1 ~ /\/debian(\.list|\/)$/ { print $1; exit }'
+}
+
+debian_release() {
+    sed -n 's/^VERSION_CODENAME=//p' /etc/os-release
+}
+
+# private_apt SUITE ARGUMENT...
+private_apt() {
+    local state="$SALVE_LAB_DIR/apt/$1"
+    shift
+    apt-get -qq -o Dir::Etc::SourceList="$state/sources.list" -o Dir::Etc::SourceParts=/dev/null \
+        -o Dir::State::Lists="$state/lists" -o Dir::Cache="$state" -o Debug::NoLocking=1 \
+        -o APT::Sandbox::User="$(id -un)" -c "$state/apt.conf" "$@"
+}
+
+# use_suite SUITE: refreshes the suite's package list once a run, and empties its download folder.
+use_suite() {
+    local state="$SALVE_LAB_DIR/apt/$1"
+    rm -rf "$state/archives"
+    mkdir -p "$state/lists/partial" "$state/archives/partial"
+    [ ! -e "$state/sources.list" ] || return 0
+    echo "deb [signed-by=$DEBIAN_KEYRING] $(debian_mirror) $1 main" >"$state/sources.list"
+    printf '#clear %s;\n' APT::Update::Post-Invoke APT::Update::Post-Invoke-Success \
+        Acquire::IndexTargets::deb::DEP-11 >"$state/apt.conf"
+    private_apt "$1" update --error-on=any
+}
+
+unpack_downloads() {
+    local package
+    mkdir -p "$SALVE_LAB_DIR/debian/$1"
+    for package in "$SALVE_LAB_DIR/apt/$1/archives/"*.deb; do
+        dpkg-deb -x "$package" "$SALVE_LAB_DIR/debian/$1"
+    done
+}
+
+# debian_program SUITE PACKAGE PATH NAME: for Go programs, which need no other package.
+debian_program() {
+    use_suite "$1"
+    (cd "$SALVE_LAB_DIR/apt/$1/archives" && private_apt "$1" download "$2")
+    unpack_downloads "$1"
+    provide "$SALVE_LAB_DIR/debian/$1/$3" "$4"
+}
+
+# Unpacks Chromium with the libraries that this machine lacks.
+debian_chromium() {
+    local suite root
+    suite=$(debian_release)
+    root="$SALVE_LAB_DIR/debian/$suite"
+    use_suite "$suite"
+    private_apt "$suite" install -y --download-only --reinstall --no-install-recommends \
+        chromium chromium-common chromium-driver fonts-dejavu-core
+    unpack_downloads "$suite"
+    cat >"$root/fonts.conf" <<END
+<fontconfig>
+  <include ignore_missing="yes">/etc/fonts/fonts.conf</include>
+  <dir>$root/usr/share/fonts</dir>
+  <cachedir>$root/font-cache</cachedir>
+</fontconfig>
+END
+    library_wrapper "$root" usr/bin/chromedriver chromedriver
+    library_wrapper "$root" usr/lib/chromium/chromium chromium
+}
+
+# library_wrapper ROOT PATH NAME
+library_wrapper() {
+    local triple
+    triple="$(uname -m)-linux-gnu"
+    cat >"$1/$3" <<END
+#!/bin/sh
+export LD_LIBRARY_PATH="$1/usr/lib/$triple:$1/usr/lib/$triple/pulseaudio:$1/lib/$triple:$1/usr/lib/chromium"
+export FONTCONFIG_FILE="$1/fonts.conf"
+exec "$1/$2" "\$@"
+END
+    chmod +x "$1/$3"
+    provide "$1/$3" "$3"
+}
