@@ -1,0 +1,35 @@
+//! Background loops that stand in for controllers.
+
+use std::sync::mpsc::{self, RecvTimeoutError, Sender};
+use std::thread::{self, JoinHandle};
+use std::time::Duration;
+
+const PAUSE: Duration = Duration::from_millis(200);
+
+/// Runs a step again and again until dropped. A panic in the step fails the test at the drop.
+#[must_use = "a model stops when it is dropped"]
+pub struct Model {
+    stop: Sender<()>,
+    thread: Option<JoinHandle<()>>,
+}
+
+impl Model {
+    pub fn run(mut step: impl FnMut() + Send + 'static) -> Self {
+        let (stop, stopped) = mpsc::channel();
+        let thread = thread::spawn(move || {
+            step();
+            while stopped.recv_timeout(PAUSE) == Err(RecvTimeoutError::Timeout) {
+                step();
+            }
+        });
+        Self { stop, thread: Some(thread) }
+    }
+}
+
+impl Drop for Model {
+    fn drop(&mut self) {
+        let _ = self.stop.send(());
+        let ended_well = self.thread.take().is_some_and(|thread| thread.join().is_ok());
+        assert!(ended_well || thread::panicking(), "a model panicked");
+    }
+}

@@ -1,0 +1,46 @@
+//! Timestamps, and waiting for conditions.
+
+use std::time::{Duration, Instant};
+
+use jiff::{SignedDuration, Timestamp};
+
+/// Long enough for a badly overloaded machine: only a failing test waits it out.
+const PATIENCE: Duration = Duration::from_secs(120);
+const FIRST_PAUSE: Duration = Duration::from_millis(10);
+const LONGEST_PAUSE: Duration = Duration::from_millis(300);
+
+/// Polls until `probe` gives a value.
+#[track_caller]
+pub fn wait_for<T>(what: &str, probe: impl FnMut() -> Option<T>) -> T {
+    match poll(probe) {
+        Some(value) => value,
+        None => panic!("gave up after {PATIENCE:?} waiting for: {what}"),
+    }
+}
+
+#[track_caller]
+pub fn wait_until(what: &str, mut condition: impl FnMut() -> bool) {
+    wait_for(what, || condition().then_some(()));
+}
+
+fn poll<T>(mut probe: impl FnMut() -> Option<T>) -> Option<T> {
+    let start = Instant::now();
+    let mut pause = FIRST_PAUSE;
+    loop {
+        let found = probe();
+        if found.is_some() || start.elapsed() > PATIENCE {
+            return found;
+        }
+        std::thread::sleep(pause);
+        pause = (pause * 2).min(LONGEST_PAUSE);
+    }
+}
+
+/// RFC 3339 in whole seconds, as Kubernetes stores times. A negative age lies in the future.
+pub fn ago(seconds: i64) -> String {
+    format!("{:.0}", Timestamp::now() - SignedDuration::from_secs(seconds))
+}
+
+pub fn now() -> String {
+    ago(0)
+}
