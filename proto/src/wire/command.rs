@@ -1,0 +1,82 @@
+//! What the planner tells an executor, and what it hears back.
+
+use serde::{Deserialize, Serialize};
+use uuid::Uuid;
+
+use super::{Notice, Report, Subject, fdb, machines, mongodb, pods, volumes};
+use crate::{Name, Outcome, OutcomeKind, Timestamp, Uid};
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Order {
+    Command {
+        command: Box<Command>,
+        epoch: u64,
+    },
+    /// Do not start this command, and stop it if it is a drain. Its result is still expected.
+    Cancel(Uuid),
+    Report(Report),
+    Notice(Notice),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Command {
+    /// The id of the decision that made it.
+    pub id: Uuid,
+    /// Where it runs. A database's subject may belong to several clusters.
+    pub cluster: Name,
+    pub target: Subject,
+    pub uid: Uid,
+    pub action: Name,
+    pub restorative: bool,
+    pub effect: Effect,
+    pub expires: Timestamp,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Effect {
+    Machines(machines::Effect),
+    Pods(pods::Effect),
+    Volumes(volumes::Effect),
+    Mongodb(mongodb::Effect),
+    Fdb(fdb::Effect),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct CommandResult {
+    pub id: Uuid,
+    pub cluster: Name,
+    pub target: Subject,
+    pub uid: Uid,
+    pub action: Name,
+    pub outcome: OutcomeKind,
+    pub message: String,
+}
+
+impl Command {
+    pub fn result(&self, outcome: OutcomeKind, message: impl Into<String>) -> CommandResult {
+        CommandResult {
+            id: self.id,
+            cluster: self.cluster.clone(),
+            target: self.target.clone(),
+            uid: self.uid.clone(),
+            action: self.action.clone(),
+            outcome,
+            message: message.into(),
+        }
+    }
+}
+
+impl CommandResult {
+    pub fn published(&self, seq: u64, time: Timestamp) -> Outcome {
+        Outcome {
+            decision: self.id,
+            seq,
+            time,
+            cluster: self.cluster.to_string(),
+            target: self.target.target(&self.uid),
+            action: self.action.to_string(),
+            result: self.outcome,
+            message: self.message.clone(),
+        }
+    }
+}

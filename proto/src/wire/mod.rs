@@ -1,0 +1,36 @@
+//! The types on the bus and in the journal. They are Salve's own, not part of this crate's API.
+//!
+//! bincode stores fields and variants by position, so these types use plain serde derives, variants are only
+//! appended, and any other change needs a new [`codec::FORMAT`].
+
+pub mod codec;
+mod command;
+mod event;
+pub mod fdb;
+mod input;
+mod labels;
+pub mod machines;
+pub mod mongodb;
+mod object;
+mod output;
+pub mod pods;
+mod policy;
+mod report;
+mod subject;
+pub mod volumes;
+
+pub use command::{Command, CommandResult, Effect, Order};
+pub use event::{Event, EventBatch, Feed};
+pub use input::{Ask, Config, Input, Reach, Record, Request};
+pub use labels::{Labels, Operator, Requirement, Selector};
+pub use object::{Body, Key, Kind, Meta, Object, ObjectRef};
+pub use output::{Check, Claims, Ending, Futility, Issued, Note, Numbers, Output, Ruling, Slot, numbers};
+pub use policy::{
+    Amount, Budget, BudgetLimit, FleetPolicy, Freeze, Limits, Mode, ModeRule, Population, Rate, Rounding,
+    Weekly,
+};
+pub use report::{BudgetReport, Notice, PoolReport, Report, UnhealthyNode};
+pub use subject::{FLEET, Place, Playbook, Subject, qualified};
+
+/// A policy is an object like any other.
+pub type Policy = Object;

@@ -1,0 +1,205 @@
+//! The projection of anything that a watcher sees: only the fields that rules read.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Budget, FleetPolicy, Freeze, Labels, fdb, machines, mongodb, pods, qualified, volumes};
+use crate::{Name, Timestamp, Uid};
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Object {
+    pub meta: Meta,
+    pub body: Body,
+}
+
+/// Kind, namespace and name identify an object within its cluster.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Meta {
+    pub kind: Kind,
+    /// For a Node: empty, or `namespace/name` of the Cluster API cluster that it was read from.
+    pub namespace: Name,
+    pub name: Name,
+    pub uid: Uid,
+    pub labels: Labels,
+    pub created: Timestamp,
+    pub deleting: Option<Timestamp>,
+    /// It carries the annotation `salve.dev/paused`.
+    pub paused: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub enum Kind {
+    Node,
+    OpenShiftMachine,
+    CapiMachine,
+    OpenShiftMachineSet,
+    CapiMachineSet,
+    KubeadmControlPlane,
+    CapiCluster,
+    Remediation,
+    RemediationPolicy,
+    NodeHealthCheck,
+    OpenShiftHealthCheck,
+    LegacyHealthCheck,
+    CapiHealthCheck,
+    MachineDisruptionBudget,
+    DisruptionBudget,
+    FreezeWindow,
+    FleetPolicy,
+    /// The executor's ConfigMap.
+    Brake,
+    WorkloadPolicy,
+    DatabasePolicy,
+    Pod,
+    Deployment,
+    StatefulSet,
+    DaemonSet,
+    Service,
+    PersistentVolumeClaim,
+    PersistentVolume,
+    PerconaServerMongoDB,
+    MongodbStatus,
+    FoundationDBCluster,
+    FdbStatus,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Body {
+    Node(machines::Node),
+    Machine(machines::Machine),
+    /// A MachineSet or a control plane.
+    MachineOwner {
+        replicas: u32,
+    },
+    CapiCluster(machines::CapiCluster),
+    /// An external remediation request. Its `meta.namespace` is its API kind, such as `SelfNodeRemediation`,
+    /// and its `meta.name` is `<its namespace>/<the name of its Machine or Node>`.
+    Remediation {
+        failed: bool,
+    },
+    MachinePolicy(Box<machines::Policy>),
+    Budget(Box<Budget>),
+    Freeze(Box<Freeze>),
+    Fleet(Box<FleetPolicy>),
+    /// `meta.paused` says whether the whole cluster is paused.
+    Brake,
+    /// It could not be read. The last good version stays in force.
+    Invalid {
+        cause: String,
+    },
+    Pods(Box<pods::Object>),
+    Volumes(Box<volumes::Object>),
+    Mongodb(Box<mongodb::Object>),
+    Fdb(Box<fdb::Object>),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct Key {
+    pub kind: Kind,
+    pub namespace: Name,
+    pub name: Name,
+}
+
+/// One life of an object: another of the same name has another UID.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct ObjectRef {
+    pub kind: Kind,
+    pub namespace: Name,
+    pub name: Name,
+    pub uid: Uid,
+}
+
+impl Kind {
+    /// The `kind` that Kubernetes shows.
+    pub const fn as_str(self) -> &'static str {
+        match self {
+            Self::Node => "Node",
+            Self::OpenShiftMachine | Self::CapiMachine => "Machine",
+            Self::OpenShiftMachineSet | Self::CapiMachineSet => "MachineSet",
+            Self::KubeadmControlPlane => "KubeadmControlPlane",
+            Self::CapiCluster => "Cluster",
+            Self::Remediation => "Remediation",
+            Self::RemediationPolicy => "RemediationPolicy",
+            Self::NodeHealthCheck => "NodeHealthCheck",
+            Self::OpenShiftHealthCheck | Self::LegacyHealthCheck | Self::CapiHealthCheck => {
+                "MachineHealthCheck"
+            }
+            Self::MachineDisruptionBudget => "MachineDisruptionBudget",
+            Self::DisruptionBudget => "DisruptionBudget",
+            Self::FreezeWindow => "FreezeWindow",
+            Self::FleetPolicy => "FleetPolicy",
+            Self::Brake => "ConfigMap",
+            Self::WorkloadPolicy => "WorkloadPolicy",
+            Self::DatabasePolicy => "DatabasePolicy",
+            Self::Pod => "Pod",
+            Self::Deployment => "Deployment",
+            Self::StatefulSet => "StatefulSet",
+            Self::DaemonSet => "DaemonSet",
+            Self::Service => "Service",
+            Self::PersistentVolumeClaim => "PersistentVolumeClaim",
+            Self::PersistentVolume => "PersistentVolume",
+            Self::PerconaServerMongoDB => "PerconaServerMongoDB",
+            Self::MongodbStatus => "MongoDBStatus",
+            Self::FoundationDBCluster => "FoundationDBCluster",
+            Self::FdbStatus => "FoundationDBStatus",
+        }
+    }
+}
+
+impl fmt::Display for Kind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.as_str())
+    }
+}
+
+impl Key {
+    pub fn new(kind: Kind, namespace: &str, name: &str) -> Self {
+        Self { kind, namespace: namespace.into(), name: name.into() }
+    }
+}
+
+impl fmt::Display for Key {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {}", self.kind, qualified(&self.namespace, &self.name))
+    }
+}
+
+impl Meta {
+    pub fn new(kind: Kind, namespace: &str, name: &str) -> Self {
+        Self {
+            kind,
+            namespace: namespace.into(),
+            name: name.into(),
+            uid: Uid::default(),
+            labels: Labels::default(),
+            created: Timestamp::default(),
+            deleting: None,
+            paused: false,
+        }
+    }
+
+    pub fn label(&self, key: &str) -> Option<&str> {
+        self.labels.get(key, &self.name)
+    }
+
+    pub fn key(&self) -> Key {
+        Key { kind: self.kind, namespace: self.namespace.clone(), name: self.name.clone() }
+    }
+
+    pub fn reference(&self) -> ObjectRef {
+        let Key { kind, namespace, name } = self.key();
+        ObjectRef { kind, namespace, name, uid: self.uid.clone() }
+    }
+
+    /// `namespace/name`, or the name alone.
+    pub fn qualified_name(&self) -> String {
+        qualified(&self.namespace, &self.name)
+    }
+}
+
+impl ObjectRef {
+    pub fn key(&self) -> Key {
+        Key { kind: self.kind, namespace: self.namespace.clone(), name: self.name.clone() }
+    }
+}
