@@ -1,0 +1,198 @@
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, RwLock, RwLockReadGuard, RwLockWriteGuard};
+
+use uuid::Uuid;
+
+use crate::catalog::Catalog;
+use crate::files::{self, Layout};
+use crate::store::Store;
+use crate::{Entry, Error, Key, Position, snapshot};
+
+/// Enough for one scan and one look-up at a time; each open segment costs several MiB.
+const OPEN_SEGMENTS: usize = 2;
+/// A copy taken while the writer works can be torn, and is then taken again.
+const LOAD_ATTEMPTS: usize = 20;
+
+/// Reads a journal, checking every entry against its hash. Cheap to clone.
+#[derive(Clone)]
+pub struct Reader(Arc<Shared>);
+
+struct Shared {
+    layout: Layout,
+    scratch: PathBuf,
+    catalog: RwLock<Catalog>,
+    /// Sealed segments by the record before them, the most recently used last.
+    open: Mutex<Vec<(u64, Arc<Store>)>>,
+}
+
+impl Reader {
+    /// The journal in `dir` as it is now. Takes no lock and writes nothing there, so a writer may be running.
+    pub fn open(dir: &Path) -> Result<Self, Error> {
+        let (layout, scratch) = (Layout(dir.to_owned()), std::env::temp_dir());
+        let activity = || (std::fs::read(layout.head()).ok(), files::numbered(&layout.segments(), "").ok());
+        let mut attempts = 1;
+        loop {
+            let before = activity();
+            match Catalog::load(&layout, &scratch) {
+                Err(_) if attempts < LOAD_ATTEMPTS && (attempts == 1 || activity() != before) => {
+                    attempts += 1
+                }
+                catalog => return Ok(Self::new(layout, scratch, catalog?)),
+            }
+        }
+    }
+
+    pub(crate) fn new(layout: Layout, scratch: PathBuf, catalog: Catalog) -> Self {
+        Self(Arc::new(Shared { layout, scratch, catalog: RwLock::new(catalog), open: Mutex::default() }))
+    }
+
+    pub(crate) fn layout(&self) -> &Layout {
+        &self.0.layout
+    }
+
+    pub(crate) fn catalog(&self) -> RwLockReadGuard<'_, Catalog> {
+        self.0.catalog.read().expect("no holder of the catalog panics")
+    }
+
+    pub(crate) fn catalog_mut(&self) -> RwLockWriteGuard<'_, Catalog> {
+        self.0.catalog.write().expect("no holder of the catalog panics")
+    }
+
+    pub fn id(&self) -> Uuid {
+        self.catalog().head.journal
+    }
+
+    /// Where the kept entries begin: the origin, or a snapshot.
+    pub fn base(&self) -> Position {
+        self.catalog().head.base
+    }
+
+    pub fn head(&self) -> Position {
+        self.catalog().head.end
+    }
+
+    /// Oldest first.
+    pub fn snapshots(&self) -> Vec<Position> {
+        self.catalog().snapshots.clone()
+    }
+
+    pub fn snapshot(&self, position: &Position) -> Result<Vec<u8>, Error> {
+        snapshot::read(&self.layout().snapshot(position.seq))
+            .map_err(|error| self.explain(position.seq + 1, error))
+    }
+
+    /// The disk space that segments and snapshots from `position` on take.
+    pub fn bytes_from(&self, position: &Position) -> u64 {
+        let (catalog, layout) = (self.catalog(), self.layout());
+        let starts = catalog.sealed.iter().map(|sealed| sealed.start.seq).chain([catalog.active.start.seq]);
+        let paths = |seq| [layout.segment(seq).join("db"), layout.index(seq), layout.snapshot(seq)];
+        starts.filter(|&seq| seq >= position.seq).flat_map(paths).map(|path| files::size(&path)).sum()
+    }
+
+    /// The entry that holds record `seq`.
+    pub fn entry(&self, seq: u64) -> Result<Entry, Error> {
+        let read = || match self.store_of(seq)?.get(seq)? {
+            Some((entry, _)) => Ok(entry),
+            None => Err(Error::Damaged(format!("record {seq} is missing"))),
+        };
+        read().map_err(|error| self.explain(seq, error))
+    }
+
+    /// The entries after `position`, up to the present head.
+    pub fn entries(&self, position: Position) -> Entries {
+        Entries { reader: self.clone(), position, head: self.head() }
+    }
+
+    /// Up to `limit` records after `after` that were appended with a key for `term`, in order.
+    pub fn find(&self, term: u64, after: u64, limit: usize) -> Result<Vec<u64>, Error> {
+        let from = Key { term, seq: after.saturating_add(1) };
+        let (sealed, recent) = {
+            let catalog = self.catalog();
+            let keys = catalog.active.keys.range(from..=Key { term, seq: u64::MAX });
+            let first = catalog.sealed.partition_point(|sealed| sealed.end.seq <= after);
+            (catalog.sealed[first..].to_vec(), keys.take(limit).map(|key| key.seq).collect::<Vec<_>>())
+        };
+        let mut found = Vec::new();
+        for segment in sealed {
+            if found.len() < limit {
+                segment
+                    .find(from, limit, &mut found)
+                    .map_err(|error| self.explain(segment.end.seq, error))?;
+            }
+        }
+        found.extend(recent);
+        found.truncate(limit);
+        Ok(found)
+    }
+
+    /// Retention may remove files under a reader, even from another process. That is not damage.
+    fn explain(&self, seq: u64, error: Error) -> Error {
+        match crate::head::Head::read(&self.layout().head()) {
+            Ok(Some(head)) if seq <= head.base.seq => Error::Trimmed { seq, first: head.base.seq + 1 },
+            _ => error,
+        }
+    }
+
+    fn store_of(&self, seq: u64) -> Result<Arc<Store>, Error> {
+        let after = {
+            let catalog = self.catalog();
+            if seq <= catalog.head.base.seq {
+                return Err(Error::Trimmed { seq, first: catalog.head.base.seq + 1 });
+            }
+            match catalog.sealed.get(catalog.sealed.partition_point(|sealed| sealed.end.seq < seq)) {
+                Some(sealed) => sealed.start.seq,
+                None => {
+                    let store = catalog.active.store.clone();
+                    return store.ok_or_else(|| Error::Damaged(format!("record {seq} is missing")));
+                }
+            }
+        };
+        let known =
+            self.open_segments().iter().find(|(start, _)| *start == after).map(|(_, store)| store.clone());
+        let store = match known {
+            Some(store) => store,
+            None => Arc::new(Store::open_copy(&self.layout().segment(after), &self.0.scratch)?),
+        };
+        self.keep_open(after, store.clone());
+        Ok(store)
+    }
+
+    pub(crate) fn keep_open(&self, after: u64, store: Arc<Store>) {
+        let mut open = self.open_segments();
+        open.retain(|(start, _)| *start != after);
+        open.push((after, store));
+        if open.len() > OPEN_SEGMENTS {
+            open.remove(0);
+        }
+    }
+
+    pub(crate) fn open_segments(&self) -> std::sync::MutexGuard<'_, Vec<(u64, Arc<Store>)>> {
+        self.0.open.lock().expect("no holder of the open segments panics")
+    }
+}
+
+/// Ends after its first error.
+pub struct Entries {
+    reader: Reader,
+    position: Position,
+    head: Position,
+}
+
+impl Iterator for Entries {
+    type Item = Result<Entry, Error>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        if self.position.seq >= self.head.seq {
+            return None;
+        }
+        let entry = self.reader.entry(self.position.seq + 1).and_then(|entry| {
+            entry.check_follows(&self.position)?;
+            if entry.end().seq >= self.head.seq && entry.end() != self.head {
+                return Err(Error::Damaged(format!("record {} is not the recorded head", entry.end().seq)));
+            }
+            Ok(entry)
+        });
+        self.position = entry.as_ref().map_or(self.head, Entry::end);
+        Some(entry)
+    }
+}
