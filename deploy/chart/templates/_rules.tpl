@@ -1,0 +1,113 @@
+{{- define "salve.rules.read" -}}
+- apiGroups: [""]
+  resources: [nodes, pods, persistentvolumes, persistentvolumeclaims]
+  verbs: [get, list, watch]
+- apiGroups: [apps]
+  resources: [daemonsets, deployments, statefulsets]
+  verbs: [get, list, watch]
+- apiGroups: [machine.openshift.io]
+  resources: [machines, machinesets, machinehealthchecks]
+  verbs: [get, list, watch]
+- apiGroups: [healthchecking.openshift.io]
+  resources: [machinehealthchecks, machinedisruptionbudgets]
+  verbs: [get, list, watch]
+- apiGroups: [cluster.x-k8s.io]
+  resources: [clusters, machines, machinesets, machinehealthchecks]
+  verbs: [get, list, watch]
+- apiGroups: [controlplane.cluster.x-k8s.io]
+  resources: [kubeadmcontrolplanes]
+  verbs: [get, list, watch]
+- apiGroups: [remediation.medik8s.io]
+  resources: [nodehealthchecks]
+  verbs: [get, list, watch]
+- apiGroups: [psmdb.percona.com]
+  resources: [perconaservermongodbs]
+  verbs: [get, list, watch]
+- apiGroups: [apps.foundationdb.org]
+  resources: [foundationdbclusters]
+  verbs: [get, list, watch]
+- apiGroups: [salve.dev]
+  resources: ["*"]
+  verbs: [get, list, watch]
+{{- range .Values.rbac.remediators }}
+- apiGroups: [{{ .group | quote }}]
+  resources: [{{ .resource | quote }}, {{ printf "%stemplates" (trimSuffix "s" .resource) | quote }}]
+  verbs: [get, list, watch]
+{{- end }}
+{{- end }}
+
+{{- define "salve.rules.repair" -}}
+- apiGroups: [""]
+  resources: [nodes, pods, persistentvolumes]
+  verbs: [patch]
+- apiGroups: [""]
+  resources: [pods/eviction, events]
+  verbs: [create]
+- apiGroups: [machine.openshift.io, cluster.x-k8s.io]
+  resources: [machines]
+  verbs: [patch, delete]
+- apiGroups: [cluster.x-k8s.io]
+  resources: [machines/status]
+  verbs: [patch]
+- apiGroups: [machine.openshift.io, cluster.x-k8s.io, healthchecking.openshift.io]
+  resources: [machinehealthchecks/status]
+  verbs: [patch]
+- apiGroups: [healthchecking.openshift.io]
+  resources: [machinedisruptionbudgets/status]
+  verbs: [patch]
+- apiGroups: [remediation.medik8s.io]
+  resources: [nodehealthchecks/status]
+  verbs: [patch]
+- apiGroups: [apps.foundationdb.org]
+  resources: [foundationdbclusters, foundationdbclusters/status]
+  verbs: [patch]
+- apiGroups: [salve.dev]
+  resources: [remediationpolicies/status, disruptionbudgets/status, workloadpolicies/status, databasepolicies/status]
+  verbs: [patch]
+{{- range .Values.rbac.remediators }}
+- apiGroups: [{{ .group | quote }}]
+  resources: [{{ .resource | quote }}]
+  verbs: [create, patch, delete]
+{{- end }}
+{{- end }}
+
+{{/* The pause that kubectl can set. */}}
+{{- define "salve.rules.brake" -}}
+- apiGroups: [""]
+  resources: [configmaps]
+  resourceNames: [salve]
+  verbs: [get, list, watch]
+{{- end }}
+
+{{/* The executor's epoch. Kubernetes cannot narrow `create` by name. */}}
+{{- define "salve.rules.state" -}}
+- apiGroups: [""]
+  resources: [configmaps]
+  resourceNames: [salve]
+  verbs: [patch]
+- apiGroups: [""]
+  resources: [configmaps]
+  verbs: [create]
+{{- end }}
+
+{{- define "salve.rules.secrets" -}}
+- apiGroups: [""]
+  resources: [secrets]
+  verbs: [get]
+{{- end }}
+
+{{- define "salve.rules.exec" -}}
+- apiGroups: [""]
+  resources: [pods/exec]
+  verbs: [get, create]
+{{- end }}
+
+{{/* Removing and restoring FoundationDB process groups. */}}
+{{- define "salve.rules.process-groups" -}}
+- apiGroups: [""]
+  resources: [pods, persistentvolumeclaims]
+  verbs: [create, patch, delete]
+- apiGroups: [""]
+  resources: [services]
+  verbs: [get, create]
+{{- end }}

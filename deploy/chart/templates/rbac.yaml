@@ -1,0 +1,33 @@
+{{- if ne .Values.shape "hub" }}
+{{- $name := .Release.Name }}
+{{- $agent := eq .Values.shape "agent" }}
+{{- $readers := list (ternary (printf "%s-watcher" $name) $name $agent) }}
+{{- $writers := list }}
+{{- if ne .Values.mode "observe" }}
+{{- $writers = list (ternary (printf "%s-executor" $name) $name $agent) }}
+{{- $readers = concat $readers $writers | uniq }}
+{{- end }}
+{{- range $readers }}
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: {{ . }}
+  namespace: {{ $.Release.Namespace | quote }}
+{{- end }}
+{{- include "salve.grant" (dict "root" $ "rules" "read" "accounts" $readers) }}
+{{- include "salve.grant" (dict "root" $ "rules" "brake" "accounts" $readers "namespace" .Release.Namespace) }}
+{{- range .Values.rbac.secretNamespaces }}
+{{- include "salve.grant" (dict "root" $ "rules" "secrets" "accounts" $readers "namespace" .) }}
+{{- end }}
+{{- range .Values.rbac.execNamespaces }}
+{{- include "salve.grant" (dict "root" $ "rules" "exec" "accounts" $readers "namespace" .) }}
+{{- end }}
+{{- if $writers }}
+{{- include "salve.grant" (dict "root" $ "rules" "repair" "accounts" $writers) }}
+{{- include "salve.grant" (dict "root" $ "rules" "state" "accounts" $writers "namespace" .Release.Namespace) }}
+{{- range .Values.rbac.execNamespaces }}
+{{- include "salve.grant" (dict "root" $ "rules" "process-groups" "accounts" $writers "namespace" .) }}
+{{- end }}
+{{- end }}
+{{- end }}

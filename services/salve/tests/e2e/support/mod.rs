@@ -1,0 +1,10 @@
+//! Runs the `salve` binary as a user would.
+
+pub mod chart;
+mod cli;
+mod install;
+mod server;
+
+pub use cli::{Output, command, run, salve, text};
+pub use install::{Salve, Service, Setup};
+pub use server::Server;
