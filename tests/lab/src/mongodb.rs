@@ -1,1 +1,0 @@
-//! Real MongoDB replica sets.
