@@ -1,8 +1,75 @@
+# single: all of Salve in one pod, for one cluster, with no NATS.
+# hub:    the planners of a fleet.
+# agent:  one cluster's watcher and executor.
 shape: single
+
+# observe, approve or enforce. In observe mode the cluster's roles are read-only and an agent has no executor.
 mode: observe
+
+# This cluster's name in decisions. An agent must have one.
+cluster: ""
+fleet: default
+
+image:
+  # Build deploy/Dockerfile, and push it to a registry that your clusters can reach.
+  repository: salve
+  # Empty for the chart's appVersion.
+  tag: ""
+  pullSecrets: []
+
+# Policy documents, passed with --policy. Those of a hub apply to the whole fleet.
+policies: []
+
+# Not used by the single shape.
+nats:
+  # One or more, separated by commas.
+  url: ""
+  # Names of Secrets in the release's namespace. Each is optional.
+  # Key `password`, of the user that `salve nats-config` names: planner, or agent-<cluster>.
+  passwordSecret: ""
+  # Key `nats.creds`.
+  credentialsSecret: ""
+  # Key `ca.crt`.
+  caSecret: ""
+  # Keys `tls.crt` and `tls.key`.
+  certificateSecret: ""
+  # Copies of each JetStream stream.
+  replicas: 3
+
+planner:
+  # Of a hub: one leads and the rest stand by.
+  replicas: 2
+  storage: 10Gi
+  storageClass: ""
+  # Keep this well below `storage`: a full disk stops all repairs.
+  retainSize: 6GiB
+  retainAge: 90d
+  # A Secret whose key `tokens` holds lines from `salve token`. If empty, the chart makes one for "admin".
+  tokensSecret: ""
+  alertmanagers: []
+  # The console's address, for links in alerts.
+  externalUrl: ""
+  resources:
+    requests: {cpu: 100m, memory: 256Mi}
+
+watcher:
+  resources:
+    requests: {cpu: 50m, memory: 128Mi}
+
+executor:
+  # The actions it may carry out. Empty for all.
+  allow: []
+  # 0 keeps the default.
+  maxActionsPerMinute: 0
+  resources:
+    requests: {cpu: 10m, memory: 64Mi}
+
 rbac:
+  # Where Salve may read Secrets: MongoDB logins, and Cluster API's kubeconfigs.
   secretNamespaces: []
+  # Where Salve may run fdbcli in pods and, outside observe mode, remove and restore process groups.
   execNamespaces: []
+  # The external remediations that Salve may request. It may read their templates too.
   remediators:
     - group: self-node-remediation.medik8s.io
       resource: selfnoderemediations
@@ -12,3 +79,15 @@ rbac:
       resource: machinedeletionremediations
     - group: infrastructure.cluster.x-k8s.io
       resource: metal3remediations
+
+# For every container, such as OTEL_EXPORTER_OTLP_ENDPOINT.
+env: {}
+nodeSelector: {}
+tolerations: []
+priorityClassName: ""
+# On OpenShift, which assigns the ids, set runAsUser and fsGroup to null.
+podSecurityContext:
+  runAsNonRoot: true
+  runAsUser: 65532
+  fsGroup: 65532
+  seccompProfile: {type: RuntimeDefault}

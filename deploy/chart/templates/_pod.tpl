@@ -1,0 +1,147 @@
+{{- define "salve.labels" -}}
+app.kubernetes.io/name: salve
+app.kubernetes.io/instance: {{ .root.Release.Name }}
+app.kubernetes.io/component: {{ .component }}
+{{- end }}
+
+{{/*
+The pod of one service. Takes root, component (its subcommand), port, resources, args, secrets (folder name to
+Secret name) and, if it talks to the API server, account.
+*/}}
+{{- define "salve.pod" -}}
+{{- $values := .root.Values }}
+{{- $nats := ne $values.shape "single" }}
+{{- $plans := has .component (list "run" "planner") }}
+{{- $policies := and $values.policies (ne .component "executor") }}
+{{- $secrets := .secrets | default dict }}
+{{- $args := concat (list .component (printf "--listen=0.0.0.0:%d" .port) "--log-format=json") .args }}
+{{- $args = append $args (printf "--fleet=%s" $values.fleet) }}
+{{- if $policies }}
+{{- $args = append $args "--policy=/etc/salve/policies/policies.yaml" }}
+{{- end }}
+{{- if $nats }}
+{{- $args = append $args (printf "--nats=%s" (required "nats.url is required for a hub or an agent" $values.nats.url)) }}
+{{- if $values.nats.passwordSecret }}
+{{- $args = append $args (printf "--nats-user=%s" (ternary "planner" (printf "agent-%s" $values.cluster) $plans)) }}
+{{- end }}
+{{- with $values.nats.credentialsSecret }}
+{{- $_ := set $secrets "nats-credentials" . }}
+{{- $args = append $args "--nats-credentials=/etc/salve/nats-credentials/nats.creds" }}
+{{- end }}
+{{- with $values.nats.caSecret }}
+{{- $_ := set $secrets "nats-ca" . }}
+{{- $args = append $args "--nats-ca=/etc/salve/nats-ca/ca.crt" }}
+{{- end }}
+{{- with $values.nats.certificateSecret }}
+{{- $_ := set $secrets "nats-tls" . }}
+{{- $args = concat $args (list "--nats-cert=/etc/salve/nats-tls/tls.crt" "--nats-key=/etc/salve/nats-tls/tls.key") }}
+{{- end }}
+{{- end -}}
+metadata:
+  labels:
+    {{- include "salve.labels" . | nindent 4 }}
+  annotations:
+    prometheus.io/scrape: "true"
+    prometheus.io/port: {{ .port | quote }}
+    {{- if $policies }}
+    # Policy files are read at start.
+    salve.dev/policies: {{ toYaml $values.policies | sha256sum | quote }}
+    {{- end }}
+spec:
+  {{- if .account }}
+  serviceAccountName: {{ .account }}
+  {{- else }}
+  automountServiceAccountToken: false
+  {{- end }}
+  # A Service named salve would otherwise fill the environment with SALVE_* variables.
+  enableServiceLinks: false
+  securityContext: {{ toJson $values.podSecurityContext }}
+  nodeSelector: {{ toJson $values.nodeSelector }}
+  {{- with $values.priorityClassName }}
+  priorityClassName: {{ . | quote }}
+  {{- end }}
+  {{- with $values.tolerations }}
+  tolerations: {{ toJson . }}
+  {{- end }}
+  {{- with $values.image.pullSecrets }}
+  imagePullSecrets:
+    {{- range . }}
+    - name: {{ . | quote }}
+    {{- end }}
+  {{- end }}
+  {{- if eq .component "planner" }}
+  topologySpreadConstraints:
+    - maxSkew: 1
+      topologyKey: kubernetes.io/hostname
+      whenUnsatisfiable: ScheduleAnyway
+      labelSelector:
+        matchLabels:
+          {{- include "salve.labels" . | nindent 10 }}
+  {{- end }}
+  containers:
+    - name: salve
+      image: "{{ $values.image.repository }}:{{ $values.image.tag | default .root.Chart.AppVersion }}"
+      args:
+        {{- toYaml $args | nindent 8 }}
+      env:
+        - name: SALVE_NAMESPACE
+          value: {{ .root.Release.Namespace | quote }}
+        {{- if and $nats $values.nats.passwordSecret }}
+        - name: SALVE_NATS_PASSWORD
+          valueFrom:
+            secretKeyRef: {name: {{ $values.nats.passwordSecret | quote }}, key: password}
+        {{- end }}
+        {{- range $name, $value := $values.env }}
+        - name: {{ $name | quote }}
+          value: {{ $value | quote }}
+        {{- end }}
+      ports:
+        - {name: http, containerPort: {{ .port }}}
+      readinessProbe:
+        httpGet: {path: /readyz, port: http}
+      # Recovering a long journal can take minutes.
+      startupProbe:
+        httpGet: {path: /healthz, port: http}
+        periodSeconds: 5
+        failureThreshold: 120
+      livenessProbe:
+        httpGet: {path: /healthz, port: http}
+        timeoutSeconds: 5
+      resources: {{ toJson .resources }}
+      securityContext:
+        allowPrivilegeEscalation: false
+        readOnlyRootFilesystem: true
+        capabilities: {drop: [ALL]}
+      volumeMounts:
+        - {name: tmp, mountPath: /tmp}
+        {{- if $plans }}
+        - {name: journal, mountPath: /var/lib/salve}
+        {{- end }}
+        {{- if $policies }}
+        - {name: policies, mountPath: /etc/salve/policies, readOnly: true}
+        {{- end }}
+        {{- range $name, $_ := $secrets }}
+        - {name: {{ $name }}, mountPath: /etc/salve/{{ $name }}, readOnly: true}
+        {{- end }}
+  volumes:
+    # In memory, because the MongoDB driver takes its TLS keys from files.
+    - name: tmp
+      emptyDir: {medium: Memory}
+    {{- if $policies }}
+    - name: policies
+      configMap: {name: {{ .root.Release.Name }}-policies}
+    {{- end }}
+    {{- range $name, $secret := $secrets }}
+    - name: {{ $name }}
+      secret: {secretName: {{ $secret | quote }}}
+    {{- end }}
+{{- end }}
+
+{{- define "salve.executor.args" -}}
+{{- with .Values.executor.allow }}
+- --allow={{ join "," . }}
+{{- end }}
+{{- with .Values.executor.maxActionsPerMinute }}
+- --max-actions-per-minute={{ int . }}
+{{- end }}
+{{- end }}

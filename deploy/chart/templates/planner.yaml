@@ -1,0 +1,89 @@
+{{- if ne .Values.shape "agent" }}
+{{- $hub := eq .Values.shape "hub" }}
+{{- $planner := .Values.planner }}
+{{- $args := list
+  (printf "--mode=%s" .Values.mode)
+  "--data-dir=/var/lib/salve/journal"
+  "--tokens=/etc/salve/tokens/tokens"
+  (printf "--retain-age=%s" $planner.retainAge)
+  (printf "--retain-size=%s" $planner.retainSize) }}
+{{- range $planner.alertmanagers }}
+{{- $args = append $args (printf "--alertmanager=%s" .) }}
+{{- end }}
+{{- with $planner.externalUrl }}
+{{- $args = append $args (printf "--external-url=%s" .) }}
+{{- end }}
+{{- $tokens := $planner.tokensSecret | default (printf "%s-tokens" .Release.Name) }}
+{{- $pod := dict "root" . "port" 7258 "resources" $planner.resources "secrets" (dict "tokens" $tokens) }}
+{{- if $hub }}
+{{- $args = append $args (printf "--nats-replicas=%d" (int .Values.nats.replicas)) }}
+{{- $_ := set (set $pod "component" "planner") "args" $args }}
+{{- else }}
+{{- $args = append $args (printf "--cluster=%s" (.Values.cluster | default "local")) }}
+{{- $args = concat $args (include "salve.executor.args" . | fromYamlArray | default list) }}
+{{- $_ := set (set (set $pod "component" "run") "args" $args) "account" .Release.Name }}
+{{- end }}
+apiVersion: apps/v1
+kind: StatefulSet
+metadata:
+  name: {{ .Release.Name }}
+  namespace: {{ .Release.Namespace | quote }}
+spec:
+  # Without NATS there is no election, so there must never be two.
+  replicas: {{ ternary $planner.replicas 1 $hub }}
+  serviceName: {{ .Release.Name }}
+  podManagementPolicy: Parallel
+  selector:
+    matchLabels:
+      {{- include "salve.labels" $pod | nindent 6 }}
+  template:
+    {{- include "salve.pod" $pod | nindent 4 }}
+  volumeClaimTemplates:
+    - metadata:
+        name: journal
+      spec:
+        accessModes: [ReadWriteOnce]
+        {{- with $planner.storageClass }}
+        storageClassName: {{ . | quote }}
+        {{- end }}
+        resources:
+          requests:
+            storage: {{ $planner.storage | quote }}
+---
+apiVersion: v1
+kind: Service
+metadata:
+  name: {{ .Release.Name }}
+  namespace: {{ .Release.Namespace | quote }}
+spec:
+  # Headless, so that each planner has a name of its own.
+  clusterIP: None
+  selector:
+    {{- include "salve.labels" $pod | nindent 4 }}
+  ports:
+    - {name: http, port: 7258, targetPort: http}
+{{- if and $hub (gt (int $planner.replicas) 1) }}
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  name: {{ .Release.Name }}
+  namespace: {{ .Release.Namespace | quote }}
+spec:
+  maxUnavailable: 1
+  selector:
+    matchLabels:
+      {{- include "salve.labels" $pod | nindent 6 }}
+{{- end }}
+{{- if not $planner.tokensSecret }}
+{{- $kept := lookup "v1" "Secret" .Release.Namespace $tokens | dig "data" "tokens" "" }}
+---
+apiVersion: v1
+kind: Secret
+metadata:
+  name: {{ $tokens }}
+  namespace: {{ .Release.Namespace | quote }}
+data:
+  tokens: {{ $kept | default (printf "admin write %s\n" (randAlphaNum 40) | b64enc) }}
+{{- end }}
+{{- end }}

@@ -1,0 +1,49 @@
+# promtool test rules deploy/monitoring/alerts.test.yaml
+rule_files: [alerts.yaml]
+tests:
+  - name: a healthy hub is silent, although its standby sees every cluster as stale
+    interval: 1m
+    input_series:
+      - {series: 'salve_leader{instance="a"}', values: 1x40}
+      - {series: 'salve_leader{instance="b"}', values: 0x40}
+      - {series: 'salve_halted{instance="a"}', values: 0x40}
+      - {series: 'salve_ready{instance="a"}', values: 1x40}
+      - {series: 'salve_cluster_stale{instance="a",cluster="eu-1"}', values: 0x40}
+      - {series: 'salve_cluster_stale{instance="b",cluster="eu-1"}', values: 1x40}
+      - {series: 'salve_event_lag_seconds{instance="a"}', values: 1x40}
+      - {series: 'salve_commands_unresolved{instance="a"}', values: 1x20 0 1x19}
+      - {series: 'salve_messages_set_aside_total{instance="a",cluster="eu-1",reason="malformed"}', values: 2x40}
+      - {series: 'salve_alert_failures_total{instance="a"}', values: 3x40}
+    promql_expr_test:
+      - {expr: 'ALERTS{alertstate="firing"}', eval_time: 40m, exp_samples: []}
+  - name: every planner is gone
+    interval: 1m
+    input_series:
+      - {series: 'salve_leader{instance="a"}', values: 1x5 stale}
+    promql_expr_test:
+      - expr: sum by (alertname) (ALERTS{alertstate="firing"})
+        eval_time: 10m
+        exp_samples:
+          - {labels: '{alertname="SalveNoLeader"}', value: 1}
+  - name: each fault fires its alert
+    interval: 1m
+    input_series:
+      - {series: 'salve_leader{instance="a"}', values: 1x40}
+      - {series: 'salve_halted{instance="b"}', values: 1x40}
+      - {series: 'salve_ready{instance="b"}', values: 0x40}
+      - {series: 'salve_cluster_stale{instance="a",cluster="eu-1"}', values: 1x40}
+      - {series: 'salve_event_lag_seconds{instance="a"}', values: 20x40}
+      - {series: 'salve_commands_unresolved{instance="a"}', values: 1x40}
+      - {series: 'salve_messages_set_aside_total{instance="a",cluster="eu-1",reason="malformed"}', values: _x34 1x5}
+      - {series: 'salve_alert_failures_total{instance="a"}', values: 0+1x40}
+    promql_expr_test:
+      - expr: sum by (alertname) (ALERTS{alertstate="firing"})
+        eval_time: 39m
+        exp_samples:
+          - {labels: '{alertname="SalvePlannerHalted"}', value: 1}
+          - {labels: '{alertname="SalveServiceNotReady"}', value: 1}
+          - {labels: '{alertname="SalveClusterStale"}', value: 1}
+          - {labels: '{alertname="SalveEventLag"}', value: 1}
+          - {labels: '{alertname="SalveCommandsUnresolved"}', value: 1}
+          - {labels: '{alertname="SalveMessagesSetAside"}', value: 1}
+          - {labels: '{alertname="SalveAlertsNotDelivered"}', value: 1}
