@@ -1,0 +1,110 @@
+//! An agent's end of the bus.
+
+use futures::StreamExt;
+use futures::stream::BoxStream;
+use salve_proto::Name;
+use salve_proto::wire::{CommandResult, EventBatch, Order, codec};
+use serde::Serialize;
+use tokio::task::JoinSet;
+
+use crate::names::{Down, Up};
+use crate::{BusError, MAX_BATCH_BYTES, Packet, Trace, Traced, Transport};
+
+#[derive(Clone)]
+pub struct Link {
+    transport: Transport,
+    cluster: Name,
+}
+
+impl Link {
+    pub(crate) fn new(transport: Transport, cluster: Name) -> Self {
+        Self { transport, cluster }
+    }
+
+    pub fn cluster(&self) -> &str {
+        &self.cluster
+    }
+
+    /// Returns once the batch is stored, however long an outage or a backlog makes that take.
+    pub async fn publish_events(&self, batch: &EventBatch) -> Result<(), BusError> {
+        self.store(Up::Events, pack(batch)?).await;
+        Ok(())
+    }
+
+    /// Waits like [`Link::publish_events`].
+    pub async fn publish_result(&self, result: &CommandResult) -> Result<(), BusError> {
+        self.store(Up::Results, pack(result)?).await;
+        Ok(())
+    }
+
+    pub async fn relist_requests(&self) -> Result<RelistRequests, BusError> {
+        Ok(RelistRequests(self.subscribe(Down::Relist).await?))
+    }
+
+    /// Also tells the planner, now and after each reconnection, to send again whatever was missed.
+    pub async fn orders(&self) -> Result<Orders, BusError> {
+        let packets = self.subscribe(Down::Commands).await?;
+        let (link, mut announcer) = (self.clone(), JoinSet::new());
+        announcer.spawn(async move {
+            let mut reconnections = match &link.transport {
+                Transport::Memory(_) => None,
+                Transport::Nats(nats) => Some(nats.reconnections()),
+            };
+            loop {
+                link.store(Up::Ready, Packet { payload: Default::default(), trace: Trace::default() }).await;
+                let Some(reconnections) = &mut reconnections else { return };
+                let Ok(()) = reconnections.changed().await else { return };
+            }
+        });
+        Ok(Orders { packets, _announcer: announcer })
+    }
+
+    pub(crate) async fn store(&self, kind: Up, packet: Packet) {
+        match &self.transport {
+            Transport::Memory(memory) => memory.store(kind, &self.cluster, packet).await,
+            Transport::Nats(nats) => nats.store(kind, &self.cluster, packet).await,
+        }
+    }
+
+    async fn subscribe(&self, kind: Down) -> Result<BoxStream<'static, Packet>, BusError> {
+        match &self.transport {
+            Transport::Memory(memory) => Ok(memory.subscribe(kind, &self.cluster)),
+            Transport::Nats(nats) => nats.subscribe(kind, &self.cluster).await,
+        }
+    }
+}
+
+fn pack(message: &impl Serialize) -> Result<Packet, BusError> {
+    let payload = codec::encode(message)?;
+    if payload.len() > MAX_BATCH_BYTES {
+        return Err(BusError::TooLarge(payload.len()));
+    }
+    Ok(Packet { payload: payload.into(), trace: Trace::of(&tracing::Span::current()) })
+}
+
+pub struct RelistRequests(BoxStream<'static, Packet>);
+
+impl RelistRequests {
+    /// Cancel-safe.
+    pub async fn next(&mut self) -> Option<()> {
+        self.0.next().await.map(drop)
+    }
+}
+
+pub struct Orders {
+    packets: BoxStream<'static, Packet>,
+    _announcer: JoinSet<()>,
+}
+
+impl Orders {
+    /// Cancel-safe.
+    pub async fn next(&mut self) -> Option<Traced<Order>> {
+        loop {
+            let Packet { payload, trace } = self.packets.next().await?;
+            match codec::decode(&payload) {
+                Ok(message) => return Some(Traced { message, trace }),
+                Err(error) => tracing::warn!("passing over an order: {error}"),
+            }
+        }
+    }
+}

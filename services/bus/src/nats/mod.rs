@@ -1,0 +1,112 @@
+//! The bus on NATS.
+
+mod connect;
+mod feed;
+mod inbox;
+mod shared;
+mod streams;
+
+use std::fmt::Display;
+use std::time::{Duration, Instant};
+
+use async_nats::jetstream;
+use futures::StreamExt;
+use futures::stream::BoxStream;
+use tokio::sync::watch;
+
+pub use connect::NatsOptions;
+pub use feed::{FeedCursor, FeedWriter};
+pub use shared::{Appended, LEASE, Shared, Stored};
+pub(crate) use streams::{EVENTS, FEED, STREAMS};
+
+use crate::names::{Down, Fleet, Up};
+use crate::{BusError, Packet, Trace};
+
+pub(crate) struct Nats {
+    client: async_nats::Client,
+    jetstream: jetstream::Context,
+    fleet: Fleet,
+    replicas: usize,
+    connections: watch::Receiver<()>,
+}
+
+impl Nats {
+    pub fn reconnections(&self) -> watch::Receiver<()> {
+        let mut connections = self.connections.clone();
+        connections.mark_unchanged();
+        connections
+    }
+
+    /// A retry may store the message twice. The planner drops repeats by their sequence.
+    pub async fn store(&self, kind: Up, cluster: &str, packet: Packet) {
+        let subject = self.fleet.subject(kind.token(), cluster);
+        let message = || jetstream::message::PublishMessage::build().payload(packet.payload.clone());
+        let mut patience = Patience::new();
+        while let Err(error) =
+            self.publish(subject.clone(), message().headers(packet.trace.to_headers())).await
+        {
+            let hint = "is a planner running, and may this user publish there?";
+            patience.wait(format!("cannot publish to {subject} ({hint}): {error}")).await;
+        }
+    }
+
+    async fn publish(
+        &self,
+        subject: String,
+        message: jetstream::message::PublishMessage,
+    ) -> Result<u64, jetstream::context::PublishError> {
+        Ok(self.jetstream.send_publish(subject, message).await?.await?.sequence)
+    }
+
+    pub async fn subscribe(&self, kind: Down, cluster: &str) -> Result<BoxStream<'static, Packet>, BusError> {
+        // While an agent is being replaced, only one of the two gets each order.
+        let subject = self.fleet.subject(kind.token(), cluster);
+        let messages = self.client.queue_subscribe(subject, "agent".into()).await.doing("subscribe")?;
+        let packet = |message: async_nats::Message| Packet {
+            trace: Trace::from_headers(message.headers.as_ref()),
+            payload: message.payload,
+        };
+        Ok(messages.map(packet).boxed())
+    }
+
+    pub async fn send(&self, kind: Down, cluster: &str, packet: Packet) -> Result<(), BusError> {
+        // The client would hold it back and send it after the outage, when this planner may no longer lead.
+        if self.client.connection_state() != async_nats::connection::State::Connected {
+            return Err("not connected to NATS").doing("send an order");
+        }
+        let subject = self.fleet.subject(kind.token(), cluster);
+        let headers = packet.trace.to_headers();
+        self.client.publish_with_headers(subject, headers, packet.payload).await.doing("send an order")
+    }
+}
+
+trait Doing<T> {
+    fn doing(self, action: &'static str) -> Result<T, BusError>;
+}
+
+impl<T, E: Display> Doing<T> for Result<T, E> {
+    fn doing(self, action: &'static str) -> Result<T, BusError> {
+        self.map_err(|cause| BusError::Nats { action, cause: cause.to_string() })
+    }
+}
+
+/// Backs off between attempts, and speaks up only about trouble that lasts.
+struct Patience {
+    pause: Duration,
+    next_warning: Instant,
+}
+
+impl Patience {
+    fn new() -> Self {
+        Self { pause: Duration::from_millis(2), next_warning: Instant::now() + Duration::from_secs(2) }
+    }
+
+    fn wait(&mut self, trouble: impl Display) -> tokio::time::Sleep {
+        if Instant::now() >= self.next_warning {
+            tracing::warn!("{trouble}; trying again");
+            self.next_warning = Instant::now() + Duration::from_secs(30);
+        }
+        self.pause = (self.pause * 2).min(Duration::from_secs(1));
+        tokio::time::sleep(self.pause)
+    }
+}

@@ -1,0 +1,74 @@
+//! The streams of one fleet.
+
+use std::time::Duration;
+
+use async_nats::jetstream::stream::{Config, DiscardPolicy, RetentionPolicy, Stream};
+use uuid::Uuid;
+
+use super::{Doing, LEASE, Nats, Patience};
+use crate::names::Up;
+use crate::{BusError, WINDOW};
+
+pub(crate) const EVENTS: &str = "events";
+pub(crate) const FEED: &str = "feed";
+pub(super) const ASIDE: &str = "aside";
+pub(super) const JOURNAL: &str = "journal";
+pub(super) const SNAPSHOTS: &str = "snapshots";
+pub(super) const LEADER: &str = "leader";
+pub(crate) const STREAMS: [&str; 6] = [EVENTS, FEED, ASIDE, JOURNAL, SNAPSHOTS, LEADER];
+
+const DAY: Duration = Duration::from_secs(24 * 3600);
+
+impl Nats {
+    pub(super) fn stream_config(&self, kind: &str) -> Config {
+        let fleet = &self.fleet;
+        let base = Config { name: fleet.stream(kind), num_replicas: self.replicas, ..Config::default() };
+        // NATS does not check a reply subject against its sender's permissions, so any user can have the server
+        // write an acknowledgement to any subject that it can name. These are names that only planners can read.
+        let private = fleet.subject(kind, &Uuid::new_v4().simple().to_string());
+        match kind {
+            EVENTS => Config {
+                subjects: Up::ALL.map(|kind| fleet.subject(kind.token(), "*")).into(),
+                retention: RetentionPolicy::WorkQueue,
+                max_messages_per_subject: WINDOW as i64,
+                discard: DiscardPolicy::New,
+                discard_new_per_subject: true,
+                ..base
+            },
+            FEED => {
+                Config { subjects: fleet.feed_subjects(), max_age: 30 * DAY, max_messages: 1_000_000, ..base }
+            }
+            ASIDE => Config {
+                subjects: vec![fleet.subject(ASIDE, "*")],
+                max_age: 7 * DAY,
+                max_messages: 200,
+                max_messages_per_subject: 20,
+                ..base
+            },
+            LEADER => Config { subjects: vec![private], max_age: LEASE, max_messages_per_subject: 1, ..base },
+            SNAPSHOTS => Config { subjects: vec![format!("{private}.*")], ..base },
+            _ => Config { subjects: vec![private], discard: DiscardPolicy::New, deny_delete: true, ..base },
+        }
+    }
+
+    /// An existing stream keeps its settings, except that it gains replicas.
+    pub(super) async fn ensure_stream(&self, kind: &str) -> Stream {
+        let attempt = async || -> Result<Stream, BusError> {
+            let stream =
+                self.jetstream.get_or_create_stream(self.stream_config(kind)).await.doing("create it")?;
+            let config = &stream.cached_info().config;
+            if config.num_replicas < self.replicas {
+                let config = Config { num_replicas: self.replicas, ..config.clone() };
+                self.jetstream.update_stream(config).await.doing("add replicas")?;
+            }
+            Ok(stream)
+        };
+        let mut patience = Patience::new();
+        loop {
+            match attempt().await {
+                Ok(stream) => return stream,
+                Err(error) => patience.wait(format!("stream {}: {error}", self.fleet.stream(kind))).await,
+            }
+        }
+    }
+}
