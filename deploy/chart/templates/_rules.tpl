@@ -1,6 +1,6 @@
 {{- define "salve.rules.read" -}}
 - apiGroups: [""]
-  resources: [nodes, pods, persistentvolumes, persistentvolumeclaims]
+  resources: [nodes, pods, services, persistentvolumes, persistentvolumeclaims]
   verbs: [get, list, watch]
 - apiGroups: [apps]
   resources: [daemonsets, deployments, statefulsets]
@@ -79,17 +79,6 @@
   verbs: [get, list, watch]
 {{- end }}
 
-{{/* The executor's epoch. Kubernetes cannot narrow `create` by name. */}}
-{{- define "salve.rules.state" -}}
-- apiGroups: [""]
-  resources: [configmaps]
-  resourceNames: [salve]
-  verbs: [patch]
-- apiGroups: [""]
-  resources: [configmaps]
-  verbs: [create]
-{{- end }}
-
 {{- define "salve.rules.secrets" -}}
 - apiGroups: [""]
   resources: [secrets]
@@ -109,5 +98,5 @@
   verbs: [create, patch, delete]
 - apiGroups: [""]
   resources: [services]
-  verbs: [get, create]
+  verbs: [create]
 {{- end }}

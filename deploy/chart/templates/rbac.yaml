@@ -25,7 +25,6 @@ metadata:
 {{- end }}
 {{- if $writers }}
 {{- include "salve.grant" (dict "root" $ "rules" "repair" "accounts" $writers) }}
-{{- include "salve.grant" (dict "root" $ "rules" "state" "accounts" $writers "namespace" .Release.Namespace) }}
 {{- range .Values.rbac.execNamespaces }}
 {{- include "salve.grant" (dict "root" $ "rules" "process-groups" "accounts" $writers "namespace" .) }}
 {{- end }}
