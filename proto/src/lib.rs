@@ -4,6 +4,7 @@
 
 mod cloud_event;
 mod decision;
+pub mod kinds;
 mod outcome;
 pub mod subjects;
 mod time;

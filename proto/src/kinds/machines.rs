@@ -1,0 +1,107 @@
+//! RemediationPolicy.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{GoDuration, IntOrPercent, LabelSelector, Mode};
+
+/// Judges a pool of nodes or machines, and repairs each by a ladder of steps.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct RemediationPolicySpec {
+    /// What the selector is matched against: Nodes (the default) or Machines.
+    pub targets: Option<Targets>,
+    pub selector: LabelSelector,
+    /// For a policy in a file: the clusters in which it applies. Default: all.
+    #[serde(default)]
+    pub clusters: Vec<String>,
+    /// Asks for less than the planner's --mode.
+    pub mode: Option<Mode>,
+    /// Any one of these makes a node unhealthy. Default: Ready is False or Unknown for 5m.
+    pub unhealthy_conditions: Option<Vec<UnhealthyCondition>>,
+    /// How long a Machine may go without a Node; 0 turns the check off. Default: 10m.
+    pub node_startup_timeout: Option<GoDuration>,
+    /// Repairs stop while more are unhealthy. A percentage rounds down. Default: 40%.
+    pub max_unhealthy: Option<IntOrPercent>,
+    /// How many repairs may be unverified at once. A percentage rounds up.
+    pub max_in_flight: Option<IntOrPercent>,
+    /// How long repairs stay stopped after the pool is back within maxUnhealthy.
+    pub cool_down: Option<GoDuration>,
+    /// The ladder for workers.
+    pub steps: Vec<Step>,
+    /// The ladder for the control plane. Default: none, so that it is left alone.
+    #[serde(default)]
+    pub control_plane_steps: Vec<Step>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub enum Targets {
+    Nodes,
+    Machines,
+    Pods,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct UnhealthyCondition {
+    /// Such as Ready, or node-problem-detector's KernelDeadlock.
+    pub r#type: String,
+    pub status: ConditionStatus,
+    pub timeout: GoDuration,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum ConditionStatus {
+    True,
+    False,
+    Unknown,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Step {
+    pub action: StepAction,
+    /// How long the step gets before the next one.
+    pub timeout: Option<GoDuration>,
+    /// For reboot: what the host's rebooter watches for. Default: salve.dev/reboot on the Node.
+    pub annotation: Option<RebootAnnotation>,
+    /// For remediate: the remediation template.
+    pub template: Option<TemplateReference>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum StepAction {
+    Cordon,
+    Drain,
+    Reboot,
+    Replace,
+    Remediate,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct RebootAnnotation {
+    pub key: String,
+    #[serde(default)]
+    pub value: String,
+    /// Annotates the Machine instead of the Node.
+    #[serde(default)]
+    pub on_machine: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct TemplateReference {
+    pub api_version: String,
+    pub kind: String,
+    pub name: String,
+    /// With a namespace, the request is named after the Node. Without one it is named after the Machine,
+    /// and the template is read from the Machine's namespace.
+    pub namespace: Option<String>,
+}

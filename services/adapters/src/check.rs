@@ -1,0 +1,85 @@
+//! `salve check`: what is wrong with policies and database manifests.
+
+use std::collections::BTreeMap;
+
+use salve_proto::kinds;
+use salve_proto::wire::{Key, Object};
+
+use crate::api::group_version;
+use crate::input::Document;
+use crate::json::Json;
+use crate::{Problem, Watched, strict};
+
+#[derive(Debug, Default)]
+pub struct Checked {
+    /// How many documents were policies or database manifests.
+    pub checked: usize,
+    pub problems: Vec<Problem>,
+}
+
+pub fn check(documents: &[Document]) -> Checked {
+    let (mut report, mut policies) = (Checked::default(), Policies::default());
+    for document in documents {
+        let problems = match recognise(document) {
+            Ok(Some(watched)) if watched.is_policy || watched.check.is_some() => {
+                let read = project(watched, document).and_then(|object| match watched.is_policy {
+                    true => policies.add(document, object),
+                    false => Ok(()),
+                });
+                read.map_or_else(
+                    |problem| vec![problem],
+                    |()| watched.check.map_or(vec![], |more| more(document)),
+                )
+            }
+            Ok(_) => continue,
+            Err(problem) => vec![problem],
+        };
+        report.checked += 1;
+        report.problems.extend(problems);
+    }
+    report
+}
+
+/// `None` for a kind that Salve does not know. What can only be a mistyped policy is an error.
+pub(crate) fn recognise(document: &Document) -> Result<Option<&'static Watched>, Problem> {
+    let object = &document.value;
+    if let Some(watched) = Watched::of(object) {
+        return Ok(Some(watched));
+    }
+    let (kind, (group, _)) = (object.text("kind"), group_version(object.text("apiVersion")));
+    let policies = || Watched::all().filter(|watched| watched.is_policy);
+    let in_group: Vec<_> =
+        policies().filter(|known| known.group == group).map(|known| known.kind.as_str()).collect();
+    let of_kind: Vec<_> =
+        policies().filter(|known| known.kind.as_str() == kind).map(|known| known.group).collect();
+    let is_near = |word: &str, names: &[&str]| {
+        !names.is_empty() && strsim::damerau_levenshtein(word, strict::nearest(word, names)) <= 3
+    };
+    if group == kinds::GROUP || (kind.is_empty() && !in_group.is_empty()) || is_near(kind, &in_group) {
+        let nearest = strict::nearest(kind, &in_group);
+        Err(document.error("kind", format!("unknown kind; the nearest valid one is `{nearest}`")))
+    } else if !of_kind.is_empty() && (group.is_empty() || is_near(group, &of_kind)) {
+        Err(document.error("apiVersion", format!("{kind} belongs to the API group {}", of_kind.join(" or "))))
+    } else {
+        Ok(None)
+    }
+}
+
+pub(crate) fn project(watched: &Watched, document: &Document) -> Result<Object, Problem> {
+    watched.project(&document.value).map_err(|invalid| document.error(&invalid.field, invalid.message))
+}
+
+/// Policies by name. If one silently replaced another, the other's brakes would be gone.
+#[derive(Default)]
+pub(crate) struct Policies(pub BTreeMap<Key, Object>);
+
+impl Policies {
+    pub fn add(&mut self, document: &Document, policy: Object) -> Result<(), Problem> {
+        let earlier = self.0.entry(policy.meta.key()).or_insert_with(|| policy.clone());
+        if earlier.body == policy.body && earlier.meta.paused == policy.meta.paused {
+            Ok(())
+        } else {
+            Err(document.error("metadata.name", "an earlier policy has the same kind and name, and differs"))
+        }
+    }
+}

@@ -1,0 +1,181 @@
+//! Bytes to JSON values, within limits.
+
+use std::borrow::Cow;
+use std::sync::Arc;
+
+use serde_json::Value;
+use serde_saphyr::budget::BudgetBreach;
+use serde_saphyr::{Error as YamlError, NonFiniteFloatPolicy, Options, UserMessageFormatter};
+
+use super::lines::Source;
+use super::{Document, FILE_BYTES_MAX};
+use crate::Problem;
+use crate::json::Json;
+
+/// The deepest CRD schemas nest about 40 levels.
+const YAML_DEPTH_MAX: usize = 64;
+/// Values that aliases may add to one file, which stops a "billion laughs".
+const ALIAS_VALUES_MAX: usize = 250_000;
+
+/// Every object in one file's bytes.
+pub fn parse(name: &str, bytes: &[u8]) -> Result<Vec<Document>, Problem> {
+    let text = decode(name, bytes)?;
+    let (text, lines_above) = skip_kubectl_warnings(&text);
+    let values = if text.trim_start().starts_with(['{', '[']) {
+        // YAML's flow style starts the same way.
+        json_values(name, text, lines_above)
+            .or_else(|error| yaml_values(name, text, lines_above).or(Err(error)))
+    } else {
+        yaml_values(name, text, lines_above)
+    };
+    let mut documents = Vec::new();
+    for (value, source, root) in values? {
+        flatten(value, &source, root, &mut documents)?;
+    }
+    Ok(documents)
+}
+
+/// The JSON object in a command's output, past the warnings and prompts around it.
+pub fn parse_status(name: &str, bytes: &[u8]) -> Result<Value, Problem> {
+    let text = decode(name, bytes)?;
+    let above = text.split_inclusive('\n').take_while(|line| !line.trim_start().starts_with('{'));
+    let (start, lines_above) = above.fold((0, 0), |(bytes, lines), line| (bytes + line.len(), lines + 1));
+    match serde_json::Deserializer::from_str(&text[start..]).into_iter().next() {
+        Some(value) => value.map_err(|error| json_problem(name, lines_above, &error)),
+        None => Err(Problem::in_file(name, None, "no line starts a JSON object")),
+    }
+}
+
+fn decode<'b>(name: &str, bytes: &'b [u8]) -> Result<Cow<'b, str>, Problem> {
+    let (text, encoding, malformed) = encoding_rs::UTF_8.decode(bytes);
+    match text.find(|c| c == '\0' || (malformed && c == char::REPLACEMENT_CHARACTER)) {
+        None => Ok(text),
+        Some(at) => {
+            let message = format!("this is not {} text; save the file as UTF-8", encoding.name());
+            Err(Problem::in_file(name, Some(count_lines(&text[..at]) + 1), message))
+        }
+    }
+}
+
+fn count_lines(text: &str) -> u64 {
+    text.bytes().filter(|byte| *byte == b'\n').count() as u64
+}
+
+/// `kubectl get ... > file 2>&1` puts deprecation warnings above the objects.
+fn skip_kubectl_warnings(text: &str) -> (&str, u64) {
+    let warnings = text.split_inclusive('\n').take_while(|line| line.starts_with("Warning: "));
+    let (above, rest) = text.split_at(warnings.map(str::len).sum());
+    (rest, count_lines(above))
+}
+
+type Located = (Value, Arc<Source>, String);
+
+fn json_values(name: &str, text: &str, first_lines_above: u64) -> Result<Vec<Located>, Problem> {
+    let mut stream = serde_json::Deserializer::from_str(text).into_iter();
+    let (mut values, mut start, mut lines_above) = (Vec::new(), 0, first_lines_above);
+    while let Some(value) = stream.next() {
+        let value = value.map_err(|error| json_problem(name, first_lines_above, &error))?;
+        let slice = &text[start..stream.byte_offset()];
+        values.push((value, Arc::new(Source::new(name, slice, lines_above)), "[0]".to_owned()));
+        (start, lines_above) = (stream.byte_offset(), lines_above + count_lines(slice));
+    }
+    Ok(values)
+}
+
+fn json_problem(name: &str, lines_above: u64, error: &serde_json::Error) -> Problem {
+    let text = error.to_string();
+    let message = match without_position(&text) {
+        "recursion limit exceeded" => "nested deeper than the limit of 128 levels".to_owned(),
+        cause => format!("not valid JSON: {cause}"),
+    };
+    Problem::in_file(name, Some(lines_above + error.line() as u64), message)
+}
+
+fn without_position(message: &str) -> &str {
+    message.split_once(" at line ").map_or(message, |(cause, _)| cause)
+}
+
+fn yaml_values(name: &str, text: &str, lines_above: u64) -> Result<Vec<Located>, Problem> {
+    let values: Vec<Value> =
+        serde_saphyr::from_str_multiple_with_options(text, yaml_options()).map_err(|error| {
+            Problem::in_file(name, error.location().map(|at| lines_above + at.line()), yaml_cause(&error))
+        })?;
+    let source = Arc::new(Source::new(name, text, lines_above));
+    Ok(values
+        .into_iter()
+        .enumerate()
+        .map(|(index, value)| (value, source.clone(), format!("[{index}]")))
+        .collect())
+}
+
+fn yaml_cause(error: &YamlError) -> String {
+    match error {
+        YamlError::AliasError { error, .. } => yaml_cause(error),
+        YamlError::Budget { breach: BudgetBreach::Depth { .. }, .. } => {
+            format!("nested deeper than the limit of {YAML_DEPTH_MAX} levels")
+        }
+        YamlError::AliasReplayLimitExceeded { .. } => {
+            format!("aliases expand to more than the limit of {ALIAS_VALUES_MAX} values")
+        }
+        _ => format!(
+            "not valid YAML: {}",
+            without_position(&error.render_with_formatter(&UserMessageFormatter))
+        ),
+    }
+}
+
+pub(super) fn yaml_options() -> Options {
+    serde_saphyr::options! {
+        // The file's size already bounds what is written out in it.
+        budget: serde_saphyr::budget! {
+            max_depth: YAML_DEPTH_MAX,
+            max_events: usize::MAX,
+            max_nodes: usize::MAX,
+            max_documents: usize::MAX,
+            max_total_scalar_bytes: FILE_BYTES_MAX,
+            enforce_alias_anchor_ratio: false,
+        },
+        alias_limits: serde_saphyr::alias_limits! { max_total_replayed_events: ALIAS_VALUES_MAX },
+        // Label values such as `no`, `007` and `1_0` stay the text that was typed.
+        strict_booleans: true,
+        leading_zero_numbers_as_strings: true,
+        underscored_numbers_as_strings: true,
+        non_finite_float_policy: NonFiniteFloatPolicy::AsString,
+        emit_comments: false,
+        // A snippet could print a neighbouring line of a Secret.
+        with_snippet: false,
+    }
+}
+
+fn flatten(value: Value, source: &Arc<Source>, root: String, out: &mut Vec<Document>) -> Result<(), Problem> {
+    match value {
+        Value::Null => {}
+        Value::Array(items) => {
+            for (index, item) in items.into_iter().enumerate() {
+                flatten(item, source, format!("{root}[{index}]"), out)?;
+            }
+        }
+        Value::Object(_) if value.text("kind").ends_with("List") && value.get("items").is_some() => {
+            flatten(items_of(value), source, format!("{root}.items"), out)?;
+        }
+        Value::Object(_) => out.push(Document::new(value, source.clone(), root)),
+        _ => {
+            let message = "expected Kubernetes objects, as `kubectl get -o yaml` or `-o json` prints them";
+            return Err(Problem::in_file(&source.name, source.line(&root), message));
+        }
+    }
+    Ok(())
+}
+
+/// The API server's own lists, such as a NodeList, leave the type off their items.
+fn items_of(mut list: Value) -> Value {
+    let mut items = list["items"].take();
+    let kind = list.text("kind").trim_end_matches("List");
+    for item in items.as_array_mut().into_iter().flatten().filter_map(Value::as_object_mut) {
+        if !kind.is_empty() {
+            item.entry("kind").or_insert_with(|| kind.into());
+            item.entry("apiVersion").or_insert_with(|| list["apiVersion"].clone());
+        }
+    }
+    items
+}

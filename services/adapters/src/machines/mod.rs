@@ -1,0 +1,174 @@
+//! Projections of Nodes, Machines and what stands around them.
+
+pub mod remediation;
+#[cfg(test)]
+mod tests;
+
+use salve_proto::Timestamp;
+use salve_proto::wire::machines::{CapiCluster, Condition, Cordon, Machine, Node, Owner, OwnerKind, Status};
+use salve_proto::wire::{Body, Kind};
+use serde_json::Value;
+
+use crate::json::{Json, scalar_text};
+use crate::{Invalid, Watched, meta};
+
+pub const OPENSHIFT: &str = "machine.openshift.io";
+pub const CAPI: &str = "cluster.x-k8s.io";
+pub(crate) const CAPI_VERSIONS: &[&str] = &["v1beta2", "v1beta1"];
+pub(crate) const CAPI_CLUSTER_LABEL: &str = "cluster.x-k8s.io/cluster-name";
+pub(crate) const CAPI_PAUSED: &str = "cluster.x-k8s.io/paused";
+pub(crate) const BARE_METAL_REMEDIATION: &str = "host.metal3.io/external-remediation";
+/// Marks a cordon as Salve's.
+pub const CORDONED: &str = "salve.dev/cordoned";
+
+pub const HEALTH_CHECK_SUCCEEDED: &str = "HealthCheckSucceeded";
+pub const OWNER_REMEDIATED: &str = "OwnerRemediated";
+pub const EXTERNALLY_REMEDIATED: &str = "ExternallyRemediated";
+
+pub(crate) const KINDS: &[Watched] = &[
+    Watched::new(Kind::Node, "", &["v1"], "nodes", |object| Ok(Body::Node(node(object)))),
+    Watched::new(Kind::OpenShiftMachine, OPENSHIFT, &["v1beta1"], "machines", machine_body),
+    Watched::new(Kind::OpenShiftMachineSet, OPENSHIFT, &["v1beta1"], "machinesets", machine_owner),
+    Watched::new(Kind::CapiMachine, CAPI, CAPI_VERSIONS, "machines", machine_body),
+    Watched::new(Kind::CapiMachineSet, CAPI, CAPI_VERSIONS, "machinesets", machine_owner),
+    Watched::new(Kind::CapiCluster, CAPI, CAPI_VERSIONS, "clusters", |object| {
+        Ok(Body::CapiCluster(capi_cluster(object)))
+    }),
+    Watched::new(
+        Kind::KubeadmControlPlane,
+        "controlplane.cluster.x-k8s.io",
+        CAPI_VERSIONS,
+        "kubeadmcontrolplanes",
+        machine_owner,
+    ),
+];
+
+pub fn node(object: &Value) -> Node {
+    let cordon = match (object.flag("spec.unschedulable"), object.annotation(CORDONED)) {
+        (false, _) => Cordon::None,
+        (true, Some(_)) => Cordon::BySalve,
+        (true, None) => Cordon::ByOther,
+    };
+    let boot = fnv(object.text("status.nodeInfo.bootID"));
+    Node { conditions: conditions(object, object.items("status.conditions").iter()), cordon, boot }
+}
+
+/// The journal keeps this hash, so it must not change with the standard library's. No text gives zero.
+fn fnv(text: &str) -> u32 {
+    let hash =
+        text.bytes().fold(0x811c_9dc5_u32, |hash, byte| (hash ^ u32::from(byte)).wrapping_mul(0x0100_0193));
+    if text.is_empty() { 0 } else { hash }
+}
+
+fn machine_body(object: &Value) -> Result<Body, Invalid> {
+    Ok(Body::Machine(machine(object)))
+}
+
+/// A Machine of either family.
+pub fn machine(object: &Value) -> Machine {
+    let common = Machine {
+        node: object.opt_text("status.nodeRef.name").map(Into::into),
+        owner: owner(object),
+        ..Machine::default()
+    };
+    let machine = if object.text("apiVersion").starts_with(CAPI) {
+        capi_machine(object, common)
+    } else {
+        Machine {
+            starting_since: object.time("status.lastUpdated"),
+            failed: object.text("status.phase") == "Failed",
+            handed_over: object.annotation(BARE_METAL_REMEDIATION).is_some(),
+            ..common
+        }
+    };
+    // The clock matters only until a Node appears, and OpenShift restarts it on every change of status.
+    Machine {
+        starting_since: machine.starting_since.filter(|_| machine.node.is_none() || machine.failed),
+        ..machine
+    }
+}
+
+fn capi_machine(object: &Value, common: Machine) -> Machine {
+    let status_of = |kind| object.condition("status.conditions", kind).map(status);
+    let is_an_input = |condition: &&Value| {
+        ![HEALTH_CHECK_SUCCEEDED, OWNER_REMEDIATED, EXTERNALLY_REMEDIATED].contains(&condition.text("type"))
+    };
+    // v1beta1 keeps the conditions that unhealthyMachineConditions names in a list of their own.
+    let newer = object.items("status.v1beta2.conditions");
+    let listed = if newer.is_empty() { object.items("status.conditions") } else { newer };
+    Machine {
+        starting_since: object
+            .time("metadata.creationTimestamp")
+            .max(true_since(object, "InfrastructureReady")),
+        conditions: conditions(object, listed.iter().filter(is_an_input)),
+        failed: object
+            .opt_text("status.failureReason")
+            .or(object.opt_text("status.failureMessage"))
+            .is_some(),
+        skipped: [CAPI_PAUSED, "cluster.x-k8s.io/skip-remediation"]
+            .iter()
+            .any(|key| object.annotation(key).is_some()),
+        remediate_now: object.annotation("cluster.x-k8s.io/remediate-machine").is_some(),
+        handed_over: status_of(OWNER_REMEDIATED) == Some(Status::False),
+        health_check: status_of(HEALTH_CHECK_SUCCEEDED),
+        ..common
+    }
+}
+
+fn owner(object: &Value) -> Option<Owner> {
+    let owner = meta::controller(object)?;
+    let kind = match owner.text("kind") {
+        "MachineSet" => OwnerKind::MachineSet,
+        "KubeadmControlPlane" => OwnerKind::KubeadmControlPlane,
+        _ => OwnerKind::Other,
+    };
+    Some(Owner { kind, name: owner.text("name").into() })
+}
+
+fn machine_owner(object: &Value) -> Result<Body, Invalid> {
+    let replicas = object.int("spec.replicas").unwrap_or(1);
+    Ok(Body::MachineOwner { replicas: replicas.clamp(0, u32::MAX.into()) as u32 })
+}
+
+pub fn capi_cluster(object: &Value) -> CapiCluster {
+    CapiCluster {
+        paused: object.flag("spec.paused")
+            || object.annotation(CAPI_PAUSED).is_some()
+            || meta::is_paused(object),
+        infrastructure_ready: true_since(object, "InfrastructureReady"),
+        control_plane_initialized: true_since(object, "ControlPlaneInitialized"),
+    }
+}
+
+fn true_since(object: &Value, kind: &str) -> Option<Timestamp> {
+    let condition =
+        object.condition("status.conditions", kind).filter(|found| status(found) == Status::True)?;
+    Some(since(object, condition))
+}
+
+/// Sorted, so that a kubelet that reorders them causes no event.
+fn conditions<'v>(object: &Value, listed: impl Iterator<Item = &'v Value>) -> Box<[Condition]> {
+    let read = |entry: &Value| Condition {
+        kind: entry.text("type").into(),
+        status: status(entry),
+        since: since(object, entry),
+    };
+    let mut conditions: Box<[Condition]> = listed.map(read).collect();
+    conditions.sort_by(|a, b| a.kind.cmp(&b.kind));
+    conditions
+}
+
+fn since(object: &Value, condition: &Value) -> Timestamp {
+    condition
+        .time("lastTransitionTime")
+        .or_else(|| object.time("metadata.creationTimestamp"))
+        .unwrap_or_default()
+}
+
+fn status(condition: &Value) -> Status {
+    match scalar_text(&condition["status"]) {
+        "True" | "true" => Status::True,
+        "False" | "false" => Status::False,
+        _ => Status::Unknown,
+    }
+}

@@ -1,0 +1,65 @@
+//! Requests for external remediation. Their kinds come from the templates that policies name.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use salve_proto::Name;
+use salve_proto::wire::machines::{Remedy, Status, Template};
+use salve_proto::wire::{Body, Kind, Meta, Object};
+use serde_json::Value;
+
+use crate::api::group_version;
+use crate::json::Json;
+use crate::meta;
+
+pub const NODE_NAME: &str = "remediation.medik8s.io/node-name";
+
+/// A watcher does not see the policy files of a planner elsewhere, so it always looks for these.
+const WELL_KNOWN: [(&str, &str, &str); 5] = [
+    ("SelfNodeRemediation", "self-node-remediation.medik8s.io", "v1alpha1"),
+    ("FenceAgentsRemediation", "fence-agents-remediation.medik8s.io", "v1alpha1"),
+    ("MachineDeletionRemediation", "machine-deletion-remediation.medik8s.io", "v1alpha1"),
+    ("Metal3Remediation", "infrastructure.cluster.x-k8s.io", "v1beta2"),
+    ("Metal3Remediation", "infrastructure.cluster.x-k8s.io", "v1beta1"),
+];
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct RequestKind {
+    pub kind: Name,
+    pub group: Name,
+    pub versions: BTreeSet<Name>,
+}
+
+pub fn templates(policy: &Object) -> impl Iterator<Item = &Template> {
+    let ladders = match &policy.body {
+        Body::MachinePolicy(policy) => [policy.workers.as_slice(), &policy.control_plane],
+        _ => [&[][..]; 2],
+    };
+    ladders.into_iter().flatten().filter_map(|rung| match &rung.remedy {
+        Remedy::External(template) => Some(template),
+        _ => None,
+    })
+}
+
+/// The kinds that these policies request, and the well-known ones.
+pub fn request_kinds<'p>(policies: impl Iterator<Item = &'p Object>) -> Vec<RequestKind> {
+    let named = policies.flat_map(templates).map(|template| {
+        let (group, version) = group_version(&template.api_version);
+        (template.request_kind(), group, version)
+    });
+    let mut kinds = BTreeMap::new();
+    for (kind, group, version) in named.chain(WELL_KNOWN) {
+        let new = || RequestKind { kind: kind.into(), group: group.into(), versions: BTreeSet::new() };
+        kinds.entry(kind).or_insert_with(new).versions.insert(version.into());
+    }
+    kinds.into_values().collect()
+}
+
+pub fn project(request: &Value) -> Object {
+    let own = meta::of(Kind::Remediation, request);
+    let name = format!("{}/{}", own.namespace, request.annotation(NODE_NAME).unwrap_or(&own.name));
+    let failed =
+        request.condition("status.conditions", "Succeeded").map(super::status) == Some(Status::False);
+    let meta =
+        Meta { namespace: request.text("kind").into(), name: name.into(), labels: Default::default(), ..own };
+    Object { meta, body: Body::Remediation { failed } }
+}

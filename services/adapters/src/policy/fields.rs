@@ -1,0 +1,162 @@
+//! The fields that several policy families share.
+
+use salve_proto::kinds::{
+    ConditionStatus, GoDuration, IntOrPercent, LabelSelector, SelectorOperator, UnhealthyCondition,
+};
+use salve_proto::wire::machines::{Gate, Policy, Remedy, Rule, Rung, Status, Template};
+use salve_proto::wire::{Amount, Operator, Population, Requirement, Rounding, Selector};
+use salve_proto::{Name, Span};
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+use serde_json::Value;
+
+use crate::Invalid;
+use crate::json::Json;
+use crate::machines::CAPI_PAUSED;
+
+pub(super) const STARTUP_TIMEOUT: Span = Span::minutes(10);
+
+/// A MachineHealthCheck with no rule and no limit, whose remedy is to replace.
+pub(super) fn base(object: &Value, selector: Selector) -> Policy {
+    Policy {
+        generation: generation(object),
+        clusters: Vec::new(),
+        population: Population::Machines,
+        selector,
+        node_rules: Vec::new(),
+        machine_rules: Vec::new(),
+        startup_timeout: Some(STARTUP_TIMEOUT),
+        gate: max_unhealthy(None),
+        paused: None,
+        workers: only(Remedy::Replace),
+        control_plane: only(Remedy::Replace),
+        mode: None,
+        in_flight: None,
+        cool_down: None,
+        healthy_delay: Span::ZERO,
+    }
+}
+
+pub(super) fn generation(object: &Value) -> i64 {
+    object.int("metadata.generation").unwrap_or_default()
+}
+
+pub(super) fn only(remedy: Remedy) -> Vec<Rung> {
+    vec![Rung { remedy, timeout: None }]
+}
+
+pub(super) fn max_unhealthy(limit: Option<IntOrPercent>) -> Gate {
+    Gate::MaxUnhealthy(
+        limit.map_or(Amount::Percent(100, Rounding::Down), |limit| limit.rounded(Rounding::Down)),
+    )
+}
+
+pub(super) fn startup_timeout(timeout: Option<Span>) -> Option<Span> {
+    Some(timeout.unwrap_or(STARTUP_TIMEOUT)).filter(|timeout| *timeout != Span::ZERO)
+}
+
+pub(super) fn paused_by_annotation(object: &Value) -> Option<String> {
+    object.annotation(CAPI_PAUSED).map(|_| format!("the annotation {CAPI_PAUSED}"))
+}
+
+pub(super) fn names(texts: &[String]) -> Vec<Name> {
+    texts.iter().map(Name::from).collect()
+}
+
+pub(super) fn rule(kind: &str, status: ConditionStatus, timeout: Span) -> Rule {
+    let status = match status {
+        ConditionStatus::True => Status::True,
+        ConditionStatus::False => Status::False,
+        ConditionStatus::Unknown => Status::Unknown,
+    };
+    Rule { kind: kind.into(), status, timeout }
+}
+
+pub(super) fn rules(conditions: &[UnhealthyCondition]) -> Vec<Rule> {
+    conditions
+        .iter()
+        .map(|condition| rule(&condition.r#type, condition.status, condition.timeout.span()))
+        .collect()
+}
+
+pub(super) fn not_ready_for_five_minutes() -> Vec<Rule> {
+    [ConditionStatus::False, ConditionStatus::Unknown]
+        .map(|status| rule("Ready", status, Span::minutes(5)))
+        .into()
+}
+
+pub(super) fn span(duration: Option<GoDuration>) -> Option<Span> {
+    duration.map(GoDuration::span)
+}
+
+/// The selector at `spec.selector`.
+pub(crate) fn selector(selector: &LabelSelector) -> Result<Selector, Invalid> {
+    let labels = selector.match_labels.iter().map(|(key, value)| Ok(Requirement::equals(key, value)));
+    let expressions = selector.match_expressions.iter().enumerate().map(|(index, expression)| {
+        let (operator, takes_values) = match expression.operator {
+            SelectorOperator::In => (Operator::In, true),
+            SelectorOperator::NotIn => (Operator::NotIn, true),
+            SelectorOperator::Exists => (Operator::Exists, false),
+            SelectorOperator::DoesNotExist => (Operator::DoesNotExist, false),
+        };
+        if takes_values == expression.values.is_empty() {
+            let needs = if takes_values { "needs at least one value" } else { "takes no values" };
+            let field = format!("spec.selector.matchExpressions[{index}].values");
+            return Err(Invalid::new(field, format!("{operator:?} {needs}")));
+        }
+        Ok(Requirement { key: expression.key.as_str().into(), operator, values: names(&expression.values) })
+    });
+    labels.chain(expressions).collect::<Result<_, _>>().map(Selector)
+}
+
+/// A Kubernetes ObjectReference to a remediation template.
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct Reference {
+    api_version: String,
+    kind: String,
+    name: String,
+    pub namespace: Option<String>,
+    #[serde(rename = "uid")]
+    _uid: Option<IgnoredAny>,
+    #[serde(rename = "resourceVersion")]
+    _resource_version: Option<IgnoredAny>,
+    #[serde(rename = "fieldPath")]
+    _field_path: Option<IgnoredAny>,
+}
+
+impl Reference {
+    /// An empty namespace stands for the Machine's.
+    pub fn remedy(&self, field: &str, namespace: &str) -> Result<Remedy, Invalid> {
+        external(field, &self.api_version, &self.kind, namespace, &self.name)
+    }
+}
+
+pub(super) fn external(
+    field: &str,
+    api_version: &str,
+    kind: &str,
+    namespace: &str,
+    name: &str,
+) -> Result<Remedy, Invalid> {
+    if kind.strip_suffix("Template").is_none_or(str::is_empty) {
+        return Err(Invalid::new(format!("{field}.kind"), "a remediation template's kind ends in Template"));
+    }
+    let (group, version) = api_version.split_once('/').unwrap_or_default();
+    if !group.contains('.') || version.is_empty() {
+        return Err(Invalid::new(
+            format!("{field}.apiVersion"),
+            "expected a custom resource's GROUP/VERSION",
+        ));
+    }
+    if name.is_empty() {
+        return Err(Invalid::new(format!("{field}.name"), "a name is required"));
+    }
+    let (api_version, kind, namespace, name) =
+        (api_version.into(), kind.into(), namespace.into(), name.into());
+    Ok(Remedy::External(Template { api_version, kind, namespace, name }))
+}
+
+pub(super) fn exactly_one(first: &str, second: &str) -> Invalid {
+    Invalid::new("spec", format!("give exactly one of {first} and {second}"))
+}

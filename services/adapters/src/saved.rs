@@ -1,0 +1,129 @@
+//! Saved objects, as the policies and events that a planner takes.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::str::FromStr;
+
+use salve_proto::Timestamp;
+use salve_proto::wire::machines::CapiCluster;
+use salve_proto::wire::{Body, Event, Feed, Key, Kind, Meta, Object, Policy};
+
+use crate::check::{Policies, project, recognise};
+use crate::input::{self, Document};
+use crate::json::Json;
+use crate::machines::{CAPI_CLUSTER_LABEL, remediation};
+use crate::{Problem, Watched, fdb, mongodb};
+
+/// The value of `--status`.
+#[derive(Clone, Debug)]
+pub struct StatusFile {
+    namespace: String,
+    name: String,
+    path: PathBuf,
+}
+
+impl FromStr for StatusFile {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let parts = text.split_once('=').and_then(|(database, path)| Some((database.split_once('/')?, path)));
+        match parts {
+            Some(((namespace, name), path)) if ![namespace, name, path].contains(&"") => {
+                Ok(Self { namespace: namespace.to_owned(), name: name.to_owned(), path: path.into() })
+            }
+            _ => Err("expected NAMESPACE/NAME=FILE".to_owned()),
+        }
+    }
+}
+
+/// The policies among the documents of `--policy`.
+pub fn policies(documents: &[Document]) -> Result<Vec<Policy>, Problem> {
+    let mut policies = Policies::default();
+    for document in documents {
+        if let Some(watched) = recognise(document)?.filter(|watched| watched.is_policy) {
+            policies.add(document, project(watched, document)?)?;
+        }
+    }
+    match documents.first() {
+        Some(first) if policies.0.is_empty() => Err(first.error("kind", "none of these objects is a policy")),
+        _ => Ok(policies.0.into_values().collect()),
+    }
+}
+
+/// What a watcher would say of a cluster that held these objects and no others.
+pub fn saved_events(
+    documents: &[Document],
+    statuses: &[StatusFile],
+    at: Timestamp,
+) -> Result<Vec<Event>, Problem> {
+    let (mut objects, mut policies) = (BTreeMap::new(), Policies::default());
+    for document in documents {
+        match recognise(document)? {
+            Some(watched) if watched.is_policy => policies.add(document, project(watched, document)?)?,
+            Some(watched) => objects.extend([keyed(project(watched, document)?)]),
+            None => {}
+        }
+    }
+    let request_kinds = remediation::request_kinds(policies.0.values());
+    let requests = documents.iter().map(|document| &document.value);
+    let requests =
+        requests.filter(|object| request_kinds.iter().any(|known| known.kind == object.text("kind")));
+    objects.extend(requests.map(remediation::project).map(keyed));
+    objects.extend(policies.0);
+    for status in statuses {
+        objects.extend(status.read(documents, at)?.into_iter().map(keyed));
+    }
+    join_workload_clusters(&mut objects);
+
+    let kinds = Watched::all().map(|watched| watched.kind).chain([Kind::MongodbStatus, Kind::FdbStatus]);
+    let requests = request_kinds.iter().map(|request| Feed::within(Kind::Remediation, &request.kind));
+    let mut events = vec![Event::Started];
+    for feed in kinds.map(Feed::of).chain(requests) {
+        events.push(Event::ListBegin(feed.clone()));
+        let listed = objects.extract_if(.., |key, _| feed.covers(key.kind, &key.namespace));
+        events.extend(listed.map(|(_, object)| Event::from(object)));
+        events.push(Event::ListEnd(feed));
+    }
+    Ok(events)
+}
+
+fn keyed(object: Object) -> (Key, Object) {
+    (object.meta.key(), object)
+}
+
+/// Saved Nodes do not say which cluster they came from, and few people save the Cluster object.
+fn join_workload_clusters(objects: &mut BTreeMap<Key, Object>) {
+    let machines = objects.values().map(|object| &object.meta).filter(|meta| meta.kind == Kind::CapiMachine);
+    let named = |machine: &Meta| {
+        Some(Meta::new(Kind::CapiCluster, &machine.namespace, machine.label(CAPI_CLUSTER_LABEL)?))
+    };
+    for meta in machines.filter_map(named).collect::<Vec<_>>() {
+        let long_ago = Some(Timestamp::default());
+        let ready = CapiCluster {
+            infrastructure_ready: long_ago,
+            control_plane_initialized: long_ago,
+            ..CapiCluster::default()
+        };
+        objects.entry(meta.key()).or_insert(Object { meta, body: Body::CapiCluster(ready) });
+    }
+    for object in objects.values_mut() {
+        if let Body::CapiCluster(cluster) = &mut object.body {
+            let _ = cluster; // OWN
+        }
+    }
+}
+
+impl StatusFile {
+    fn read(&self, documents: &[Document], at: Timestamp) -> Result<Vec<Object>, Problem> {
+        let reply = input::read_status(&self.path)?;
+        let problem = |cause: &str| Problem::in_file(&self.path.display().to_string(), None, cause);
+        for read in [fdb::saved_status, mongodb::saved_status] {
+            if let Some(objects) =
+                read(&self.namespace, &self.name, &reply, documents, at).map_err(|cause| problem(&cause))?
+            {
+                return Ok(objects);
+            }
+        }
+        Err(problem("this is neither FoundationDB's `status json` nor a reply to MongoDB's replSetGetStatus"))
+    }
+}

@@ -1,0 +1,5 @@
+//! Claims and volumes.
+
+use crate::Watched;
+
+pub(crate) const KINDS: &[Watched] = &[];
