@@ -9,7 +9,7 @@ use crate::names::{self, Down, Up};
 use crate::{BusError, MAX_BATCH_BYTES, Packet, Shared, Trace, Transport};
 
 /// Decoded messages that wait for the planner. The rest wait in the stream.
-const INBOX_MESSAGES: usize = 16;
+const INBOX_MESSAGES: usize = 64;
 
 #[derive(Clone)]
 pub struct Hub {
@@ -42,7 +42,7 @@ pub struct SetAside {
     pub detail: String,
 }
 
-/// Without an ack, the message comes again in the next inbox.
+/// Without an ack, the message comes again in the next inbox. An ack may also cover all earlier messages.
 pub struct Receipt(pub(crate) Box<dyn FnOnce() + Send + Sync>);
 
 impl Receipt {
@@ -78,7 +78,7 @@ impl Hub {
         self.shared.as_ref()
     }
 
-    /// Begins at the oldest message without an ack, and cuts off the inboxes of earlier epochs.
+    /// Begins at the oldest message without an ack, or a little before. The epoch names the reader.
     pub async fn inbox(&self, epoch: u64) -> Result<Inbox, BusError> {
         let (sender, arrivals) = mpsc::channel(INBOX_MESSAGES);
         let mut reader = JoinSet::new();

@@ -1,68 +1,67 @@
 //! Reads the events stream for the leader.
+//!
+//! An ack purges the stream up to its message. A work queue would be simpler, but there acks reach the replicas
+//! outside the stream's own log. They then disagree on whether a window is full, drift apart, and lose stored
+//! messages when the leader changes (seen with NATS 2.10.27).
 
 use std::sync::Arc;
 use std::time::Duration;
 
-use async_nats::jetstream::consumer::pull;
-use async_nats::{HeaderMap, HeaderValue, Subject};
-use futures::{StreamExt, TryStreamExt};
-use tokio::sync::mpsc;
+use async_nats::jetstream::consumer::{AckPolicy, pull};
+use async_nats::{HeaderMap, HeaderValue};
+use futures::StreamExt;
+use tokio::sync::{mpsc, watch};
 use uuid::Uuid;
 
 use super::streams::{ASIDE, EVENTS};
 use super::{Doing, Nats, Patience};
 use crate::names::Up;
-use crate::{Arrival, BusError, MAX_BATCH_BYTES, Packet, Receipt, SetAside, Trace, Uplink};
+use crate::{Arrival, BusError, MAX_BATCH_BYTES, Packet, Receipt, SetAside, Trace, Uplink, WINDOW};
 
 const PULL_MESSAGES: usize = 512;
 const PULL_BYTES: usize = 8 << 20;
-const HEARTBEAT: Duration = Duration::from_secs(3);
+const HEARTBEAT: Duration = Duration::from_secs(2);
+/// How long a few acks wait for others to share a purge with.
+const ACK_DELAY: Duration = Duration::from_millis(500);
 
 impl Nats {
-    /// Whatever goes wrong, a new consumer begins again at the oldest message without an ack.
-    /// Waiting for the old one to deliver a lost message again would put it out of order.
+    /// Whatever goes wrong, a new consumer begins again at the oldest message in the stream.
     pub async fn deliver(self: Arc<Self>, epoch: u64, inbox: mpsc::Sender<Arrival>) {
-        let (acks, mut to_ack) = mpsc::unbounded_channel::<Subject>();
-        let client = self.client.clone();
-        // Ends with the last receipt, so that acks given just before a shutdown still go out.
-        tokio::spawn(async move {
-            while let Some(reply) = to_ack.recv().await {
-                // Without its ack a message comes again, and is then dropped as a repeat.
-                let _ = client.publish(reply, Default::default()).await;
-            }
-        });
         let mut patience = Patience::new();
-        while let Err(error) = self.consume(epoch, &inbox, &acks, &mut patience).await {
+        while let Err(error) = self.consume(epoch, &inbox, &mut patience).await {
             patience.wait(error).await;
         }
     }
 
     async fn consume(
-        &self,
+        self: &Arc<Self>,
         epoch: u64,
         inbox: &mpsc::Sender<Arrival>,
-        acks: &mpsc::UnboundedSender<Subject>,
         patience: &mut Patience,
     ) -> Result<(), BusError> {
-        let mut messages = self.replace_consumer(epoch).await?;
+        let mut messages = self.new_consumer(epoch).await?;
+        let acked = watch::Sender::new(0);
+        tokio::spawn(self.clone().purge(acked.subscribe()));
         for expected in 1.. {
             let message = messages.next().await.ok_or("the consumer is gone").doing("read events")?;
             let message = message.doing("read events")?;
-            if message.info().doing("read events")?.consumer_sequence != expected {
+            let info = message.info().doing("read events")?;
+            if info.consumer_sequence != expected {
                 return Err("a delivery was lost").doing("read events");
             }
             *patience = Patience::new();
-            let message = message.message;
+            let (acked, sequence) = (acked.clone(), info.stream_sequence);
+            let receipt = Receipt(Box::new(move || acked.send_modify(|last| *last = sequence.max(*last))));
             let mut tokens = message.subject.rsplit('.');
             let (cluster, kind) = (tokens.next().unwrap_or_default(), tokens.next());
             let kind = Up::ALL.into_iter().find(|known| Some(known.token()) == kind).unwrap_or(Up::Events);
-            let (acks, reply) = (acks.clone(), message.reply);
-            let receipt = Receipt(Box::new(move || drop(reply.map(|reply| acks.send(reply)))));
-            let trace = Trace::from_headers(message.headers.as_ref());
-            let arrival =
-                Arrival::decode(kind, cluster, Packet { payload: message.payload.clone(), trace }, receipt);
+            let packet = Packet {
+                payload: message.payload.clone(),
+                trace: Trace::from_headers(message.headers.as_ref()),
+            };
+            let arrival = Arrival::decode(kind, cluster, packet, receipt);
             if let Uplink::SetAside(why) = &arrival.message {
-                self.set_aside(&arrival.cluster, why, message.payload).await;
+                self.set_aside(&arrival.cluster, why, message.payload.clone()).await;
             }
             if inbox.send(arrival).await.is_err() {
                 break;
@@ -71,26 +70,35 @@ impl Nats {
         Ok(())
     }
 
-    async fn replace_consumer(&self, epoch: u64) -> Result<pull::Stream, BusError> {
-        let stream = self.ensure_stream(EVENTS).await;
-        let names: Vec<String> = stream.consumer_names().try_collect().await.doing("list consumers")?;
-        for name in names {
-            let owner = name.split('-').nth(1).and_then(|epoch| epoch.parse::<u64>().ok());
-            if owner.is_some_and(|owner| owner > epoch) {
-                return Err("a later leader is reading them").doing("read events");
-            }
-            stream.delete_consumer(&name).await.doing("delete the last consumer")?;
-        }
+    async fn new_consumer(&self, epoch: u64) -> Result<pull::Stream, BusError> {
         let config = pull::Config {
-            durable_name: Some(format!("epoch-{epoch}-{}", Uuid::new_v4().simple())),
-            ack_wait: Duration::from_secs(60),
-            max_ack_pending: 4096,
-            inactive_threshold: Duration::from_secs(60),
+            name: Some(format!("epoch-{epoch}-{}", Uuid::new_v4().simple())),
+            ack_policy: AckPolicy::None,
+            inactive_threshold: Duration::from_secs(30),
+            memory_storage: true,
+            num_replicas: 1,
             ..Default::default()
         };
-        let consumer = stream.create_consumer(config).await.doing("create a consumer")?;
+        let consumer =
+            self.ensure_stream(EVENTS).await.create_consumer(config).await.doing("create a consumer")?;
         let pull = consumer.stream().max_messages_per_batch(PULL_MESSAGES).max_bytes_per_batch(PULL_BYTES);
         pull.heartbeat(HEARTBEAT).expires(HEARTBEAT * 10).messages().await.doing("read events")
+    }
+
+    /// Ends with the last receipt. The last acknowledged message stays, since emptying a stream costs far more.
+    async fn purge(self: Arc<Self>, mut acked: watch::Receiver<u64>) {
+        let Ok(stream) = self.jetstream.get_stream_no_info(self.fleet.stream(EVENTS)).await else { return };
+        let (mut purged, mut patience) = (1, Patience::new());
+        while acked.wait_for(|&last| last > purged).await.is_ok() {
+            let many = async { acked.wait_for(|&last| last >= purged + WINDOW as u64 / 4).await.is_ok() };
+            let _ = tokio::time::timeout(ACK_DELAY, many).await;
+            let last = *acked.borrow();
+            match stream.purge().sequence(last).await {
+                Ok(_) => (purged, patience) = (last, Patience::new()),
+                Err(_) if acked.has_changed().is_err() => return,
+                Err(error) => patience.wait(format!("cannot acknowledge events: {error}")).await,
+            }
+        }
     }
 
     /// Keeps a copy for a person to look at. Nothing waits for it to be stored.

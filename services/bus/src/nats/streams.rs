@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use async_nats::jetstream::stream::{Config, DiscardPolicy, RetentionPolicy, Stream};
+use async_nats::jetstream::stream::{Config, DiscardPolicy, Stream};
 use uuid::Uuid;
 
 use super::{Doing, LEASE, Nats, Patience};
@@ -29,7 +29,6 @@ impl Nats {
         match kind {
             EVENTS => Config {
                 subjects: Up::ALL.map(|kind| fleet.subject(kind.token(), "*")).into(),
-                retention: RetentionPolicy::WorkQueue,
                 max_messages_per_subject: WINDOW as i64,
                 discard: DiscardPolicy::New,
                 discard_new_per_subject: true,
