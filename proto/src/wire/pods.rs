@@ -85,6 +85,40 @@ pub struct Run {
     pub exit_code: i32,
 }
 
+impl Pod {
+    /// It has ended for good, and is neither healthy nor in need of repair.
+    pub fn is_finished(&self) -> bool {
+        matches!(self.phase, Phase::Succeeded | Phase::Failed)
+    }
+
+    /// Ready, and with no container that may be between two turns of a loop.
+    pub fn is_steady(&self, now: Timestamp) -> bool {
+        self.ready && self.containers.iter().all(|container| container.steady_from().is_none_or(|from| from <= now))
+    }
+}
+
+impl Container {
+    /// When the present run will have clearly outlasted a short one before it.
+    pub fn steady_from(&self) -> Option<Timestamp> {
+        let run = self.last_run.filter(Run::is_short)?;
+        let proof = (run.length() * 2).clamp(Span::minutes(1), Run::LONG);
+        Some(self.running_since.unwrap_or(run.finished) + proof)
+    }
+}
+
+impl Run {
+    /// The kubelet forgets its back-off after a run of this length.
+    pub const LONG: Span = Span::minutes(10);
+
+    pub fn length(&self) -> Span {
+        self.finished - self.started
+    }
+
+    pub fn is_short(&self) -> bool {
+        self.length() < Self::LONG
+    }
+}
+
 /// A Deployment, StatefulSet or DaemonSet.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Workload {

@@ -75,8 +75,12 @@ impl Percona {
 
     /// Gives member `index` its pod on the node `workers-<index>`.
     pub fn add_pod(&self, set: &ReplicaSet, index: usize, condition: Condition) {
+        self.add_pod_on(&format!("workers-{index}"), set, index, condition);
+    }
+
+    pub fn add_pod_on(&self, node: &str, set: &ReplicaSet, index: usize, condition: Condition) {
         let (name, owner) = (Self::pod_name(set, index), format!("shop-{}", set.setup().name));
-        let mut pod = pods::owned_pod(NAMESPACE, &name, &owner, &format!("workers-{index}"), condition);
+        let mut pod = pods::owned_pod(NAMESPACE, &name, &owner, node, condition);
         merge(&mut pod["metadata"]["labels"], labels(set));
         pod["spec"]["containers"][0]["ports"] =
             json!([{"name": "mongodb", "containerPort": set.port(index)}]);
