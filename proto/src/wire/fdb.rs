@@ -104,7 +104,10 @@ pub enum FaultDomain {
     Node,
     Pod,
     /// Without `valueFrom` the operator spreads pods by the label, yet reports each node as a zone.
-    NodeLabel { key: Name, reported: bool },
+    NodeLabel {
+        key: Name,
+        reported: bool,
+    },
     /// This whole Kubernetes cluster is one zone.
     Fixed(Name),
 }
@@ -120,7 +123,9 @@ pub enum Redundancy {
 
 impl Redundancy {
     pub fn parse(mode: &str) -> Option<Self> {
-        [Self::Single, Self::Double, Self::Triple, Self::ThreeDataHall].into_iter().find(|it| it.name() == mode)
+        [Self::Single, Self::Double, Self::Triple, Self::ThreeDataHall]
+            .into_iter()
+            .find(|it| it.name() == mode)
     }
 
     pub fn name(self) -> &'static str {
@@ -218,6 +223,10 @@ pub struct Fdbcli {
 impl Default for Fdbcli {
     fn default() -> Self {
         // The operator's copy in /var/dynamic-conf can lag behind a change of coordinators.
-        Self { local: false, container: "foundationdb".into(), cluster_file: "/var/fdb/data/fdb.cluster".into() }
+        Self {
+            local: false,
+            container: "foundationdb".into(),
+            cluster_file: "/var/fdb/data/fdb.cluster".into(),
+        }
     }
 }

@@ -93,7 +93,8 @@ impl Pod {
 
     /// Ready, and with no container that may be between two turns of a loop.
     pub fn is_steady(&self, now: Timestamp) -> bool {
-        self.ready && self.containers.iter().all(|container| container.steady_from().is_none_or(|from| from <= now))
+        self.ready
+            && self.containers.iter().all(|container| container.steady_from().is_none_or(|from| from <= now))
     }
 }
 

@@ -1,13 +1,194 @@
-//! Pods and their workloads.
+//! Pods, their workloads, and WorkloadPolicy.
 
 use salve_proto::kinds::pods::WorkloadPolicySpec;
-use salve_proto::wire::Body;
+use salve_proto::wire::pods::{Container, ContainerState, Object, Owner, Phase, Pod, Policy, Run, Workload};
+use salve_proto::wire::{Amount, Body, Kind, Rounding};
+use salve_proto::{Name, Span};
 use serde_json::Value;
 
+use crate::json::Json;
 use crate::{Invalid, Watched};
 
-pub(crate) const KINDS: &[Watched] = &[];
+const DEFAULT_TIMEOUT: Span = Span::minutes(5);
 
-pub(crate) fn policy(_object: &Value, _spec: &WorkloadPolicySpec) -> Result<Body, Invalid> {
-    Err(Invalid::new("kind", "not supported yet"))
+pub(crate) const KINDS: &[Watched] = &[
+    Watched::new(Kind::Pod, "", &["v1"], "pods", |object| body(Object::Pod(pod(object)))),
+    Watched::new(Kind::Deployment, "apps", &["v1"], "deployments", workload),
+    Watched::new(Kind::StatefulSet, "apps", &["v1"], "statefulsets", workload),
+    Watched::new(Kind::DaemonSet, "apps", &["v1"], "daemonsets", workload),
+];
+
+fn body(object: Object) -> Result<Body, Invalid> {
+    Ok(Body::Pods(Box::new(object)))
+}
+
+pub(crate) fn policy(_: &Value, spec: &WorkloadPolicySpec) -> Result<Body, Invalid> {
+    body(Object::Policy(Policy {
+        selector: crate::policy::selector(&spec.selector)?,
+        max_unhealthy: spec
+            .max_unhealthy
+            .map_or(Amount::Percent(100, Rounding::Down), |most| most.rounded(Rounding::Down)),
+        timeout: spec.timeout.map_or(DEFAULT_TIMEOUT, |timeout| timeout.span()),
+        mode: spec.mode,
+    }))
+}
+
+fn workload(object: &Value) -> Result<Body, Invalid> {
+    let desired = object.int("spec.replicas").or(object.int("status.desiredNumberScheduled")).unwrap_or(1);
+    let update = object.opt_text("status.updateRevision");
+    body(Object::Workload(Workload {
+        desired: desired.try_into().unwrap_or_default(),
+        rolling_to: update.filter(|update| *update != object.text("status.currentRevision")).map(Name::from),
+    }))
+}
+
+pub fn pod(object: &Value) -> Pod {
+    let ready = object.items("status.conditions").iter().find(|condition| condition.text("type") == "Ready");
+    let ready_since = ready.and_then(|ready| ready.time("lastTransitionTime"));
+    let revision = object.label("controller-revision-hash").or(object.label("pod-template-hash"));
+    let claim = |volume: &Value| match volume.opt_text("persistentVolumeClaim.claimName") {
+        Some(claim) => Some(claim.into()),
+        None => volume
+            .get("ephemeral")
+            .map(|_| format!("{}-{}", object.text("metadata.name"), volume.text("name")).into()),
+    };
+    Pod {
+        owner: owner(object),
+        revision: revision.map(Name::from),
+        node: object.opt_text("spec.nodeName").map(Name::from),
+        ip: object.opt_text("status.podIP").map(Name::from),
+        claims: object.items("spec.volumes").iter().filter_map(claim).collect(),
+        phase: match object.text("status.phase") {
+            "" | "Pending" => Phase::Pending,
+            "Running" => Phase::Running,
+            "Succeeded" => Phase::Succeeded,
+            "Failed" => Phase::Failed,
+            _ => Phase::Unknown,
+        },
+        ready: ready.is_some_and(|ready| ready.flag("status")),
+        ready_since: ready_since.or(object.time("metadata.creationTimestamp")).unwrap_or_default(),
+        containers: containers(object),
+    }
+}
+
+/// A Node owns the mirror of a static pod, which an eviction does not restart.
+fn owner(pod: &Value) -> Option<Owner> {
+    let controller = crate::meta::controller(pod)?;
+    let (kind, name) = (controller.text("kind"), controller.text("name"));
+    let deployment =
+        pod.label("pod-template-hash").and_then(|hash| name.strip_suffix(hash)?.strip_suffix('-'));
+    match (kind, deployment) {
+        ("Node", _) => None,
+        ("ReplicaSet", Some(name)) => Some(Owner { kind: "Deployment".into(), name: name.into() }),
+        _ => Some(Owner { kind: kind.into(), name: name.into() }),
+    }
+}
+
+fn containers(pod: &Value) -> Vec<Container> {
+    let of = |specs: &'static str, statuses, init| {
+        pod.items(statuses).iter().filter_map(move |status| {
+            let spec = pod.items(specs).iter().find(|spec| spec.text("name") == status.text("name"));
+            container(spec.unwrap_or(&Value::Null), status, init)
+        })
+    };
+    let init = of("spec.initContainers", "status.initContainerStatuses", true);
+    init.chain(of("spec.containers", "status.containerStatuses", false)).collect()
+}
+
+fn container(spec: &Value, status: &Value, listed_as_init: bool) -> Option<Container> {
+    // An init container that always restarts is a sidecar.
+    let init = listed_as_init && spec.text("restartPolicy") != "Always";
+    let ended = status.at("state.terminated");
+    if init && ended.int("exitCode") == Some(0) {
+        return None;
+    }
+    let state = match status.text("state.waiting.reason") {
+        _ if status.at("state.running").is_object() => ContainerState::Running,
+        _ if ended.is_object() => ContainerState::Exited,
+        "CrashLoopBackOff" => ContainerState::BackingOff,
+        "ErrImagePull"
+        | "ImagePullBackOff"
+        | "InvalidImageName"
+        | "ErrImageNeverPull"
+        | "ImageInspectError"
+        | "RegistryUnavailable"
+        | "SignatureValidationFailed" => ContainerState::ImageUnavailable,
+        "CreateContainerConfigError" | "CreateContainerError" => ContainerState::Misconfigured,
+        _ => ContainerState::Starting,
+    };
+    Some(Container {
+        name: status.text("name").into(),
+        image: spec.opt_text("image").unwrap_or(status.text("image")).into(),
+        init,
+        state,
+        running_since: status.time("state.running.startedAt"),
+        restarts: status.int("restartCount").and_then(|count| count.try_into().ok()).unwrap_or_default(),
+        last_run: run(ended).or_else(|| run(status.at("lastState.terminated"))),
+    })
+}
+
+fn run(terminated: &Value) -> Option<Run> {
+    let finished = terminated.time("finishedAt")?;
+    // A container that could not be started is dated 1970.
+    let started = terminated.time("startedAt").filter(|started| started.millis() > 0).unwrap_or(finished);
+    Some(Run { started, finished, exit_code: terminated.int("exitCode")?.try_into().ok()? })
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn owner_of(references: Value) -> Option<(String, String)> {
+        let object =
+            json!({"metadata": {"labels": {"pod-template-hash": "7d9f"}, "ownerReferences": references}});
+        pod(&object).owner.map(|owner| (owner.kind.into(), owner.name.into()))
+    }
+
+    #[test]
+    fn a_deployment_stands_in_for_its_replica_sets() {
+        let owner = |name| owner_of(json!([{"kind": "ReplicaSet", "name": name, "controller": true}]));
+        assert_eq!(owner("web-7d9f"), Some(("Deployment".into(), "web".into())));
+        assert_eq!(owner("bare"), Some(("ReplicaSet".into(), "bare".into())));
+    }
+
+    #[test]
+    fn a_mere_owner_and_a_node_are_no_controllers() {
+        assert_eq!(owner_of(json!([{"kind": "ConfigMap", "name": "a"}])), None);
+        assert_eq!(owner_of(json!([{"kind": "Node", "name": "a", "controller": true}])), None);
+    }
+
+    #[test]
+    fn the_kubelet_s_retries_do_not_change_the_projection() {
+        let pulling = |reason: &str| {
+            let state = json!({"waiting": {"reason": reason, "message": reason}});
+            pod(&json!({"status": {"containerStatuses": [{"name": "a", "image": "i", "state": state}]}}))
+        };
+        assert_eq!(pulling("ErrImagePull"), pulling("ImagePullBackOff"));
+        assert_eq!(pulling("ErrImagePull").containers[0].state, ContainerState::ImageUnavailable);
+    }
+
+    #[test]
+    fn only_unfinished_init_containers_hold_a_pod_in_init() {
+        let running = json!({"running": {"startedAt": "2026-03-01T10:00:00Z"}});
+        let object = json!({
+            "spec": {"initContainers": [{"name": "done"}, {"name": "proxy", "restartPolicy": "Always"}, {"name": "wait"}]},
+            "status": {"initContainerStatuses": [
+                {"name": "done", "state": {"terminated": {"exitCode": 0}}},
+                {"name": "proxy", "state": running},
+                {"name": "wait", "state": running},
+            ]},
+        });
+        let containers = pod(&object).containers;
+        let seen: Vec<_> =
+            containers.iter().map(|container| (container.name.as_str(), container.init)).collect();
+        assert_eq!(seen, [("proxy", false), ("wait", true)]);
+    }
+
+    #[test]
+    fn a_container_that_never_started_had_a_short_run() {
+        let ended = json!({"exitCode": 128, "startedAt": "1970-01-01T00:00:00Z", "finishedAt": "2026-03-01T10:00:00Z"});
+        assert!(run(&ended).unwrap().is_short());
+    }
 }

@@ -39,15 +39,18 @@ pub enum Difference {
 
 /// Of the arguments that are not wanted only knobs count: whoever starts the process adds many others.
 pub fn differences(wanted: &Arguments, running: &Arguments) -> Vec<Difference> {
-    let unmet = wanted.iter().filter(|(name, _)| !is_monitor_only(name)).filter_map(|(name, wanted)| {
-        match (running.get(name), wanted) {
-            (None, _) => Some(Difference::Missing { name: name.clone(), wanted: wanted.clone() }),
-            (Some(Some(running)), Some(wanted)) if running != wanted => {
-                Some(Difference::Changed { name: name.clone(), running: running.clone(), wanted: wanted.clone() })
+    let unmet =
+        wanted.iter().filter(|(name, _)| !is_monitor_only(name)).filter_map(|(name, wanted)| {
+            match (running.get(name), wanted) {
+                (None, _) => Some(Difference::Missing { name: name.clone(), wanted: wanted.clone() }),
+                (Some(Some(running)), Some(wanted)) if running != wanted => Some(Difference::Changed {
+                    name: name.clone(),
+                    running: running.clone(),
+                    wanted: wanted.clone(),
+                }),
+                _ => None,
             }
-            _ => None,
-        }
-    });
+        });
     let extra = running
         .iter()
         .filter(|(name, _)| name.starts_with("knob_") && !wanted.contains_key(*name))
@@ -57,7 +60,8 @@ pub fn differences(wanted: &Arguments, running: &Arguments) -> Vec<Difference> {
 
 impl fmt::Display for Difference {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let assigned = |value: &Option<Name>| value.as_ref().map(|value| format!("={value}")).unwrap_or_default();
+        let assigned =
+            |value: &Option<Name>| value.as_ref().map(|value| format!("={value}")).unwrap_or_default();
         match self {
             Self::Missing { name, wanted } => write!(f, "--{name}{} is missing", assigned(wanted)),
             Self::Changed { name, running, wanted } => write!(f, "--{name} is {running}, not {wanted}"),
@@ -87,7 +91,12 @@ mod tests {
 
     #[test]
     fn changed_missing_and_dropped_knobs_are_drift() {
-        let wanted = arguments(&[("knob-a", Some("1")), ("knob_b", Some("2")), ("knob_c", None), ("memory", Some("8GiB"))]);
+        let wanted = arguments(&[
+            ("knob-a", Some("1")),
+            ("knob_b", Some("2")),
+            ("knob_c", None),
+            ("memory", Some("8GiB")),
+        ]);
         let running = arguments(&[
             ("--knob_a", Some("1")),
             ("--knob_b", Some("3")),
@@ -96,6 +105,9 @@ mod tests {
             ("--trace_format", Some("json")),
         ]);
         let found: Vec<_> = differences(&wanted, &running).iter().map(ToString::to_string).collect();
-        assert_eq!(found, ["--knob_b is 3, not 2", "--memory=8GiB is missing", "--knob_d=5 is no longer wanted"]);
+        assert_eq!(
+            found,
+            ["--knob_b is 3, not 2", "--memory=8GiB is missing", "--knob_d=5 is no longer wanted"]
+        );
     }
 }

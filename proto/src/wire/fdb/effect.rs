@@ -28,32 +28,57 @@ pub struct Connection {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Step {
     /// Sets Retain, and notes the volume's own reclaim policy on it.
-    ProtectVolume { volume: Name, uid: Uid },
+    ProtectVolume {
+        volume: Name,
+        uid: Uid,
+    },
     /// Gives a removed group's volume its own reclaim policy back.
-    ReleaseVolume { volume: Name, uid: Uid },
+    ReleaseVolume {
+        volume: Name,
+        uid: Uid,
+    },
     /// Lists a group for removal and blocks its teardown, in one write.
-    Mark { group: Name },
+    Mark {
+        group: Name,
+    },
     /// Blocks the teardown of a group that someone else marked.
-    Block { group: Name },
+    Block {
+        group: Name,
+    },
     /// Lets the operator tear a drained group down.
     Unblock(Exclusion),
     /// Takes groups that are gone off the cluster object's lists.
-    Delist { groups: Vec<Name> },
+    Delist {
+        groups: Vec<Name>,
+    },
     /// Withdraws a removal from the cluster object.
-    Unmark { group: Name },
+    Unmark {
+        group: Name,
+    },
     Exclude(Exclusion),
     /// A blocking exclude of what is excluded already, with status checked before and after.
     VerifyDrain(Exclusion),
     /// Deletes a drained group's claims and pod, each named with its UID.
-    Remove { exclusion: Exclusion, pod: Option<(Name, Uid)>, claims: Vec<(Name, Uid)> },
+    Remove {
+        exclusion: Exclusion,
+        pod: Option<(Name, Uid)>,
+        claims: Vec<(Name, Uid)>,
+    },
     Include(Exclusion),
-    ChangeCoordinators { addresses: Vec<Name> },
+    ChangeCoordinators {
+        addresses: Vec<Name>,
+    },
     /// Kills processes through fdbcli, unless one has restarted since the time given with its address.
-    Bounce { processes: Vec<(Name, Timestamp)>, minimum_uptime: Span },
+    Bounce {
+        processes: Vec<(Name, Timestamp)>,
+        minimum_uptime: Span,
+    },
     /// Restarts fdbserver inside pods, which keep their addresses, while the database is unavailable.
     Restart(Restart),
     Restore(Restore),
-    StopRollout { newest_pod: Timestamp },
+    StopRollout {
+        newest_pod: Timestamp,
+    },
     ResumeRollout,
 }
 
@@ -68,7 +93,8 @@ impl Exclusion {
     pub const LOCALITY: &str = "locality_instance_id:";
 
     pub fn covers(&self, process: &Process) -> bool {
-        process.group.as_ref() == Some(&self.group) || self.entries.iter().any(|entry| Self::matches(entry, process))
+        process.group.as_ref() == Some(&self.group)
+            || self.entries.iter().any(|entry| Self::matches(entry, process))
     }
 
     pub fn matches(entry: &str, process: &Process) -> bool {

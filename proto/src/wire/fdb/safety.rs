@@ -45,7 +45,8 @@ impl Status {
         if !self.available {
             return Err(Shortfall::Unavailable);
         }
-        let wanted = self.redundancy.ok_or(Shortfall::Unreported("a redundancy mode that Salve knows"))?.replicas();
+        let wanted =
+            self.redundancy.ok_or(Shortfall::Unreported("a redundancy mode that Salve knows"))?.replicas();
         let remaining = *self.replicas_remaining.iter().min().ok_or(Shortfall::Unreported("replicas"))?;
         if remaining < wanted {
             return Err(Shortfall::Replicas { remaining, wanted });
@@ -60,7 +61,10 @@ impl Status {
     }
 
     /// Whether nothing in status speaks against a drain. With no process listed that proves nothing.
-    pub fn shows_drained<'a>(&self, processes: impl IntoIterator<Item = &'a Process>) -> Result<(), Undrained> {
+    pub fn shows_drained<'a>(
+        &self,
+        processes: impl IntoIterator<Item = &'a Process>,
+    ) -> Result<(), Undrained> {
         if !self.available {
             return Err(Undrained::Unavailable);
         }
@@ -83,9 +87,15 @@ impl fmt::Display for Shortfall {
         match self {
             Self::Unavailable => f.write_str("the database is unavailable"),
             Self::Unreported(what) => write!(f, "status does not report {what}"),
-            Self::Replicas { remaining, wanted } => write!(f, "some data has {remaining} of {wanted} replicas"),
-            Self::Logs { tolerance, wanted } => write!(f, "the logs survive {tolerance} zone failures, not {wanted}"),
-            Self::Coordinators { reachable, total } => write!(f, "{reachable} of {total} coordinators are reachable"),
+            Self::Replicas { remaining, wanted } => {
+                write!(f, "some data has {remaining} of {wanted} replicas")
+            }
+            Self::Logs { tolerance, wanted } => {
+                write!(f, "the logs survive {tolerance} zone failures, not {wanted}")
+            }
+            Self::Coordinators { reachable, total } => {
+                write!(f, "{reachable} of {total} coordinators are reachable")
+            }
         }
     }
 }
@@ -126,7 +136,10 @@ mod tests {
         let dead = vec![Coordinator { address: "127.0.0.1:4501".into(), reachable: false }];
         for (status, shortfall) in [
             (Status { available: false, ..whole() }, Shortfall::Unavailable),
-            (Status { replicas_remaining: vec![3, 2], ..whole() }, Shortfall::Replicas { remaining: 2, wanted: 3 }),
+            (
+                Status { replicas_remaining: vec![3, 2], ..whole() },
+                Shortfall::Replicas { remaining: 2, wanted: 3 },
+            ),
             (Status { replicas_remaining: vec![], ..whole() }, Shortfall::Unreported("replicas")),
             (Status { logs: vec![(3, 2), (2, 0)], ..whole() }, Shortfall::Logs { tolerance: 0, wanted: 1 }),
             (Status { logs: vec![], ..whole() }, Shortfall::Unreported("logs")),
@@ -143,7 +156,10 @@ mod tests {
         assert_eq!(whole().shows_drained([&idle]), Ok(()));
         assert!(matches!(whole().shows_drained([&idle, &busy]), Err(Undrained::HasRoles(_))));
         assert!(matches!(whole().shows_drained([&Process::default()]), Err(Undrained::NotExcluded(_))));
-        assert_eq!(Status { generations: Some(2), ..whole() }.shows_drained([&idle]), Err(Undrained::OldLogs));
+        assert_eq!(
+            Status { generations: Some(2), ..whole() }.shows_drained([&idle]),
+            Err(Undrained::OldLogs)
+        );
         let partial = Status { messages: vec!["storage_servers_error".into()], ..whole() };
         assert!(matches!(partial.shows_drained([&idle]), Err(Undrained::Unreliable(_))));
     }

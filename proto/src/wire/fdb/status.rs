@@ -125,7 +125,8 @@ mod tests {
 
     #[test]
     fn a_process_is_found_by_address_or_name_with_or_without_flags() {
-        let process = Process { address: "[::1]:4500:tls".into(), dns_name: Some("a.db".into()), ..Process::default() };
+        let process =
+            Process { address: "[::1]:4500:tls".into(), dns_name: Some("a.db".into()), ..Process::default() };
         assert_eq!((process.endpoint(), process.ip()), ("[::1]:4500", "::1"));
         assert_eq!(process.coordinator_address(), "a.db:4500:tls");
         for address in ["[::1]:4500", "[::1]:4500:tls(fromHostname)", "a.db:4500:tls"] {
