@@ -9,7 +9,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Mode, Selector};
+use super::{Meta, Mode, Selector};
 use crate::{Name, Span, Timestamp};
 pub use arguments::{Arguments, Difference, argument_name, differences, is_monitor_only};
 pub use effect::{Connection, Effect, Exclusion, Restart, Restore, Step};
@@ -58,7 +58,7 @@ pub struct Cluster {
     pub bootstrapped: bool,
     pub rollout_stop: Option<RolloutStop>,
     pub groups: Vec<Group>,
-    /// Groups that are gone and that Salve's edits of the spec still name.
+    /// Groups that are gone or no longer marked, and that Salve's edits of the spec still name.
     pub leftovers: Vec<Name>,
 }
 
@@ -88,6 +88,8 @@ pub struct Group {
     pub called_drained: bool,
     pub without_exclusion: bool,
     pub blocked: bool,
+    /// Salve lifts no block but its own.
+    pub blocked_by_salve: bool,
     /// The oldest of the conditions for which the operator would replace it.
     pub failing_since: Option<Timestamp>,
     /// The operator has yet to update its pod.
@@ -172,6 +174,24 @@ pub struct Policy {
     pub direct: Option<Direct>,
 }
 
+impl Policy {
+    /// The policy for a cluster object: the first of those that name it most closely.
+    pub fn governing<'a>(
+        policies: impl IntoIterator<Item = (&'a Meta, &'a Self)>,
+        cluster: &Meta,
+    ) -> Option<(&'a Meta, &'a Self)> {
+        let applies = |(meta, policy): &(&Meta, &Self)| {
+            policy.direct.is_none()
+                && (meta.namespace.is_empty() || meta.namespace == cluster.namespace)
+                && policy.cluster.as_ref().is_none_or(|name| *name == cluster.name)
+        };
+        let distance = |(meta, policy): &(&'a Meta, &Self)| {
+            (policy.cluster.is_none(), meta.namespace.is_empty(), &meta.name)
+        };
+        policies.into_iter().filter(applies).min_by_key(distance)
+    }
+}
+
 impl Default for Policy {
     fn default() -> Self {
         Self {
@@ -202,6 +222,8 @@ pub struct Direct {
     pub minimum_uptime: Span,
 }
 
+/// A start time is worked out from an uptime, so two readings of the same one differ by up to this.
+pub const START_JITTER: Span = Span::seconds(15);
 pub const DEFAULT_FAILURE_TIME: Span = Span::seconds(7200);
 pub const DEFAULT_MINIMUM_UPTIME: Span = Span::seconds(600);
 

@@ -47,10 +47,8 @@ pub enum Step {
     },
     /// Lets the operator tear a drained group down.
     Unblock(Exclusion),
-    /// Takes groups that are gone off the cluster object's lists.
-    Delist {
-        groups: Vec<Name>,
-    },
+    /// Takes its `leftovers` off the cluster object's lists.
+    Delist,
     /// Withdraws a removal from the cluster object.
     Unmark {
         group: Name,
@@ -115,6 +113,7 @@ pub struct Restart {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Restore {
     pub group: Name,
+    pub class: Name,
     pub pod: Name,
     /// The claim's name, and the name and UID of the volume that holds the group's data.
     pub storage: Option<(Name, Name, Uid)>,

@@ -100,6 +100,14 @@ impl Status {
         self.coordinators.iter().any(|coordinator| process.answers_at(&coordinator.address))
     }
 
+    /// Whether exactly these processes are the coordinators, by address or by name.
+    pub fn has_coordinators(&self, addresses: &[Name]) -> bool {
+        let is_one = |address: &Name| {
+            self.processes.iter().any(|it| it.answers_at(address) && self.is_coordinator(it))
+        };
+        self.coordinators.len() == addresses.len() && addresses.iter().all(is_one)
+    }
+
     pub fn reachable_coordinators(&self) -> usize {
         self.coordinators.iter().filter(|coordinator| coordinator.reachable).count()
     }
