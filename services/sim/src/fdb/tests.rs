@@ -1,0 +1,84 @@
+use super::*;
+
+fn server(class: &str, number: u8) -> Server {
+    Server {
+        group: format!("{class}-{number}"),
+        class: class.to_owned(),
+        address: format!("127.0.{}.{number}:4501", class.len()),
+        zone: format!("zone-{number}"),
+        disk: Some(format!("{class}-disk-{number}")),
+        started_ms: 0,
+        arguments: Vec::new(),
+    }
+}
+
+/// Double redundancy, with a storage and a log process in each of five zones.
+fn database() -> Database {
+    let mut database = Database::new("db", 2, 0);
+    for number in 1..=5 {
+        database.start(server("storage", number));
+        database.start(server("log", number));
+    }
+    assert!(database.create());
+    database
+}
+
+#[test]
+fn an_exclusion_moves_every_replica_off_and_only_then_stops_blocking() {
+    let mut database = database();
+    assert!(database.ranges_on("storage-disk-1") > 0);
+    let reply = database.fdbcli("exclude no_wait locality_instance_id:storage-1");
+    assert!(reply.code == 0 && reply.stderr.contains("Exclusion in progress"));
+    assert_eq!(database.fdbcli("exclude locality_instance_id:storage-1").code, 1);
+    database.advance(1000);
+    assert!(
+        database.fdbcli("exclude locality_instance_id:storage-1").stdout.contains("Successfully excluded")
+    );
+    database.destroy_disk("storage-disk-1");
+    database.destroy_disk("storage-disk-2");
+    assert_eq!(database.lost_ranges(), 0);
+}
+
+#[test]
+fn excluding_absent_processes_succeeds_while_their_disks_hold_the_only_replicas() {
+    let mut database = database();
+    database.stop("storage-1");
+    database.stop("storage-2");
+    assert_eq!(
+        database.fdbcli("exclude locality_instance_id:storage-1 locality_instance_id:storage-2").code,
+        0
+    );
+    database.advance(1000);
+    assert!(database.unreachable_ranges() > 0 && database.lost_ranges() == 0);
+    database.destroy_disk("storage-disk-1");
+    database.destroy_disk("storage-disk-2");
+    assert!(database.lost_ranges() > 0);
+}
+
+#[test]
+fn status_claims_health_until_its_lag_has_passed() {
+    let mut database = database();
+    (database.lag_ms, database.move_ms) = (5000, None);
+    database.stop("storage-1");
+    let replicas_at = |database: &mut Database, now_ms| {
+        database.advance(now_ms);
+        database.status_json()["cluster"]["data"]["state"]["min_replicas_remaining"].clone()
+    };
+    assert_eq!(replicas_at(&mut database, 1000), 2);
+    assert_eq!(replicas_at(&mut database, 5999), 2);
+    assert_eq!(replicas_at(&mut database, 6000), 1);
+}
+
+#[test]
+fn exit_code_zero_covers_failures() {
+    let mut database = database();
+    for script in ["exclude 127.0.7.1:4501:tls", "coordinators 127.0.7.1:4501 127.0.7.1:4501"] {
+        let reply = database.fdbcli(script);
+        assert!(reply.code == 0 && reply.stderr.starts_with("ERROR"), "{script}");
+    }
+    assert!(database.exclusions().is_empty());
+    assert_eq!(database.fdbcli("kill 127.0.7.1:4501").code, 1, "a bare kill must come first");
+    database.get_stuck(Cure::Nothing);
+    assert_eq!(database.fdbcli("status json").code, 0);
+    assert_eq!(database.fdbcli("include 127.0.7.1").code, 1);
+}
