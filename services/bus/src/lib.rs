@@ -25,7 +25,7 @@ pub use trace::{Trace, Traced};
 /// The largest message that an agent may publish. With its framing it fits one journal entry.
 pub const MAX_BATCH_BYTES: usize = 512 << 10;
 
-/// How many messages of one kind a cluster may have waiting. Beyond it the cluster's publisher waits,
+/// How many batches a cluster may have waiting. Beyond it the cluster's publisher waits,
 /// so no flood puts more than this in front of another cluster.
 const WINDOW: usize = 16;
 

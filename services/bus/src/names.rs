@@ -43,6 +43,7 @@ pub(crate) enum Up {
 pub(crate) enum Down {
     Commands,
     Relist,
+    Progress,
 }
 
 impl Up {
@@ -58,12 +59,13 @@ impl Up {
 }
 
 impl Down {
-    pub const ALL: [Self; 2] = [Self::Commands, Self::Relist];
+    pub const ALL: [Self; 3] = [Self::Commands, Self::Relist, Self::Progress];
 
     pub fn token(self) -> &'static str {
         match self {
             Self::Commands => "commands",
             Self::Relist => "relist",
+            Self::Progress => "progress",
         }
     }
 }

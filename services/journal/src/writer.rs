@@ -93,8 +93,21 @@ impl Journal {
         self.reader.head()
     }
 
-    /// Returns once the entry is on disk.
+    /// Returns once the entry is on disk. Readers see it no sooner.
     pub fn append(&mut self, entry: &Entry, keys: &[Key]) -> Result<(), Error> {
+        self.add(entry, keys, true)
+    }
+
+    /// For copying entries that are safe elsewhere. Follow the last with [`Journal::sync`].
+    pub fn append_unsynced(&mut self, entry: &Entry, keys: &[Key]) -> Result<(), Error> {
+        self.add(entry, keys, false)
+    }
+
+    pub fn sync(&mut self) -> Result<(), Error> {
+        self.writing(Self::sync_all)
+    }
+
+    fn add(&mut self, entry: &Entry, keys: &[Key], sync: bool) -> Result<(), Error> {
         entry.check_follows(&self.head())?;
         self.check_space(entry.bytes().len())?;
         self.writing(|journal| {
@@ -103,9 +116,11 @@ impl Journal {
             }
             let store = journal.active_store()?;
             store.put(entry, keys)?;
-            store.sync()?;
             let head = Head { end: entry.end(), ..journal.reader.catalog().head };
-            journal.write_head(head)?;
+            if sync {
+                store.sync()?;
+                journal.write_head(head)?;
+            }
             let mut catalog = journal.reader.catalog_mut();
             catalog.head = head;
             catalog.active.keys.extend(keys);
@@ -134,6 +149,7 @@ impl Journal {
         assert!(self.reader.snapshots().contains(position), "history is trimmed only behind a snapshot");
         self.reader.snapshot(position)?;
         self.writing(|journal| {
+            journal.sync_all()?;
             let head = Head { base: *position, ..journal.reader.catalog().head };
             journal.write_head(head)?;
             journal.sync_head()?;
@@ -196,11 +212,18 @@ impl Journal {
         Ok(store)
     }
 
+    fn sync_all(&self) -> Result<(), Error> {
+        let catalog = self.reader.catalog();
+        catalog.active.store.as_ref().map_or(Ok(()), |store| store.sync())?;
+        self.write_head(catalog.head)?;
+        self.sync_head()
+    }
+
     fn seal(&self) -> Result<(), Error> {
+        self.sync_all()?;
         let catalog = self.reader.catalog();
         let (start, end) = (catalog.active.start, catalog.head.end);
         let Some(store) = catalog.active.store.clone().filter(|_| end != start) else { return Ok(()) };
-        self.sync_head()?;
         let sealed = Sealed::write(&self.reader.layout().index(start.seq), start, end, &catalog.active.keys)?;
         drop(catalog);
         self.reader.keep_open(start.seq, store);

@@ -79,7 +79,14 @@ impl Nats {
         check_server(&client.server_info())?;
         let builder = jetstream::ContextBuilder::new().timeout(REQUEST_TIMEOUT).ack_timeout(REQUEST_TIMEOUT);
         let jetstream = builder.build(client.clone());
-        Ok(Self { client, jetstream, fleet, replicas: options.replicas, connections })
+        Ok(Self {
+            client,
+            jetstream,
+            fleet,
+            replicas: options.replicas,
+            connections,
+            windows: Default::default(),
+        })
     }
 }
 

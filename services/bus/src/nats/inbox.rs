@@ -1,28 +1,26 @@
 //! Reads the events stream for the leader.
-//!
-//! An ack purges the stream up to its message. A work queue would be simpler, but there acks reach the replicas
-//! outside the stream's own log. They then disagree on whether a window is full, drift apart, and lose stored
-//! messages when the leader changes (seen with NATS 2.10.27).
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use async_nats::jetstream::consumer::{AckPolicy, pull};
 use async_nats::{HeaderMap, HeaderValue};
 use futures::StreamExt;
-use tokio::sync::{mpsc, watch};
+use salve_proto::Name;
+use tokio::sync::mpsc;
+use tokio::task::JoinSet;
 use uuid::Uuid;
 
 use super::streams::{ASIDE, EVENTS};
 use super::{Doing, Nats, Patience};
-use crate::names::Up;
-use crate::{Arrival, BusError, MAX_BATCH_BYTES, Packet, Receipt, SetAside, Trace, Uplink, WINDOW};
+use crate::names::{Down, Up};
+use crate::{Arrival, BusError, MAX_BATCH_BYTES, Packet, Receipt, SetAside, Trace, Uplink};
 
 const PULL_MESSAGES: usize = 512;
 const PULL_BYTES: usize = 8 << 20;
 const HEARTBEAT: Duration = Duration::from_secs(2);
-/// How long a few acks wait for others to share a purge with.
-const ACK_DELAY: Duration = Duration::from_millis(500);
+const PURGE_EVERY: Duration = Duration::from_secs(1);
 
 impl Nats {
     /// Whatever goes wrong, a new consumer begins again at the oldest message in the stream.
@@ -40,8 +38,8 @@ impl Nats {
         patience: &mut Patience,
     ) -> Result<(), BusError> {
         let mut messages = self.new_consumer(epoch).await?;
-        let acked = watch::Sender::new(0);
-        tokio::spawn(self.clone().purge(acked.subscribe()));
+        let (acks, to_acknowledge) = mpsc::unbounded_channel();
+        tokio::spawn(self.clone().acknowledge(to_acknowledge));
         for expected in 1.. {
             let message = messages.next().await.ok_or("the consumer is gone").doing("read events")?;
             let message = message.doing("read events")?;
@@ -50,11 +48,11 @@ impl Nats {
                 return Err("a delivery was lost").doing("read events");
             }
             *patience = Patience::new();
-            let (acked, sequence) = (acked.clone(), info.stream_sequence);
-            let receipt = Receipt(Box::new(move || acked.send_modify(|last| *last = sequence.max(*last))));
             let mut tokens = message.subject.rsplit('.');
             let (cluster, kind) = (tokens.next().unwrap_or_default(), tokens.next());
             let kind = Up::ALL.into_iter().find(|known| Some(known.token()) == kind).unwrap_or(Up::Events);
+            let (acks, ack) = (acks.clone(), (Name::new(cluster), info.stream_sequence));
+            let receipt = Receipt(Box::new(move || drop(acks.send(ack))));
             let packet = Packet {
                 payload: message.payload.clone(),
                 trace: Trace::from_headers(message.headers.as_ref()),
@@ -85,18 +83,24 @@ impl Nats {
         pull.heartbeat(HEARTBEAT).expires(HEARTBEAT * 10).messages().await.doing("read events")
     }
 
-    /// Ends with the last receipt. The last acknowledged message stays, since emptying a stream costs far more.
-    async fn purge(self: Arc<Self>, mut acked: watch::Receiver<u64>) {
+    /// Tells each cluster how far its messages are committed, and purges them from the stream. The last one
+    /// stays, since emptying a stream costs far more. Ends with the last receipt.
+    async fn acknowledge(self: Arc<Self>, mut acks: mpsc::UnboundedReceiver<(Name, u64)>) {
         let Ok(stream) = self.jetstream.get_stream_no_info(self.fleet.stream(EVENTS)).await else { return };
-        let (mut purged, mut patience) = (1, Patience::new());
-        while acked.wait_for(|&last| last > purged).await.is_ok() {
-            let many = async { acked.wait_for(|&last| last >= purged + WINDOW as u64 / 4).await.is_ok() };
-            let _ = tokio::time::timeout(ACK_DELAY, many).await;
-            let last = *acked.borrow();
-            match stream.purge().sequence(last).await {
-                Ok(_) => (purged, patience) = (last, Patience::new()),
-                Err(_) if acked.has_changed().is_err() => return,
-                Err(error) => patience.wait(format!("cannot acknowledge events: {error}")).await,
+        let (mut received, mut last, mut next_purge) = (Vec::new(), 0, Instant::now());
+        let mut purging = JoinSet::new();
+        while acks.recv_many(&mut received, PULL_MESSAGES).await > 0 {
+            for (cluster, sequence) in received.drain(..).collect::<BTreeMap<_, _>>() {
+                last = sequence.max(last);
+                let word =
+                    Packet { payload: sequence.to_be_bytes().to_vec().into(), trace: Trace::default() };
+                // The next word makes up for a lost one, as the next purge does for one that fails.
+                let _ = self.send(Down::Progress, &cluster, word).await;
+            }
+            if last > 1 && Instant::now() >= next_purge {
+                next_purge = Instant::now() + PURGE_EVERY;
+                while purging.try_join_next().is_some() {}
+                purging.spawn(stream.purge().sequence(last).into_future());
             }
         }
     }

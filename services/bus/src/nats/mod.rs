@@ -5,14 +5,17 @@ mod feed;
 mod inbox;
 mod shared;
 mod streams;
+mod window;
 
+use std::collections::HashMap;
 use std::fmt::Display;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use async_nats::jetstream;
 use futures::StreamExt;
 use futures::stream::BoxStream;
-use tokio::sync::watch;
+use tokio::sync::{Mutex, watch};
 
 pub use connect::NatsOptions;
 pub use feed::{FeedCursor, FeedWriter};
@@ -28,6 +31,7 @@ pub(crate) struct Nats {
     fleet: Fleet,
     replicas: usize,
     connections: watch::Receiver<()>,
+    windows: Mutex<HashMap<String, Arc<Mutex<window::Window>>>>,
 }
 
 impl Nats {
@@ -37,16 +41,32 @@ impl Nats {
         connections
     }
 
-    /// A retry may store the message twice. The planner drops repeats by their sequence.
     pub async fn store(&self, kind: Up, cluster: &str, packet: Packet) {
+        if kind != Up::Events {
+            self.store_now(kind, cluster, packet).await;
+            return;
+        }
+        let window = self.windows.lock().await.entry(cluster.to_owned()).or_default().clone();
+        let mut window = window.lock().await;
+        if window.progress.is_none() {
+            window.progress = self.subscribe(Down::Progress, cluster).await.ok();
+        }
+        window.wait_for_room().await;
+        window.sent(self.store_now(kind, cluster, packet).await);
+    }
+
+    /// A retry may store the message twice. The planner drops repeats by their sequence.
+    async fn store_now(&self, kind: Up, cluster: &str, packet: Packet) -> u64 {
         let subject = self.fleet.subject(kind.token(), cluster);
-        let message = || jetstream::message::PublishMessage::build().payload(packet.payload.clone());
+        let message = jetstream::message::PublishMessage::build().payload(packet.payload);
+        let message = message.headers(packet.trace.to_headers());
         let mut patience = Patience::new();
-        while let Err(error) =
-            self.publish(subject.clone(), message().headers(packet.trace.to_headers())).await
-        {
-            let hint = "is a planner running, and may this user publish there?";
-            patience.wait(format!("cannot publish to {subject} ({hint}): {error}")).await;
+        loop {
+            let hint = "has a planner been started, and may this user publish there?";
+            match self.publish(subject.clone(), message.clone()).await {
+                Ok(sequence) => return sequence,
+                Err(error) => patience.wait(format!("cannot publish to {subject} ({hint}): {error}")).await,
+            }
         }
     }
 
@@ -59,14 +79,17 @@ impl Nats {
     }
 
     pub async fn subscribe(&self, kind: Down, cluster: &str) -> Result<BoxStream<'static, Packet>, BusError> {
-        // While an agent is being replaced, only one of the two gets each order.
         let subject = self.fleet.subject(kind.token(), cluster);
-        let messages = self.client.queue_subscribe(subject, "agent".into()).await.doing("subscribe")?;
+        let messages = match kind {
+            // While an executor is being replaced, only one of the two gets each order.
+            Down::Commands => self.client.queue_subscribe(subject, "executor".into()).await,
+            Down::Relist | Down::Progress => self.client.subscribe(subject).await,
+        };
         let packet = |message: async_nats::Message| Packet {
             trace: Trace::from_headers(message.headers.as_ref()),
             payload: message.payload,
         };
-        Ok(messages.map(packet).boxed())
+        Ok(messages.doing("subscribe")?.map(packet).boxed())
     }
 
     pub async fn send(&self, kind: Down, cluster: &str, packet: Packet) -> Result<(), BusError> {

@@ -6,8 +6,8 @@ use async_nats::jetstream::stream::{Config, DiscardPolicy, Stream};
 use uuid::Uuid;
 
 use super::{Doing, LEASE, Nats, Patience};
+use crate::BusError;
 use crate::names::Up;
-use crate::{BusError, WINDOW};
 
 pub(crate) const EVENTS: &str = "events";
 pub(crate) const FEED: &str = "feed";
@@ -29,9 +29,8 @@ impl Nats {
         match kind {
             EVENTS => Config {
                 subjects: Up::ALL.map(|kind| fleet.subject(kind.token(), "*")).into(),
-                max_messages_per_subject: WINDOW as i64,
-                discard: DiscardPolicy::New,
-                discard_new_per_subject: true,
+                // Only a long absence of the planner gets here. What is dropped shows as a gap, and is listed again.
+                max_messages_per_subject: 1024,
                 ..base
             },
             FEED => {
