@@ -2,6 +2,7 @@
 
 pub mod api;
 mod check;
+pub mod doctor;
 pub mod fdb;
 pub mod input;
 pub mod json;

@@ -8,12 +8,14 @@ use std::time::Duration;
 use futures::{AsyncBufRead, AsyncBufReadExt};
 use kube::api::{ListParams, WatchParams};
 use kube::core::Request;
+use salve_proto::wire::Kind;
 use serde::Deserialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
 use super::lean::Lean;
 use super::{Api, ApiError, REQUEST_TIMEOUT, Resource, within};
+use crate::Watched;
 use crate::json::Json;
 
 /// A page is held as text, about 1 MiB, and its objects are decoded one at a time.
@@ -28,6 +30,18 @@ pub struct Scope {
     pub namespace: String,
     pub labels: String,
     pub fields: String,
+}
+
+impl Scope {
+    /// The ConfigMap that pauses a cluster is looked for in Salve's own namespace only.
+    pub fn of(watched: &Watched, own_namespace: &str) -> Self {
+        let namespace = if watched.kind == Kind::Brake { own_namespace } else { "" };
+        Self {
+            namespace: namespace.to_owned(),
+            labels: watched.labels.to_owned(),
+            fields: watched.fields.to_owned(),
+        }
+    }
 }
 
 pub enum Change {
@@ -105,7 +119,7 @@ impl Api {
         Ok(Watch { lines: Box::pin(lines), version })
     }
 
-    /// Reads one object at most, which shows that the server can still reach its storage.
+    /// Reads one object's metadata at most, which shows that the server can still reach its storage.
     pub async fn probe(&self, resource: &Resource) -> Result<(), ApiError> {
         let request =
             Request::new(resource.collection_url("")?).list_metadata(&ListParams::default().limit(1));

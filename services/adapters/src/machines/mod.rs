@@ -15,7 +15,7 @@ use crate::{Invalid, Watched, meta};
 pub const OPENSHIFT: &str = "machine.openshift.io";
 pub const CAPI: &str = "cluster.x-k8s.io";
 pub(crate) const CAPI_VERSIONS: &[&str] = &["v1beta2", "v1beta1"];
-pub(crate) const CAPI_CLUSTER_LABEL: &str = "cluster.x-k8s.io/cluster-name";
+pub const CAPI_CLUSTER_LABEL: &str = "cluster.x-k8s.io/cluster-name";
 pub(crate) const CAPI_PAUSED: &str = "cluster.x-k8s.io/paused";
 pub(crate) const BARE_METAL_REMEDIATION: &str = "host.metal3.io/external-remediation";
 /// Marks a cordon as Salve's.

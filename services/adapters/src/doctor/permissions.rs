@@ -1,0 +1,193 @@
+//! Asks the API server whether these credentials may do what the policies call for.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use salve_proto::wire::machines::{Remedy, Template};
+use salve_proto::wire::{Body, Kind, Object};
+use serde_json::json;
+
+use super::{Note, Survey};
+use crate::api::{Api, ApiError, EVENT, POD, Resource, SECRET, Scope, group_version};
+use crate::json::Json;
+
+const REVIEW: Resource =
+    Resource::new("authorization.k8s.io", "v1", "SelfSubjectAccessReview", "selfsubjectaccessreviews", false);
+
+/// A resource, narrowed by whichever of the other parts are not empty.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+struct Target {
+    resource: Resource,
+    subresource: &'static str,
+    namespace: String,
+    name: String,
+}
+
+struct Needs<'s> {
+    survey: &'s Survey,
+    verbs: BTreeMap<Target, BTreeSet<&'static str>>,
+}
+
+pub(super) async fn notes(api: &Api, survey: &Survey, enforce: bool) -> Result<Vec<Note>, ApiError> {
+    let (mut needs, mut notes) = (Needs { survey, verbs: BTreeMap::new() }, Vec::new());
+    needs.reading(api);
+    for policy in survey.objects.iter().filter(|_| enforce) {
+        needs.repairing(policy);
+        for template in crate::machines::remediation::templates(policy) {
+            notes.extend(needs.remediating(api, policy, template).await?);
+        }
+    }
+    for (object, verbs) in &needs.verbs {
+        let mut denied = Vec::new();
+        for verb in verbs {
+            if !is_allowed(api, object, verb).await? {
+                denied.push(*verb);
+            }
+        }
+        if !denied.is_empty() {
+            notes.push(Note::error(
+                "permission",
+                object.title(),
+                format!("these credentials may not {}", denied.join(", ")),
+            ));
+        }
+    }
+    if notes.iter().all(|note| note.check != "permission") {
+        let purpose = if enforce { "observing and repairing need" } else { "observing needs" };
+        notes.push(Note::ok(
+            "permission",
+            api.context(),
+            format!("these credentials have all that {purpose}"),
+        ));
+    }
+    Ok(notes)
+}
+
+async fn is_allowed(api: &Api, object: &Target, verb: &str) -> Result<bool, ApiError> {
+    let Target { resource, subresource, namespace, name } = object;
+    let attributes = json!({
+        "verb": verb, "group": resource.group, "resource": resource.plural, "subresource": subresource,
+        "namespace": namespace, "name": name,
+    });
+    Ok(api
+        .create(&REVIEW, "", &json!({"spec": {"resourceAttributes": attributes}}))
+        .await?
+        .flag("status.allowed"))
+}
+
+impl Target {
+    fn title(&self) -> String {
+        let part = |prefix: &str, text: &str| {
+            if text.is_empty() { String::new() } else { format!("{prefix}{text}") }
+        };
+        format!(
+            "{}{}{}{}",
+            self.resource,
+            part("/", self.subresource),
+            part(" ", &self.name),
+            part(" in ", &self.namespace)
+        )
+    }
+}
+
+impl Needs<'_> {
+    fn add(
+        &mut self,
+        verbs: &[&'static str],
+        resource: &Resource,
+        subresource: &'static str,
+        (namespace, name): (&str, &str),
+    ) {
+        let object = Target {
+            resource: resource.clone(),
+            subresource,
+            namespace: namespace.to_owned(),
+            name: name.to_owned(),
+        };
+        self.verbs.entry(object).or_default().extend(verbs);
+    }
+
+    /// Nothing is needed of a kind that the cluster does not serve.
+    fn add_kind(&mut self, verb: &'static str, kind: Kind, subresource: &'static str) {
+        for (_, resource) in self.survey.served.iter().filter(|(watched, _)| watched.kind == kind) {
+            self.add(&["get"], resource, "", ("", ""));
+            self.add(&[verb], resource, subresource, ("", ""));
+        }
+    }
+
+    fn reading(&mut self, api: &Api) {
+        for (watched, resource) in &self.survey.served {
+            let Scope { namespace, fields, .. } = Scope::of(watched, api.namespace());
+            self.add(
+                &["list", "watch"],
+                resource,
+                "",
+                (&namespace, fields.strip_prefix("metadata.name=").unwrap_or_default()),
+            );
+        }
+        for cluster in self.survey.of_kind(Kind::CapiCluster).map(|cluster| &cluster.meta) {
+            self.add(&["get"], &SECRET, "", (&cluster.namespace, &format!("{}-kubeconfig", cluster.name)));
+        }
+    }
+
+    fn repairing(&mut self, policy: &Object) {
+        let kind = policy.meta.kind;
+        if matches!(policy.body, Body::MachinePolicy(_) | Body::Budget(_)) && !policy.meta.uid.is_empty() {
+            self.add_kind("patch", kind, "status");
+        }
+        match kind {
+            Kind::WorkloadPolicy | Kind::DatabasePolicy => {
+                self.add(&["create"], &POD, "eviction", (&policy.meta.namespace, ""))
+            }
+            Kind::CapiHealthCheck => self.add_kind("patch", Kind::CapiMachine, "status"),
+            Kind::FoundationDBCluster => {
+                [kind, Kind::PersistentVolume].into_iter().for_each(|kind| self.add_kind("patch", kind, ""))
+            }
+            _ => {}
+        }
+        let Body::MachinePolicy(rules) = &policy.body else { return };
+        self.add(&["create"], &EVENT, "", ("", ""));
+        let machines: &[Kind] = match kind {
+            Kind::CapiHealthCheck => &[],
+            Kind::RemediationPolicy => &[Kind::OpenShiftMachine, Kind::CapiMachine],
+            _ => &[Kind::OpenShiftMachine],
+        };
+        for rung in rules.workers.iter().chain(&rules.control_plane) {
+            match &rung.remedy {
+                Remedy::Reboot(annotation) if annotation.on_machine => {
+                    machines.iter().for_each(|kind| self.add_kind("patch", *kind, ""))
+                }
+                Remedy::Cordon | Remedy::Reboot(_) => self.add_kind("patch", Kind::Node, ""),
+                Remedy::Drain => self.add(&["create"], &POD, "eviction", ("", "")),
+                Remedy::Replace => machines.iter().for_each(|kind| self.add_kind("delete", *kind, "")),
+                Remedy::External(_) => {}
+            }
+        }
+    }
+
+    /// Also says whether the template is there to be used.
+    async fn remediating(
+        &mut self,
+        api: &Api,
+        policy: &Object,
+        template: &Template,
+    ) -> Result<Option<Note>, ApiError> {
+        let (group, version) = group_version(&template.api_version);
+        let mut discovery = api.discover().await?;
+        let requests = discovery.find(group, &[version], template.request_kind()).await?;
+        let Some((requests, templates)) =
+            requests.zip(discovery.find(group, &[version], &template.kind).await?)
+        else {
+            let message = format!("names {}, which the cluster does not serve", template.kind);
+            return Ok(Some(Note::error("template", policy.meta.key(), message)));
+        };
+        let namespace =
+            if template.namespace.is_empty() { &policy.meta.namespace } else { &template.namespace };
+        self.add(&["list", "watch"], &requests, "", ("", ""));
+        self.add(&["get", "create", "patch", "delete"], &requests, "", (namespace, ""));
+        self.add(&["get"], &templates, "", (namespace, &template.name));
+        let is_missing =
+            !namespace.is_empty() && matches!(api.get(&templates, namespace, &template.name).await, Ok(None));
+        let message = format!("names {} {namespace}/{}, which does not exist", template.kind, template.name);
+        Ok(is_missing.then(|| Note::error("template", policy.meta.key(), message)))
+    }
+}

@@ -1,0 +1,69 @@
+//! Other controllers that repair the same targets.
+
+use salve_proto::wire::{Body, Kind, Object, pods};
+
+use super::{Level, Note, Survey};
+use crate::api::Api;
+use crate::json::Json;
+
+/// The workload that runs each stock controller, and the policies that it acts on.
+const STOCK: [(&str, Kind); 4] = [
+    ("machine-api-controllers", Kind::OpenShiftHealthCheck),
+    ("machine-api-controllers", Kind::LegacyHealthCheck),
+    ("capi-controller-manager", Kind::CapiHealthCheck),
+    ("node-healthcheck-controller-manager", Kind::NodeHealthCheck),
+];
+/// These drain or reboot nodes with no policy object at all.
+const INDEPENDENT: [&str; 2] = ["kured", "draino"];
+
+/// While Salve only observes, a rival is expected; once it writes, the rival repairs past every guard.
+pub(super) async fn notes(api: &Api, survey: &Survey, enforce: bool) -> Vec<Note> {
+    let level = if enforce { Level::Error } else { Level::Warning };
+    let running =
+        |name: &str| survey.objects.iter().find(|object| object.meta.name == name && is_running(object));
+    let mut notes = Vec::new();
+    let live = survey
+        .objects
+        .iter()
+        .filter(|policy| matches!(policy.body, Body::MachinePolicy(_)) && !policy.meta.uid.is_empty());
+    for policy in live {
+        let stock =
+            STOCK.iter().filter(|(_, kind)| *kind == policy.meta.kind).find_map(|(name, _)| running(name));
+        if let Some(controller) = stock {
+            let message = format!(
+                "{} acts on it too, past Salve's guards; stop that controller, or move the policy to a --policy file",
+                controller.meta.key()
+            );
+            notes.push(Note { level, ..Note::error("other-controller", policy.meta.key(), message) });
+        } else if let Some(writer) = status_writer(api, survey, policy).await {
+            let message =
+                format!("its status was written by {writer}; make sure that controller no longer runs");
+            notes.push(Note::warning("other-controller", policy.meta.key(), message));
+        }
+    }
+    for controller in INDEPENDENT.into_iter().filter_map(running) {
+        notes.push(Note::warning(
+            "other-controller",
+            controller.meta.key(),
+            "disrupts nodes without asking Salve's guards",
+        ));
+    }
+    if notes.is_empty() {
+        notes.push(Note::ok("other-controller", api.context(), "no other known remediator was found"));
+    }
+    notes
+}
+
+fn is_running(object: &Object) -> bool {
+    matches!(&object.body, Body::Pods(body) if matches!(&**body, pods::Object::Workload(workload) if workload.desired > 0))
+}
+
+/// The last to write the policy's status, unless that was Salve.
+async fn status_writer(api: &Api, survey: &Survey, policy: &Object) -> Option<String> {
+    let (_, resource) = survey.served.iter().find(|(watched, _)| watched.kind == policy.meta.kind)?;
+    let live = api.get(resource, &policy.meta.namespace, &policy.meta.name).await.ok()??;
+    let writers =
+        live.items("metadata.managedFields").iter().filter(|entry| entry.text("subresource") == "status");
+    let last = writers.max_by_key(|entry| (entry.time("time"), entry.text("manager") == "salve"))?;
+    (last.text("manager") != "salve").then(|| format!("{} at {}", last.text("manager"), last.text("time")))
+}

@@ -1,0 +1,108 @@
+//! The live Machine, Node and policy of one command.
+
+use salve_adapters::api::ApiError;
+use salve_adapters::json::Json;
+use salve_adapters::machines::{self, CAPI_CLUSTER_LABEL};
+use salve_adapters::{Watched, meta};
+use salve_proto::wire::machines::Effect;
+use salve_proto::wire::{Body, Kind, ObjectRef};
+
+use super::still_holds;
+use crate::cluster::{Live, has_uid};
+use crate::{Context, Stop};
+
+/// Each object is whatever bears the name now; the accessors check that it is the one meant.
+pub(super) struct Host<'h> {
+    pub cx: &'h Context<'h>,
+    pub effect: &'h Effect,
+    machine: Option<Live>,
+    node: Option<Live>,
+    policy: Option<Live>,
+    is_cluster_paused: bool,
+}
+
+impl<'h> Host<'h> {
+    pub async fn read(cx: &'h Context<'h>, effect: &'h Effect) -> Result<Self, ApiError> {
+        let policy = effect.policy.as_ref().filter(|policy| !policy.uid.is_empty());
+        let (machine, node, policy) = tokio::try_join!(
+            named(cx, effect.machine.as_ref()),
+            named(cx, effect.node.as_ref()),
+            named(cx, policy)
+        )?;
+        let cluster = machine.as_ref().and_then(|machine| machine.object.label(CAPI_CLUSTER_LABEL));
+        let cluster = match (&effect.machine, cluster) {
+            (Some(ObjectRef { kind: Kind::CapiMachine, namespace, .. }), Some(name)) => {
+                cx.cluster.named(Kind::CapiCluster, namespace, name).await?
+            }
+            _ => None,
+        };
+        let is_cluster_paused = cluster.is_some_and(|cluster| machines::capi_cluster(&cluster.object).paused);
+        Ok(Self { cx, effect, machine, node, policy, is_cluster_paused })
+    }
+
+    pub fn machine(&self) -> Result<&Live, Stop> {
+        the_same("Machine", self.effect.machine.as_ref(), self.machine.as_ref())
+    }
+
+    pub fn node(&self) -> Result<&Live, Stop> {
+        the_same("Node", self.effect.node.as_ref(), self.node.as_ref())
+    }
+
+    pub fn policy(&self) -> Result<&Live, Stop> {
+        the_same("policy", self.effect.policy.as_ref(), self.policy.as_ref())
+    }
+
+    pub fn is_machine_gone(&self) -> bool {
+        self.effect.machine.is_some() && self.machine.is_none()
+    }
+
+    /// What every disruptive step needs: the same objects, no pause, and the fault that was decided on.
+    pub fn expect_fault(&self) -> Result<(), Stop> {
+        self.expect_unpaused()?;
+        if self.effect.policy.as_ref().is_some_and(|policy| !policy.uid.is_empty()) {
+            self.policy()?;
+        }
+        if self.node.is_some() && self.effect.node.as_ref().is_some_and(|node| !node.uid.is_empty()) {
+            self.node()?;
+        }
+        let machine = self.effect.machine.as_ref().map(|_| self.machine()).transpose()?;
+        let machine = machine.map(|machine| machines::machine(&machine.object));
+        let node = self.node.as_ref().map(|node| machines::node(&node.object));
+        still_holds(self.effect, machine.as_ref(), node.as_ref()).map_err(Stop::Refused)
+    }
+
+    pub fn expect_unpaused(&self) -> Result<(), Stop> {
+        let paused =
+            [&self.machine, &self.node, &self.policy].into_iter().flatten().find(|live| is_paused(live));
+        match paused {
+            Some(live) => Err(Stop::Refused(format!("{} {} is paused", live.resource.kind, live.name()))),
+            None if self.is_cluster_paused => {
+                Err(Stop::Refused("the Machine's Cluster is paused".to_owned()))
+            }
+            None => Ok(()),
+        }
+    }
+}
+
+async fn named(cx: &Context<'_>, reference: Option<&ObjectRef>) -> Result<Option<Live>, ApiError> {
+    let Some(ObjectRef { kind, namespace, name, .. }) = reference else { return Ok(None) };
+    cx.cluster.named(*kind, namespace, name).await
+}
+
+fn is_paused(live: &Live) -> bool {
+    let body = Watched::of(&live.object)
+        .and_then(|watched| watched.project(&live.object).ok())
+        .map(|object| object.body);
+    meta::is_paused(&live.object)
+        || matches!(&body, Some(Body::MachinePolicy(policy)) if policy.paused.is_some())
+        || matches!(&body, Some(Body::Machine(machine)) if machine.skipped)
+}
+
+fn the_same<'l>(what: &str, meant: Option<&ObjectRef>, live: Option<&'l Live>) -> Result<&'l Live, Stop> {
+    Err(Stop::Refused(match (meant, live) {
+        (Some(meant), Some(live)) if has_uid(&live.object, &meant.uid) => return Ok(live),
+        (Some(meant), Some(_)) => format!("{what} {} has been created again under the same name", meant.name),
+        (Some(meant), None) => format!("{what} {} is gone", meant.name),
+        (None, _) => format!("this step needs a {what}, and the target has none"),
+    }))
+}

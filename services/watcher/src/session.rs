@@ -1,0 +1,245 @@
+//! One incarnation: a task for each feed, a probe every 10 s, and the events and heartbeats that follow.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::convert::Infallible;
+use std::sync::Arc;
+use std::time::Duration;
+
+use salve_adapters::Watched;
+use salve_adapters::api::{Api, ApiError};
+use salve_adapters::machines::remediation::{self, RequestKind};
+use salve_proto::Timestamp;
+use salve_proto::wire::{Body, Event, Feed, Key, Kind, Object, qualified};
+use tokio::sync::{mpsc, watch};
+use tokio::task::{AbortHandle, JoinSet};
+use tokio::time::Instant;
+
+use crate::feed::{Message, Outlet};
+use crate::sources::{self, Probe, Reader, Source};
+use crate::view::{Update, View};
+use crate::{Options, Seen};
+
+const PROBE_INTERVAL: Duration = Duration::from_secs(10);
+const PROBE_RETRY: Duration = Duration::from_secs(2);
+/// Beyond this many waiting messages the feeds stop reading, so a bus outage takes no memory.
+const QUEUE_MESSAGES: usize = 1024;
+
+pub(crate) enum News {
+    Events(Vec<Event>),
+    /// Every feed was current, or reported lost, at this time.
+    Heartbeat(Timestamp),
+}
+
+struct Running {
+    task: u64,
+    source: Source,
+    handle: AbortHandle,
+}
+
+pub(crate) struct Session {
+    api: Api,
+    own_namespace: String,
+    view: View,
+    seen: watch::Sender<Seen>,
+    /// The policies and Clusters that decide which further feeds there are.
+    leads: BTreeMap<Key, Arc<Object>>,
+    file_policies: Vec<Object>,
+    request_kinds: Vec<RequestKind>,
+    running: BTreeMap<Feed, Running>,
+    feeds_by_task: BTreeMap<u64, Feed>,
+    tasks: JoinSet<Infallible>,
+    tasks_started: u64,
+    outlet: mpsc::Sender<Message>,
+    messages: mpsc::Receiver<Message>,
+    probing: JoinSet<Result<Probe, ApiError>>,
+    next_probe: Instant,
+    /// The time of the last probe that no heartbeat has reported yet.
+    probed: Option<Timestamp>,
+    probe_failure: Option<String>,
+    is_complete: bool,
+}
+
+impl Session {
+    pub fn start(api: Api, options: &Options) -> Self {
+        let (outlet, messages) = mpsc::channel(QUEUE_MESSAGES);
+        Self {
+            own_namespace: options.namespace.clone().unwrap_or_else(|| api.namespace().to_owned()),
+            api,
+            view: View::started(),
+            seen: watch::Sender::new(Seen::with_files(&options.policies)),
+            leads: BTreeMap::new(),
+            file_policies: salve_adapters::policies(&options.policies).unwrap_or_default(),
+            request_kinds: Vec::new(),
+            running: BTreeMap::new(),
+            feeds_by_task: BTreeMap::new(),
+            tasks: JoinSet::new(),
+            tasks_started: 0,
+            outlet,
+            messages,
+            probing: JoinSet::new(),
+            next_probe: Instant::now(),
+            probed: None,
+            probe_failure: None,
+            is_complete: false,
+        }
+    }
+
+    /// Cancel-safe. `None` when a task has panicked, after which nothing can be vouched for.
+    pub async fn next(&mut self) -> Option<News> {
+        loop {
+            let events = self.view.take_events();
+            if !events.is_empty() {
+                return Some(News::Events(events));
+            }
+            if let Some(at) = self.due_heartbeat() {
+                return Some(News::Heartbeat(at));
+            }
+            let mut messages = Vec::new();
+            tokio::select! {
+                _ = self.messages.recv_many(&mut messages, QUEUE_MESSAGES) => {}
+                Some(reply) = self.probing.join_next() => self.probe_ended(reply.ok()?),
+                Some(Err(ended)) = self.tasks.join_next() => if ended.is_panic() { return None },
+                () = tokio::time::sleep_until(self.next_probe), if self.probing.is_empty() => {
+                    self.request_kinds = self.wanted_request_kinds();
+                    self.probing.spawn(sources::probe(self.api.clone(), self.request_kinds.clone()));
+                    self.next_probe = Instant::now() + PROBE_INTERVAL;
+                }
+            }
+            for message in messages {
+                self.receive(message);
+            }
+            self.start_pollers();
+        }
+    }
+
+    /// Only the first waits for every feed. The planner does not trust one that was added later until it
+    /// is listed, and one unreachable workload cluster must not make the others stale.
+    fn due_heartbeat(&mut self) -> Option<Timestamp> {
+        let is_heard = |feed| self.view.has_heard(feed);
+        let is_whole = self.is_complete || (self.probing.is_empty() && self.running.keys().all(is_heard));
+        let at = self.probed.take_if(|_| is_whole && !self.view.is_behind())?;
+        self.is_complete = true;
+        Some(at)
+    }
+
+    fn probe_ended(&mut self, reply: Result<Probe, ApiError>) {
+        match reply {
+            Ok(Probe { at, sources }) => {
+                for (feed, source) in sources {
+                    // A watch that works needs no discovery.
+                    if !(matches!(source, Source::Undiscovered(_)) && self.is_served(&feed)) {
+                        self.read_from(feed, source);
+                    }
+                }
+                (self.probed, self.probe_failure) = (Some(at), None);
+                self.probe_for_new_request_kinds();
+            }
+            Err(error) => {
+                let cause = error.to_string();
+                if self.probe_failure.as_ref() != Some(&cause) {
+                    tracing::warn!(context = self.api.context(), "cannot read the cluster: {cause}");
+                }
+                (self.probed, self.probe_failure) = (None, Some(cause));
+                self.next_probe = Instant::now() + PROBE_RETRY;
+            }
+        }
+    }
+
+    fn is_served(&self, feed: &Feed) -> bool {
+        self.running.get(feed).is_some_and(|running| matches!(running.source, Source::Served(_)))
+    }
+
+    fn read_from(&mut self, feed: Feed, source: Source) {
+        if self.running.get(&feed).is_some_and(|running| running.source == source) {
+            return;
+        }
+        self.stop_reading(&feed);
+        self.view.update(&feed, Update::Behind);
+        self.tasks_started += 1;
+        let task = self.tasks_started;
+        let reader = Reader {
+            api: self.api.clone(),
+            own_namespace: self.own_namespace.clone(),
+            seen: self.seen.subscribe(),
+            outlet: Outlet { task, messages: self.outlet.clone() },
+        };
+        let handle = self.tasks.spawn(reader.read(feed.kind, source.clone()));
+        self.feeds_by_task.insert(task, feed.clone());
+        self.running.insert(feed, Running { task, source, handle });
+    }
+
+    fn stop_reading(&mut self, feed: &Feed) {
+        if let Some(old) = self.running.remove(feed) {
+            old.handle.abort();
+            self.feeds_by_task.remove(&old.task);
+        }
+    }
+
+    /// Not before their sources are known, or their first list would withdraw every status.
+    fn start_pollers(&mut self) {
+        let feeds = [Kind::MongodbStatus, Kind::FdbStatus].map(Feed::of);
+        let mut kept = Watched::all().filter(|watched| watched.is_kept);
+        if !self.running.contains_key(&feeds[0])
+            && kept.all(|watched| self.view.has_heard(&Feed::of(watched.kind)))
+        {
+            feeds.into_iter().for_each(|feed| self.read_from(feed, Source::Polled));
+        }
+    }
+
+    fn receive(&mut self, Message { task, update, whole }: Message) {
+        // A stopped task's last words may still be in the queue.
+        let Some(feed) = self.feeds_by_task.get(&task).cloned() else { return };
+        let watched = Watched::of_kind(feed.kind);
+        if watched.is_some_and(|watched| watched.is_kept) {
+            self.seen.send_modify(|seen| seen.update(feed.kind, &update, whole));
+        }
+        if feed.kind == Kind::CapiCluster {
+            self.note_leads(feed.kind, &update);
+            self.follow_workload_clusters();
+        } else if watched.is_some_and(|watched| watched.is_policy) {
+            self.note_leads(feed.kind, &update);
+            self.probe_for_new_request_kinds();
+        }
+        self.view.update(&feed, update);
+    }
+
+    fn note_leads(&mut self, kind: Kind, update: &Update) {
+        match update {
+            Update::Listed(objects) => {
+                let listed: BTreeSet<Key> = objects.iter().map(|object| object.meta.key()).collect();
+                self.leads.retain(|key, _| key.kind != kind || listed.contains(key));
+            }
+            Update::Deleted(key) => drop(self.leads.remove(key)),
+            _ => {}
+        }
+        let valid = update.objects().iter().filter(|object| !matches!(object.body, Body::Invalid { .. }));
+        self.leads.extend(valid.map(|object| (object.meta.key(), object.clone())));
+    }
+
+    fn follow_workload_clusters(&mut self) {
+        let clusters = self.leads.keys().filter(|key| key.kind == Kind::CapiCluster);
+        let feed_of = |key: &Key| Feed::within(Kind::Node, &qualified(&key.namespace, &key.name));
+        let wanted: BTreeMap<Feed, Key> = clusters.map(|key| (feed_of(key), key.clone())).collect();
+        let workloads =
+            self.running.iter().filter(|(_, running)| matches!(running.source, Source::Workload(_)));
+        let unwanted: Vec<Feed> =
+            workloads.map(|(feed, _)| feed.clone()).filter(|feed| !wanted.contains_key(feed)).collect();
+        for feed in unwanted {
+            self.stop_reading(&feed);
+            self.view.update(&feed, Update::Listed(Vec::new()));
+        }
+        for (feed, cluster) in wanted {
+            self.read_from(feed, Source::Workload(cluster));
+        }
+    }
+
+    fn wanted_request_kinds(&self) -> Vec<RequestKind> {
+        remediation::request_kinds(self.leads.values().map(Arc::as_ref).chain(&self.file_policies))
+    }
+
+    fn probe_for_new_request_kinds(&mut self) {
+        if self.wanted_request_kinds() != self.request_kinds {
+            (self.next_probe, self.probed) = (Instant::now(), None);
+        }
+    }
+}

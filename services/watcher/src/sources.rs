@@ -1,0 +1,105 @@
+//! Where each feed comes from, as far as the cluster's discovery can say.
+
+use std::convert::Infallible;
+
+use salve_adapters::Watched;
+use salve_adapters::api::{Api, ApiError, NODE, Resource, Scope};
+use salve_adapters::machines::remediation::RequestKind;
+use salve_proto::Timestamp;
+use salve_proto::wire::{Feed, Key, Kind, qualified};
+use tokio::sync::watch;
+
+use crate::feed::{Follower, Outlet, Projection};
+use crate::view::Update;
+use crate::{Seen, fdb, mongodb, poller};
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Source {
+    NotInstalled,
+    Served(Resource),
+    /// Discovery itself failed for this kind, as it does behind a broken aggregated API.
+    Undiscovered(String),
+    /// The Nodes of this Cluster API cluster.
+    Workload(Key),
+    Polled,
+}
+
+/// Proof that the API server answered at a time, and what it served then.
+pub(crate) struct Probe {
+    pub at: Timestamp,
+    pub sources: Vec<(Feed, Source)>,
+}
+
+pub(crate) async fn probe(api: Api, requests: Vec<RequestKind>) -> Result<Probe, ApiError> {
+    let at = Timestamp::now();
+    api.probe(&NODE).await?;
+    let mut discovery = api.discover().await?;
+    let source = |found: Result<Option<Resource>, ApiError>| match found {
+        Ok(resource) => resource.map_or(Source::NotInstalled, Source::Served),
+        Err(error) => Source::Undiscovered(error.to_string()),
+    };
+    let mut sources = Vec::new();
+    for watched in Watched::all().collect::<Vec<_>>() {
+        sources.push((Feed::of(watched.kind), source(watched.resolve(&mut discovery).await)));
+    }
+    for RequestKind { kind, group, versions } in &requests {
+        let versions: Vec<&str> = versions.iter().rev().map(|version| version.as_str()).collect();
+        sources.push((
+            Feed::within(Kind::Remediation, kind),
+            source(discovery.find(group, &versions, kind).await),
+        ));
+    }
+    Ok(Probe { at, sources })
+}
+
+/// What a feed's task needs.
+pub(crate) struct Reader {
+    pub api: Api,
+    pub own_namespace: String,
+    pub seen: watch::Receiver<Seen>,
+    pub outlet: Outlet,
+}
+
+impl Reader {
+    pub async fn read(self, kind: Kind, source: Source) -> Infallible {
+        let Self { api, outlet, .. } = &self;
+        match (source, Watched::of_kind(kind)) {
+            (Source::Served(resource), watched) => {
+                let scope =
+                    watched.map(|watched| Scope::of(watched, &self.own_namespace)).unwrap_or_default();
+                let projection = watched.map_or(Projection::Remediation, Projection::Watched);
+                let follower =
+                    Follower { api, resource: &resource, scope: &scope, projection: &projection, outlet };
+                return outlet.persist(|| follower.follow()).await;
+            }
+            (Source::Workload(cluster), Some(nodes)) => {
+                return outlet.persist(|| follow_workload(api, &cluster, nodes, outlet)).await;
+            }
+            (Source::Polled, _) if kind == Kind::MongodbStatus => {
+                return poller::run::<mongodb::Status>(self.api, self.seen, self.outlet).await;
+            }
+            (Source::Polled, _) => return poller::run::<fdb::Status>(self.api, self.seen, self.outlet).await,
+            (Source::Undiscovered(cause), _) => outlet.send(Update::Lost(cause)).await,
+            (Source::NotInstalled | Source::Workload(_), _) => outlet.send(Update::Listed(Vec::new())).await,
+        }
+        std::future::pending().await
+    }
+}
+
+/// The Secret is read on each attempt, because Cluster API rotates its certificate.
+async fn follow_workload(
+    management: &Api,
+    cluster: &Key,
+    nodes: &'static Watched,
+    outlet: &Outlet,
+) -> ApiError {
+    let projection = Projection::WorkloadNodes(nodes, qualified(&cluster.namespace, &cluster.name).into());
+    match management.workload(&cluster.namespace, &cluster.name).await {
+        Ok(api) => {
+            Follower { api: &api, resource: &NODE, scope: &Scope::default(), projection: &projection, outlet }
+                .follow()
+                .await
+        }
+        Err(error) => error,
+    }
+}
