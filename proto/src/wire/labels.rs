@@ -1,5 +1,6 @@
 //! Labels, and the selectors that match them.
 
+use std::fmt;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
@@ -71,5 +72,18 @@ impl Selector {
                 Operator::DoesNotExist => found.is_none(),
             }
         })
+    }
+}
+
+/// As the API server's `labelSelector` takes it.
+impl fmt::Display for Selector {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let terms = self.0.iter().map(|Requirement { key, operator, values }| match operator {
+            Operator::In => format!("{key} in ({})", values.join(",")),
+            Operator::NotIn => format!("{key} notin ({})", values.join(",")),
+            Operator::Exists => key.to_string(),
+            Operator::DoesNotExist => format!("!{key}"),
+        });
+        f.write_str(&terms.collect::<Vec<_>>().join(","))
     }
 }

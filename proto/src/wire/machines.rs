@@ -92,6 +92,8 @@ pub enum OwnerKind {
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct CapiCluster {
+    /// It manages itself, so its Nodes are the watcher's own.
+    pub own_nodes: bool,
     pub paused: bool,
     /// When each turned True.
     pub infrastructure_ready: Option<Timestamp>,
@@ -171,6 +173,7 @@ pub struct Annotation {
 pub struct Template {
     pub api_version: Name,
     pub kind: Name,
+    /// When it is empty, the request takes the Machine's namespace and name. Otherwise it is named as the Node.
     pub namespace: Name,
     pub name: Name,
 }

@@ -1,0 +1,342 @@
+//! One subject's turn: from its playbook's assessment to a decision, a note, or a rest.
+
+use salve_proto::wire::{
+    Command, Ending, FLEET, Issued, Mode, Note, Output, Playbook, Ruling, Subject, numbers,
+};
+use salve_proto::{Guard, Name, OutcomeKind, Span, Timestamp, Verdict};
+use uuid::Uuid;
+
+use crate::Engine;
+use crate::guards::{self, Hearing, Verdicts};
+use crate::ledger::{Incident, REMOVED, Taken};
+use crate::playbook::{Assessment, Class, Hold, Next, Step};
+use crate::schedule::soonest;
+use crate::view::View;
+
+const DISRUPTIVE_EXPIRY: Span = Span::seconds(15);
+const RESTORATIVE_EXPIRY: Span = Span::minutes(2);
+/// Longer than any executor works on one command.
+const OUTCOME_TIMEOUT: Span = Span::minutes(5);
+const SUSTAINED_HEALTH: Span = Span::seconds(30);
+/// How long a finished step may take to show in the watcher's view.
+const ECHO: Span = Span::seconds(30);
+const UNFINISHED_PAUSE: Span = Span::seconds(5);
+/// After a takeover, decisions stand while the first heartbeats arrive.
+const TAKEOVER_GRACE: Span = Span::seconds(30);
+/// A long queue would otherwise get a new decision each time slots and tokens trade places as the limit.
+const PACING_REVIEW: Span = Span::minutes(5);
+const DATABASE_REVIEW: Span = Span::seconds(30);
+/// Longer than a hold takes to escalate, so that a command that never gets through reaches a person.
+const SETBACK_WAIT_MAX: Span = Span::minutes(20);
+
+pub enum Turn {
+    Record(Output),
+    Rest { until: Option<Timestamp>, hold: Option<Hold> },
+}
+
+fn rest(until: Option<Timestamp>) -> Turn {
+    Turn::Rest { until, hold: None }
+}
+
+fn note(note: Note) -> Turn {
+    Turn::Record(Output::Note(note))
+}
+
+fn record(ruling: Ruling) -> Turn {
+    Turn::Record(Output::Ruling(Box::new(ruling)))
+}
+
+pub fn assess(view: &View) -> Assessment {
+    let subject = view.subject;
+    match view.world.sight(&subject.cluster) {
+        None if subject.cluster != FLEET => Next::Gone.into(),
+        Some(sight) if !sight.ever_fresh && subject.playbook != Playbook::Fleet => Next::Gone.into(),
+        _ => view.playbooks.get(subject.playbook).assess(subject, view),
+    }
+}
+
+pub struct Case<'a> {
+    engine: &'a Engine,
+    view: View<'a>,
+    subject: &'a Subject,
+    incident: Option<&'a Incident>,
+    pub assessment: Assessment,
+    mode: Mode,
+    seq: u64,
+}
+
+impl<'a> Case<'a> {
+    pub fn new(engine: &'a Engine, subject: &'a Subject, seq: u64, now: Timestamp) -> Self {
+        let mut view = View::new(engine, subject, now);
+        let assessment = assess(&view);
+        let mode = engine.world.mode_for(&subject.cluster, subject.playbook, assessment.mode);
+        view.dry_run = mode == Mode::Observe;
+        Self { engine, view, subject, incident: engine.ledger.incidents.get(subject), assessment, mode, seq }
+    }
+
+    pub fn turn(&self) -> Turn {
+        let next = &self.assessment.next;
+        if let Some(open) = self.view.repair().and_then(|repair| repair.last()).filter(|last| last.is_open()) {
+            return self.await_outcome(open);
+        }
+        if let Some(turn) = self.while_stale().or_else(|| self.close_earlier_life()) {
+            return turn;
+        }
+        let is_recovering = self.incident.is_some_and(|incident| incident.healthy_since.is_some());
+        match next {
+            Next::Healthy => self.end(Ending::Helped).unwrap_or_else(|| self.recover()),
+            Next::Gone => self.end(Ending::Abandoned).unwrap_or_else(|| self.resolve_gone()),
+            Next::End(ending) => self.end(*ending).unwrap_or(rest(None)),
+            _ if is_recovering => note(Note::Recovering { subject: self.subject.clone(), healthy: false }),
+            Next::Wait | Next::Observed(..) => rest(None),
+            Next::Step(step) => self.step(step),
+            Next::Hold(hold) => self.hold(hold.clone(), hold.action.as_ref(), Verdicts::default()),
+            Next::Escalate(escalation) => {
+                self.escalate(Ruling { numbers: escalation.numbers.clone(), ..self.escalation(&escalation.message) })
+            }
+        }
+    }
+
+    /// A timeout escalates and frees nothing: only the world, or a person, can say what happened.
+    fn await_outcome(&self, step: &Taken) -> Turn {
+        let is_unknown = step.outcome == Some(OutcomeKind::Unknown);
+        let is_fresh = self.view.world.is_fresh(&self.subject.cluster);
+        let due = step.updated + OUTCOME_TIMEOUT;
+        match &self.assessment.next {
+            Next::Observed(outcome, message)
+                if is_fresh && (*outcome == OutcomeKind::Done || is_unknown && *outcome != OutcomeKind::Unknown) =>
+            {
+                note(Note::Observed(Box::new(step.command.result(*outcome, message))))
+            }
+            Next::End(ending) if is_fresh && is_unknown => note(Note::Ended { subject: self.subject.clone(), ending: *ending }),
+            _ if self.view.now < due => rest(Some(due)),
+            _ => self.escalate(self.escalation(&format!(
+                "It is not known what came of {}, sent at {}, so the repair keeps its slot. Check that the executor \
+                 in {} is running, look at the target, and free the slot with `salve release`.",
+                step.command.action, step.began, step.command.cluster
+            ))),
+        }
+    }
+
+    /// What a stale view shows may be long over, so it ends nothing and pages nobody.
+    fn while_stale(&self) -> Option<Turn> {
+        let sight = self.view.world.sight(&self.subject.cluster).filter(|_| self.subject.playbook != Playbook::Fleet)?;
+        let grace = sight.stale_since? + TAKEOVER_GRACE;
+        let current = self.incident.map(|incident| incident.current.ruling.verdict);
+        match (&self.assessment.next, current) {
+            (_, Some(Verdict::Escalate)) => Some(rest(None)),
+            (_, Some(_)) if sight.taken_over && self.view.now < grace => Some(rest(Some(grace))),
+            (Next::Step(_) | Next::Hold(_), _) => None,
+            (Next::Escalate(_), None) if self.subject.playbook != Playbook::Stuck => {
+                let hold = guards::stale_cluster(&self.view, &self.subject.cluster)?;
+                Some(self.hold(hold, None, Verdicts::default()))
+            }
+            _ => Some(rest(None)),
+        }
+    }
+
+    fn close_earlier_life(&self) -> Option<Turn> {
+        let (earlier, now) = (&self.incident?.current.ruling.uid, &self.assessment.uid);
+        let was_replaced = self.view.repair().is_none() && earlier != now && !earlier.is_empty() && !now.is_empty();
+        was_replaced.then(|| self.resolve("Another object has taken its name.", true))
+    }
+
+    fn end(&self, ending: Ending) -> Option<Turn> {
+        self.view.repair().map(|_| note(Note::Ended { subject: self.subject.clone(), ending }))
+    }
+
+    fn recover(&self) -> Turn {
+        let Some(incident) = self.incident else { return rest(None) };
+        let is_settled = incident.ending == Some(Ending::Helped) || self.subject.playbook == Playbook::Stuck;
+        match incident.healthy_since.map(|since| since + SUSTAINED_HEALTH) {
+            None => note(Note::Recovering { subject: self.subject.clone(), healthy: true }),
+            Some(due) if self.view.now < due && !is_settled => rest(Some(due)),
+            Some(_) => self.resolve("The finding has cleared.", false),
+        }
+    }
+
+    fn resolve_gone(&self) -> Turn {
+        if self.assessment.uid.is_empty() {
+            self.resolve("It is gone.", true)
+        } else {
+            self.resolve("No policy covers it now.", false)
+        }
+    }
+
+    fn resolve(&self, why: &str, removed: bool) -> Turn {
+        let Some(incident) = self.incident else { return rest(None) };
+        let repair = match incident.ending {
+            Some(Ending::Helped) => " Its repair succeeded.",
+            Some(Ending::Failed) => " Its repair did not help.",
+            _ => "",
+        };
+        let last = &incident.current.ruling;
+        record(Ruling {
+            uid: last.uid.clone(),
+            finding: last.finding.clone(),
+            numbers: numbers(removed.then_some((REMOVED, 1))),
+            ..self.ruling(Verdict::Resolve, format!("{why}{repair}"))
+        })
+    }
+
+    fn step(&self, step: &Step) -> Turn {
+        if let Some(due) = self.too_soon_to_repeat(step) {
+            return rest(Some(due));
+        }
+        let act = Ruling { action: Some(step.action.clone()), ..self.ruling(Verdict::Act, self.explained(&step.message)) };
+        // A dry run has had its turn, and a new request is a new question.
+        if act.dry_run && self.stands(&act) && self.view.request().is_none() {
+            return rest(None);
+        }
+        if let Some(turn) = self.after_setback(step) {
+            return turn;
+        }
+        let hearing = Hearing {
+            view: &self.view,
+            step,
+            uid: &act.uid,
+            finding: &act.finding,
+            policy: act.policy.as_ref(),
+            mode: self.mode,
+            sabotaged: self.engine.sabotaged,
+        };
+        let mut verdicts = hearing.hear();
+        match verdicts.hold.take() {
+            Some(hold) if verdicts.gives_up => self.escalate(Ruling {
+                action: act.action,
+                cause: Some(hold.cause),
+                numbers: hold.numbers,
+                checks: verdicts.checks,
+                ..self.escalation(&hold.message)
+            }),
+            Some(hold) => self.hold(hold, Some(&step.action), verdicts),
+            None => record(self.issue(act, step, verdicts)),
+        }
+    }
+
+    fn too_soon_to_repeat(&self, step: &Step) -> Option<Timestamp> {
+        let last = self.view.repair()?.last().filter(|last| last.command.effect == step.effect)?;
+        let wait = if last.outcome == Some(OutcomeKind::Unfinished) { UNFINISHED_PAUSE } else { ECHO };
+        soonest(self.view.now, [Some(last.updated + wait)])
+    }
+
+    fn after_setback(&self, step: &Step) -> Option<Turn> {
+        let setback = self.incident?.setback.as_ref()?;
+        let wait = (Span::seconds(1) * 2u64.saturating_pow(setback.count - 1)).min(SETBACK_WAIT_MAX);
+        let due = soonest(self.view.now, [Some(setback.last + wait)])?;
+        // A refusal usually means that the executor saw a recovery which the watcher is about to report.
+        if !setback.failed && setback.count < 3 {
+            return Some(rest(Some(due)));
+        }
+        let what = if setback.failed { "failed" } else { "was refused" };
+        let message = format!("The last command {what}: {}. Trying again in {wait}.", setback.message.trim_end_matches('.'));
+        let hold = Hold::new(Guard::Futile, self.subject.clone(), message).with(numbers([("setbacks", setback.count)]));
+        Some(self.hold(hold.until(due), Some(&step.action), Verdicts::default()))
+    }
+
+    fn issue(&self, mut act: Ruling, step: &Step, verdicts: Verdicts) -> Ruling {
+        let restorative = step.class != Class::Disruptive;
+        let command = Command {
+            id: act.id,
+            cluster: step.cluster.clone().unwrap_or_else(|| self.subject.cluster.clone()),
+            target: self.subject.clone(),
+            uid: act.uid.clone(),
+            action: step.action.clone(),
+            restorative,
+            effect: step.effect.clone(),
+            expires: self.view.now + if restorative { RESTORATIVE_EXPIRY } else { DISRUPTIVE_EXPIRY },
+        };
+        let gate = verdicts.checks.iter().find(|check| check.guard == Guard::ShortCircuit);
+        act.numbers = gate.map(|check| check.numbers.clone()).unwrap_or_default();
+        act.evidence.extend(verdicts.signed.as_ref().map(|by| by.seq));
+        act.actor = verdicts.signed.map(|by| by.actor);
+        act.checks = verdicts.checks;
+        act.issued = Some(Box::new(Issued { command, claims: verdicts.claims, tokens: verdicts.tokens }));
+        act
+    }
+
+    fn hold(&self, hold: Hold, action: Option<&Name>, verdicts: Verdicts) -> Turn {
+        let now = self.view.now;
+        let review = verdicts.vetoed.then(|| now + DATABASE_REVIEW);
+        let ruling = Ruling {
+            action: action.cloned(),
+            guard: Some(hold.guard),
+            cause: Some(hold.cause.clone()),
+            numbers: hold.numbers.clone(),
+            checks: verdicts.checks,
+            actor: hold.actor.clone(),
+            next_check: soonest(now, [hold.until, review, self.assessment.recheck]),
+            ..self.ruling(Verdict::Hold, hold.message.clone())
+        };
+        let is_pacing = |ruling: &Ruling| matches!(ruling.guard, Some(Guard::InFlight | Guard::Rate));
+        let still_queued = self.incident.map(|incident| &incident.current).and_then(|current| {
+            let is_same_step = current.ruling.action == ruling.action && current.ruling.dry_run == ruling.dry_run;
+            let both_pace = is_same_step && is_pacing(&ruling) && is_pacing(&current.ruling);
+            soonest(now, [both_pace.then(|| current.time + PACING_REVIEW)])
+        });
+        let stands = self.stands(&ruling);
+        if !stands && still_queued.is_none() {
+            return record(ruling);
+        }
+        let expires = self.view.request().map(|wish| wish.until);
+        let until = soonest(now, [hold.until.filter(|_| !hold.in_turn), review, still_queued.filter(|_| !stands), expires]);
+        Turn::Rest { until, hold: Some(hold) }
+    }
+
+    fn escalation(&self, advice: &str) -> Ruling {
+        self.ruling(Verdict::Escalate, self.explained(advice))
+    }
+
+    fn escalate(&self, ruling: Ruling) -> Turn {
+        // A stop for futility lifts when its scope is reset.
+        let hold = ruling.cause.clone().map(|scope| Hold::new(Guard::Futile, scope, ""));
+        if self.stands(&ruling) { Turn::Rest { until: None, hold } } else { record(ruling) }
+    }
+
+    /// Whether the current decision already says this. Counts alone make no new decision.
+    fn stands(&self, new: &Ruling) -> bool {
+        self.incident.map(|incident| &incident.current.ruling).is_some_and(|current| {
+            (&current.finding, current.verdict, &current.action, current.guard)
+                == (&new.finding, new.verdict, &new.action, new.guard)
+                && (current.dry_run == new.dry_run || new.verdict == Verdict::Escalate)
+        })
+    }
+
+    fn explained(&self, sentence: &str) -> String {
+        let finding = self.assessment.finding.as_ref().map_or("", |finding| &finding.message);
+        format!("{finding} {sentence}").trim().to_owned()
+    }
+
+    fn ruling(&self, verdict: Verdict, message: String) -> Ruling {
+        let Assessment { uid, finding, .. } = &self.assessment;
+        let (finding, last) = (finding.as_ref(), self.incident.map(|incident| &incident.current.ruling));
+        let id = Uuid::new_v5(&self.engine.journal, &self.seq.to_be_bytes());
+        let uid = last.map(|last| &last.uid).filter(|_| uid.is_empty()).unwrap_or(uid);
+        let name = finding.map(|finding| &finding.name).or(last.map(|last| &last.finding));
+        let unprompted = if self.view.request().is_some() { "requested" } else { "left-over" };
+        let mut evidence = finding.map(|finding| finding.evidence.clone()).unwrap_or_default();
+        evidence.sort_unstable();
+        evidence.dedup();
+        let incident = self.engine.ledger.incidents.id_for(self.subject, uid, self.view.now);
+        Ruling {
+            id,
+            incident: incident.unwrap_or_else(|| Uuid::new_v5(&id, b"incident")),
+            subject: self.subject.clone(),
+            uid: uid.clone(),
+            finding: name.cloned().unwrap_or(Name::new_static(unprompted)),
+            verdict,
+            action: None,
+            guard: None,
+            cause: None,
+            numbers: Vec::new(),
+            checks: Vec::new(),
+            policy: finding.map_or_else(|| last.and_then(|last| last.policy.clone()), |finding| finding.policy.clone()),
+            dry_run: self.view.dry_run,
+            evidence,
+            message,
+            actor: None,
+            next_check: None,
+            issued: None,
+        }
+    }
+}

@@ -1,0 +1,69 @@
+//! Token buckets. Each is one time: when it will be full again.
+
+use std::collections::BTreeMap;
+
+use salve_proto::wire::{Rate, Subject};
+use salve_proto::{Span, Timestamp};
+use serde::{Deserialize, Serialize};
+
+#[derive(Default, Serialize, Deserialize)]
+pub struct Tokens(BTreeMap<Subject, Timestamp>);
+
+impl Tokens {
+    pub fn left(&self, bucket: &Subject, rate: Rate, now: Timestamp) -> u32 {
+        if rate.every == Span::ZERO {
+            return rate.burst.max(1);
+        }
+        let missing = (self.full_at(bucket, now) - now).millis().div_ceil(rate.every.millis());
+        rate.burst.saturating_sub(missing.try_into().unwrap_or(u32::MAX))
+    }
+
+    /// When an empty bucket has a token again, if it ever does.
+    pub fn next(&self, bucket: &Subject, rate: Rate, now: Timestamp) -> Option<Timestamp> {
+        Some(self.full_at(bucket, now) - rate.every * u64::from(rate.burst.checked_sub(1)?))
+    }
+
+    pub(crate) fn take(&mut self, bucket: &Subject, rate: Rate, now: Timestamp) {
+        self.0.insert(bucket.clone(), self.full_at(bucket, now) + rate.every);
+    }
+
+    fn full_at(&self, bucket: &Subject, now: Timestamp) -> Timestamp {
+        self.0.get(bucket).map_or(now, |full| now.max(*full))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use salve_proto::wire::Playbook;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: prop::test_runner::RngSeed::Fixed(1), ..Default::default() })]
+
+        #[test]
+        fn no_window_holds_more_than_the_burst_and_its_refill(
+            burst in 1..6u32, every in 1..5000u64, gaps in prop::collection::vec(0..4000u64, 1..80),
+        ) {
+            let (rate, bucket) = (Rate { burst, every: Span::from_millis(every) }, Subject::new(Playbook::Fleet, "", "", "", ""));
+            let (mut tokens, mut now, mut taken) = (Tokens::default(), Timestamp::default(), Vec::new());
+            for gap in gaps {
+                now = now + Span::from_millis(gap);
+                if tokens.left(&bucket, rate, now) > 0 {
+                    tokens.take(&bucket, rate, now);
+                    taken.push(now);
+                } else {
+                    let next = tokens.next(&bucket, rate, now).unwrap();
+                    prop_assert_eq!(tokens.left(&bucket, rate, next - Span::from_millis(1)), 0);
+                    prop_assert_eq!(tokens.left(&bucket, rate, next), 1);
+                }
+            }
+            for (first, start) in taken.iter().enumerate() {
+                for (later, end) in taken[first..].iter().enumerate() {
+                    prop_assert!((later as u64) < u64::from(burst) + (*end - *start).millis() / every);
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,178 @@
+//! The machines playbook: every MachineHealthCheck family, NodeHealthCheck and RemediationPolicy.
+
+mod etcd;
+mod health;
+mod host;
+mod jobs;
+mod ladder;
+mod patient;
+mod policy;
+mod pools;
+mod replacement;
+mod steps;
+#[cfg(test)]
+mod tests;
+
+pub use etcd::Etcd;
+use salve_proto::wire::{Ask, Command, CommandResult, Ending, Kind, Mode, Playbook, Report, Request, Subject};
+use salve_proto::{Name, OutcomeKind, Span, Timestamp};
+use serde::{Deserialize, Serialize};
+
+use self::host::Host;
+use self::patient::Patient;
+use self::policy::Pool;
+use crate::ledger::Repair;
+use crate::playbook::{Assessment, Gate, Next, Rules};
+use crate::schedule::{Schedule, in_cluster};
+use crate::tally::Move;
+use crate::view::View;
+use crate::world::hosts::MACHINE_KINDS;
+use crate::world::{Change, World};
+
+/// Some remediators delete a Node while its host is off, and it registers again afterwards.
+const NODE_RETURN: Span = Span::minutes(30);
+
+#[derive(Default, Serialize, Deserialize)]
+pub struct Machines {
+    flips: health::Flips,
+    jobs: jobs::Jobs,
+    #[serde(skip)]
+    tallies: pools::Tallies,
+}
+
+fn is_host(kind: Kind) -> bool {
+    kind == Kind::Node || MACHINE_KINDS.contains(&kind)
+}
+
+impl Machines {
+    fn recount(&mut self, direction: Move, change: &Change, world: &World, wake: &mut Schedule) {
+        match change.meta.kind {
+            kind if policy::KINDS.contains(&kind) => self.count_pool(direction, change, world, wake),
+            kind if is_host(kind) || matches!(kind, Kind::CapiCluster | Kind::Remediation) => self.count(direction, change, world, wake),
+            _ => {}
+        }
+    }
+
+    /// Wakes the repairs that a change bears on: those of its own host, and those that await a replacement.
+    fn wake_jobs(&self, change: &Change, world: &World, wake: &mut Schedule) {
+        let meta = change.meta;
+        let objects = world.objects(change.cluster);
+        for (subject, job) in self.jobs.in_cluster(change.cluster) {
+            let is_own = job.node.iter().chain([&job.primary]).any(|life| life.name == meta.name);
+            if is_own || !is_host(meta.kind) || job.awaits_replacement(objects) {
+                wake.subject(subject.clone());
+                job.pools.iter().for_each(|pool| wake.pool(pool.clone()));
+            }
+        }
+    }
+
+    /// A host that has recovered is tried from the first rung if it fails again.
+    fn forgive(&mut self, change: &Change, world: &World, wake: &mut Schedule) {
+        let marked = in_cluster(&self.jobs.marks, Playbook::Machines, change.cluster).next().is_some();
+        let Some((cluster, new)) = world.clusters.get(change.cluster).zip(change.new).filter(|_| marked) else { return };
+        let host = Host::of(change.cluster, cluster, new).joined();
+        let subject = host.subject();
+        let mut members = policy::pools(world, change.cluster).filter_map(|pool| Some((pool, pool.member(host)?)));
+        if !self.jobs.open.contains_key(&subject) && members.all(|(pool, member)| pool.symptom(member, &self.flips).is_none()) {
+            self.jobs.start_over(&subject);
+        }
+        wake.subject(subject);
+    }
+}
+
+impl Rules for Machines {
+    fn before(&mut self, change: &Change, world: &World, wake: &mut Schedule) {
+        self.recount(Move::Out, change, world, wake);
+    }
+
+    fn after(&mut self, change: &Change, world: &World, wake: &mut Schedule) {
+        self.recount(Move::In, change, world, wake);
+    }
+
+    fn remember(&mut self, change: &Change, _: Timestamp, world: &World, wake: &mut Schedule) {
+        let kind = change.meta.kind;
+        if kind == Kind::Node {
+            self.flips.remember(change);
+        }
+        if is_host(kind) {
+            self.jobs.remember(change, world);
+            self.forgive(change, world, wake);
+        }
+        // Every kind before budgets is one that this playbook reads.
+        if kind < Kind::MachineDisruptionBudget {
+            self.wake_jobs(change, world, wake);
+        }
+    }
+
+    fn wake_all(&self, cluster: &Name, world: &World, wake: &mut Schedule) {
+        self.wake_pools(cluster, world, wake);
+        in_cluster(&self.jobs.marks, Playbook::Machines, cluster).for_each(|(subject, _)| wake.subject(subject.clone()));
+    }
+
+    fn assess(&self, subject: &Subject, view: &View) -> Assessment {
+        let job = self.jobs.open.get(subject).zip(view.repair());
+        if let Some((job, repair)) = job.filter(|(job, _)| job.awaits_replacement(view.world.objects(&subject.cluster))) {
+            return self.assess_replacement(job, repair, view);
+        }
+        let host = Host::named(view.world, subject).filter(|host| !host.is_deleting());
+        let is_other_life = |host: &Host| job.is_some_and(|(job, _)| host.machine().is_some() && job.primary.uid != host.primary.meta.uid);
+        match (host.filter(|host| !is_other_life(host)), job) {
+            // A Node whose Machine has appeared is now that Machine's to repair.
+            (Some(host), _) if host.joined().subject() != *subject => Assessment { uid: host.primary.meta.uid.clone(), ..Next::Gone.into() },
+            (Some(host), _) => Patient::new(self, view, host).assess(),
+            (None, Some((job, repair))) => {
+                let last = repair.last().filter(|last| job.primary.kind == Kind::Node && last.command.action == "remediate-externally");
+                match last.map(|last| last.began + NODE_RETURN).filter(|until| view.now < *until) {
+                    Some(until) => Assessment { recheck: Some(until), ..Next::Wait.into() },
+                    None => Next::End(Ending::Abandoned).into(),
+                }
+            }
+            (None, None) => Next::Gone.into(),
+        }
+    }
+
+    fn gate(&self, pool: &Subject, view: &View) -> Option<Gate> {
+        self.gate_of(Pool::named(view.world, pool)?, view.world)
+    }
+
+    fn report(&self, about: &Subject, view: &View) -> Option<(Report, Option<Mode>)> {
+        let (report, pool) = match Host::named(view.world, about) {
+            Some(host) => self.health_report(host, view)?,
+            None => Pool::named(view.world, about).and_then(|pool| Some((self.pool_report(pool, view)?, pool)))?,
+        };
+        Some((report, pool.spec.mode))
+    }
+
+    fn taken(&mut self, command: &Command, _: Timestamp, world: &World, _: &mut Schedule) {
+        self.jobs.begin(command, world);
+    }
+
+    fn answered(&mut self, command: &Command, result: &CommandResult, _: Timestamp, wake: &mut Schedule) {
+        let may_have_run = result.outcome == OutcomeKind::Unknown && !command.restorative;
+        if result.outcome == OutcomeKind::Done || may_have_run {
+            self.jobs.mark(command);
+        }
+        self.jobs.open.get(&command.target).into_iter().flat_map(|job| &job.pools).for_each(|pool| wake.pool(pool.clone()));
+    }
+
+    fn ended(&mut self, subject: &Subject, _: &Repair, ending: Ending, wake: &mut Schedule) {
+        self.jobs.end(subject, ending, wake);
+    }
+
+    fn asked(&mut self, subject: &Subject, request: &Request, _: Timestamp, _: &mut Schedule) {
+        if matches!(request.ask, Ask::Reset(_) | Ask::Repair { .. }) {
+            self.jobs.start_over(subject);
+        }
+    }
+
+    fn requestable(&self, subject: &Subject) -> &'static [&'static str] {
+        if matches!(subject.kind.as_str(), "Machine" | "Node") { ladder::REQUESTABLE } else { &[] }
+    }
+
+    fn find(&self, name: &Name, wanted: &str, world: &World) -> Vec<Subject> {
+        let Some(cluster) = world.clusters.get(name) else { return Vec::new() };
+        let objects = MACHINE_KINDS.into_iter().chain([Kind::Node]).flat_map(|kind| cluster.objects.named(kind, wanted));
+        let hosts = objects.map(|object| Host::of(name, cluster, object).joined().subject());
+        hosts.chain(policy::pools(world, name).filter(|pool| pool.object.meta.name == wanted).map(|pool| pool.id())).collect()
+    }
+}

@@ -1,0 +1,140 @@
+//! Everything that the watchers have shown, and the policies from files.
+
+pub mod hosts;
+mod sight;
+mod store;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use salve_proto::wire::{Config, FLEET, Kind, Labels, Meta, Mode, Object, Place};
+use salve_proto::{Name, Timestamp};
+pub use sight::{FeedState, Sight};
+pub use store::{Seen, Store};
+
+pub struct World {
+    pub mode: Mode,
+    pub files: Store,
+    pub clusters: BTreeMap<Name, Cluster>,
+    /// One copy of each distinct set of labels.
+    labels: BTreeSet<Labels>,
+}
+
+#[derive(Default)]
+pub struct Cluster {
+    pub objects: Store,
+    pub sight: Sight,
+    by_node: hosts::ByNode,
+}
+
+/// One object appears, changes or goes. `old` and `new` may have different UIDs.
+pub struct Change<'a> {
+    pub cluster: &'a Name,
+    pub old: Option<&'a Seen>,
+    pub new: Option<&'a Seen>,
+    /// The newest known; its kind, namespace and name are those of both.
+    pub meta: &'a Meta,
+    /// It was found by a list, so other changes may have been missed in between.
+    pub listed: bool,
+}
+
+impl Default for World {
+    fn default() -> Self {
+        Self { mode: Mode::Observe, files: Store::default(), clusters: BTreeMap::new(), labels: BTreeSet::new() }
+    }
+}
+
+impl World {
+    pub fn objects(&self, cluster: &str) -> &Store {
+        self.clusters.get(cluster).map_or(&store::EMPTY, |cluster| &cluster.objects)
+    }
+
+    pub fn at(&self, place: &Place) -> Option<&Seen> {
+        self.objects(&place.cluster).at(&place.key)
+    }
+
+    pub fn sight(&self, cluster: &str) -> Option<&Sight> {
+        self.clusters.get(cluster).map(|cluster| &cluster.sight)
+    }
+
+    pub fn is_fresh(&self, cluster: &str) -> bool {
+        cluster == FLEET || self.sight(cluster).is_some_and(Sight::is_fresh)
+    }
+
+    /// Fresh, and with every feed listed.
+    pub fn is_whole(&self, cluster: &str) -> bool {
+        cluster == FLEET || self.sight(cluster).is_some_and(Sight::is_whole)
+    }
+
+    /// Those from files, then the cluster's own that no file stands in for. The caller checks `clusters`.
+    pub fn policies<'a>(&'a self, cluster: &str, kind: Kind) -> impl Iterator<Item = &'a Seen> + use<'a> {
+        let own = self.objects(cluster).all(kind).filter(|policy| self.stand_in(&policy.meta).is_none());
+        self.files.all(kind).chain(own)
+    }
+
+    /// The policy from a file that is used in place of this one.
+    pub fn stand_in(&self, policy: &Meta) -> Option<&Seen> {
+        let in_namespace = |namespace| self.files.get(policy.kind, namespace, &policy.name);
+        in_namespace(&policy.namespace).or_else(|| in_namespace(""))
+    }
+
+    pub fn is_from_file(&self, policy: &Seen) -> bool {
+        self.stand_in(&policy.meta).is_some_and(|file| Arc::ptr_eq(&file.object, &policy.object))
+    }
+
+    /// A cluster is stale from when it is first heard of.
+    pub fn cluster_mut(&mut self, name: &Name, now: Timestamp) -> &mut Cluster {
+        let unseen = || Cluster { sight: Sight { stale_since: Some(now), ..Sight::default() }, ..Cluster::default() };
+        self.clusters.entry(name.clone()).or_insert_with(unseen)
+    }
+
+    pub fn has_policies_of(&self, config: &Config) -> bool {
+        let is_known = |policy: &Object| self.files.at(&policy.meta.key()).is_some_and(|known| **known == *policy);
+        self.files.iter().count() == config.policies.len() && config.policies.iter().all(is_known)
+    }
+
+    pub fn set_files(&mut self, policies: impl IntoIterator<Item = Seen>) {
+        self.files = Store::default();
+        policies.into_iter().for_each(|policy| self.files.insert(policy));
+    }
+
+    /// Empties every cluster, and returns what each held.
+    pub fn take_objects(&mut self) -> Vec<(Name, Store)> {
+        let take = |(name, cluster): (&Name, &mut Cluster)| {
+            cluster.by_node = hosts::ByNode::default();
+            (name.clone(), std::mem::take(&mut cluster.objects))
+        };
+        self.clusters.iter_mut().map(take).collect()
+    }
+
+    /// The same object, sharing its labels with its like.
+    pub fn share_labels(&mut self, mut seen: Seen) -> Seen {
+        match self.labels.get(&seen.meta.labels) {
+            Some(shared) => Arc::make_mut(&mut seen.object).meta.labels = shared.clone(),
+            None => _ = self.labels.insert(seen.meta.labels.clone()),
+        }
+        seen
+    }
+
+    pub fn drop_unused_labels(&mut self) {
+        self.labels.retain(|labels| labels.holders() > 1);
+    }
+
+    pub fn commit(&mut self, change: &Change) {
+        let Some(cluster) = self.clusters.get_mut(change.cluster) else { return };
+        match change.new {
+            Some(new) => cluster.objects.insert(new.clone()),
+            None => cluster.objects.remove(&change.meta.key()),
+        }
+        if let Some(old) = change.old.filter(|old| hosts::machine(old).is_some()) {
+            cluster.by_node.remove(old);
+            cluster.rejoin_namesakes(old);
+        }
+        change.new.inspect(|new| cluster.by_node.insert(new));
+    }
+}
+
+/// Whether a policy's list of clusters, namespaces or playbooks covers this one. An empty list covers all.
+pub fn lists<T: PartialEq>(list: &[T], item: &T) -> bool {
+    list.is_empty() || list.contains(item)
+}
