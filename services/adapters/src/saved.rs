@@ -101,6 +101,7 @@ fn join_workload_clusters(objects: &mut BTreeMap<Key, Object>) -> BTreeSet<Feed>
         if feeds.insert(Feed::within(Kind::Node, &scope)) {
             let long_ago = Some(Timestamp::default());
             let ready = CapiCluster {
+                own_nodes: false,
                 paused: false,
                 infrastructure_ready: long_ago,
                 control_plane_initialized: long_ago,

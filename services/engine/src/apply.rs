@@ -29,7 +29,9 @@ impl Engine {
                 self.epoch = *epoch;
                 self.outbox.clear();
                 let fresh = self.world.clusters.values_mut().filter(|cluster| cluster.sight.is_fresh());
-                fresh.for_each(|cluster| (cluster.sight.stale_since, cluster.sight.taken_over) = (Some(now), true));
+                fresh.for_each(|cluster| {
+                    (cluster.sight.stale_since, cluster.sight.taken_over) = (Some(now), true)
+                });
                 self.checkpoint(now);
             }
             Input::Checkpoint => self.checkpoint(now),
@@ -61,7 +63,8 @@ impl Engine {
         }
         self.world.mode = config.mode;
         if !same_policies {
-            self.world.set_files(config.policies.iter().map(|policy| Seen { object: policy.clone().into(), seq }));
+            self.world
+                .set_files(config.policies.iter().map(|policy| Seen { object: policy.clone().into(), seq }));
             self.reindex();
         }
         self.ledger.discard_rehearsals();
@@ -78,7 +81,10 @@ impl Engine {
                 sight.stale_since = sight.stale_since.or(Some(now));
                 return self.wake_cluster(cluster);
             }
-            Event::ListBegin(feed) => return _ = sight.feeds.insert(feed.clone(), FeedState::Listing(BTreeMap::new())),
+            Event::ListBegin(feed) => {
+                sight.feeds.insert(feed.clone(), FeedState::Listing(BTreeMap::new()));
+                return;
+            }
             Event::ListEnd(feed) => return self.swap_in(now, cluster, feed),
             Event::Lost { feed, cause } => {
                 let since = sight.lost().find(|(lost, _)| *lost == feed).map_or(now, |(_, since)| since);
@@ -99,8 +105,13 @@ impl Engine {
         let FeedState::Listing(listed) = state else { return };
         let listed = std::mem::take(listed);
         *state = FeedState::Listed;
-        let keys = known.objects.all(feed.kind).map(|object| object.meta.key()).chain(known.sight.invalid.keys().cloned());
-        let gone: Vec<Key> = keys.filter(|key| feed.covers(key.kind, &key.namespace) && !listed.contains_key(key)).collect();
+        let keys = known
+            .objects
+            .all(feed.kind)
+            .map(|object| object.meta.key())
+            .chain(known.sight.invalid.keys().cloned());
+        let gone: Vec<Key> =
+            keys.filter(|key| feed.covers(key.kind, &key.namespace) && !listed.contains_key(key)).collect();
         let is_fresh = known.sight.is_fresh();
         gone.iter().for_each(|key| self.observe(now, cluster, key, None, true));
         listed.into_iter().for_each(|(key, new)| self.observe(now, cluster, &key, Some(new), true));
@@ -124,7 +135,14 @@ impl Engine {
     }
 
     /// Stores or removes one object. `now` is `None` when it is only being indexed again.
-    pub(crate) fn put(&mut self, cluster: &Name, key: &Key, new: Option<Seen>, now: Option<Timestamp>, listed: bool) {
+    pub(crate) fn put(
+        &mut self,
+        cluster: &Name,
+        key: &Key,
+        new: Option<Seen>,
+        now: Option<Timestamp>,
+        listed: bool,
+    ) {
         let old = self.world.objects(cluster).at(key);
         if old.map(|old| &old.object) == new.as_ref().map(|new| &new.object) {
             return;
@@ -175,7 +193,8 @@ impl Engine {
     fn apply_step(&mut self, now: Timestamp, ruling: &Ruling, issued: &Issued) {
         let Self { ledger, schedule, .. } = self;
         let slots = issued.claims.slots.iter().map(|slot| &slot.scope);
-        for cause in slots.chain(&issued.claims.budgets).chain(issued.tokens.iter().map(|(bucket, _)| bucket)) {
+        for cause in slots.chain(&issued.claims.budgets).chain(issued.tokens.iter().map(|(bucket, _)| bucket))
+        {
             let stuck = stuck_subject(cause);
             if ledger.incidents.held.contains_key(&stuck) {
                 ledger.progress.insert(stuck.clone(), now);
@@ -187,7 +206,12 @@ impl Engine {
             ledger.people.wishes.remove(&ruling.subject);
             (&mut ledger.rehearsals, &mut ledger.rehearsal_tokens)
         } else {
-            self.playbooks.get_mut(ruling.subject.playbook).taken(&issued.command, now, &self.world, schedule);
+            self.playbooks.get_mut(ruling.subject.playbook).taken(
+                &issued.command,
+                now,
+                &self.world,
+                schedule,
+            );
             issued.claims.budgets.iter().for_each(|budget| schedule.report(budget.clone()));
             (&mut ledger.repairs, &mut ledger.tokens)
         };
@@ -196,7 +220,9 @@ impl Engine {
     }
 
     fn apply_result(&mut self, now: Timestamp, result: &CommandResult) {
-        let Some(command) = self.ledger.repairs.open_step(&result.id).map(|step| step.command.clone()) else { return };
+        let Some(command) = self.ledger.repairs.open_step(&result.id).map(|step| step.command.clone()) else {
+            return;
+        };
         let subject = &command.target;
         let outcome = match result.outcome {
             // A restorative step is safe to repeat.
@@ -207,7 +233,8 @@ impl Engine {
         if let Some(incident) = self.ledger.incidents.get_mut(subject) {
             let count = incident.setback.take().map_or(1, |setback| setback.count + 1);
             let failed = outcome == OutcomeKind::Failed;
-            incident.setback = (!ran).then(|| Setback { count, last: now, failed, message: result.message.clone() });
+            incident.setback =
+                (!ran).then(|| Setback { count, last: now, failed, message: result.message.clone() });
         }
         if ran {
             self.ledger.people.answers.remove(subject);

@@ -2,11 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use salve_proto::wire::machines::Cordon;
 use salve_proto::wire::{
     Body, Budget, BudgetLimit, BudgetReport, FLEET, Kind, Mode, Numbers, Object, Place, Playbook, Population,
     Report, Subject, numbers,
 };
-use salve_proto::wire::machines::Cordon;
 use salve_proto::{Guard, Name};
 use serde::{Deserialize, Serialize};
 
@@ -54,8 +54,10 @@ impl InForce<'_> {
             Population::Machines => MACHINE_KINDS.contains(&meta.kind) && in_namespace,
             Population::Pods => meta.kind == Kind::Pod && in_namespace,
         };
-        in_population && (self.id.cluster == FLEET || self.id.cluster == *cluster)
-            && lists(&self.spec.clusters, cluster) && self.spec.selector.matches(meta)
+        in_population
+            && (self.id.cluster == FLEET || self.id.cluster == *cluster)
+            && lists(&self.spec.clusters, cluster)
+            && self.spec.selector.matches(meta)
     }
 }
 
@@ -63,7 +65,8 @@ pub fn in_force<'a>(world: &'a World, cluster: &'a Name) -> impl Iterator<Item =
     KINDS.into_iter().flat_map(|kind| world.policies(cluster, kind)).filter_map(|object| {
         let Body::Budget(spec) = &object.body else { return None };
         let spans_fleet = object.meta.kind == Kind::DisruptionBudget && world.is_from_file(object);
-        let id = Subject::of(Playbook::Budgets, &if spans_fleet { FLEET } else { cluster.clone() }, &object.meta);
+        let id =
+            Subject::of(Playbook::Budgets, &if spans_fleet { FLEET } else { cluster.clone() }, &object.meta);
         lists(&spec.clusters, cluster).then_some(InForce { id, object, spec })
     })
 }
@@ -72,7 +75,9 @@ fn is_available(cluster: &Cluster, member: &Object) -> bool {
     member.meta.deleting.is_none()
         && match &member.body {
             Body::Node(node) => node.is_ready() && node.cordon == Cordon::None,
-            Body::Machine(_) => cluster.node_of(member).and_then(|node| hosts::node(node)).is_some_and(|node| node.is_ready()),
+            Body::Machine(_) => {
+                cluster.node_of(member).and_then(|node| hosts::node(node)).is_some_and(|node| node.is_ready())
+            }
             Body::Pods(pod) => pod.is_ready(),
             _ => false,
         }
@@ -89,7 +94,15 @@ impl Budgets {
         }
     }
 
-    fn count_member(&mut self, direction: Move, budget: &InForce, name: &Name, cluster: &Cluster, member: &Object, wake: &mut Schedule) {
+    fn count_member(
+        &mut self,
+        direction: Move,
+        budget: &InForce,
+        name: &Name,
+        cluster: &Cluster,
+        member: &Object,
+        wake: &mut Schedule,
+    ) {
         if budget.selects(name, member) {
             let down = (!is_available(cluster, member)).then(|| Place::of(name, &member.meta));
             self.tallies.entry(budget.id.clone()).or_default().count(direction, down);
@@ -108,15 +121,24 @@ impl Budgets {
         wake.report(id.clone());
         let budget = in_force(world, change.cluster).find(|budget| budget.id == id);
         let Some((budget, cluster)) = budget.zip(world.clusters.get(change.cluster)) else { return };
-        for member in [Kind::Node, Kind::Pod].into_iter().chain(MACHINE_KINDS).flat_map(|kind| cluster.objects.all(kind)) {
+        for member in [Kind::Node, Kind::Pod]
+            .into_iter()
+            .chain(MACHINE_KINDS)
+            .flat_map(|kind| cluster.objects.all(kind))
+        {
             self.count_member(Move::In, &budget, change.cluster, cluster, member, wake);
         }
     }
 
     /// Each budget that selects one of these places, with that place.
-    fn selecting<'a>(places: &'a [Place], world: &'a World) -> impl Iterator<Item = (InForce<'a>, &'a Place)> {
+    fn selecting<'a>(
+        places: &'a [Place],
+        world: &'a World,
+    ) -> impl Iterator<Item = (InForce<'a>, &'a Place)> {
         places.iter().flat_map(move |place| {
-            let selects = move |budget: &InForce| world.at(place).is_some_and(|member| budget.selects(&place.cluster, member));
+            let selects = move |budget: &InForce| {
+                world.at(place).is_some_and(|member| budget.selects(&place.cluster, member))
+            };
             in_force(world, &place.cluster).filter(selects).map(move |budget| (budget, place))
         })
     }
@@ -131,8 +153,10 @@ impl Budgets {
     }
 
     pub fn standing(&self, budget: &InForce, view: &View) -> Standing {
-        let (total, down) = self.tallies.get(&budget.id).map_or((0, 0), |tally| (tally.total, tally.down.len()));
-        let selects = |place: &Place| view.world.at(place).is_some_and(|member| budget.selects(&place.cluster, member));
+        let (total, down) =
+            self.tallies.get(&budget.id).map_or((0, 0), |tally| (tally.total, tally.down.len()));
+        let selects =
+            |place: &Place| view.world.at(place).is_some_and(|member| budget.selects(&place.cluster, member));
         let repairs = || view.counted().flat_map(|repairs| repairs.within(&budget.id));
         // A member that a repair has removed still counts, until that repair ends.
         let removed = repairs().filter(|(_, repair)| !repair.claims.places.iter().any(selects)).count();
@@ -157,8 +181,12 @@ impl Budgets {
             }
         }
         let standings = added.values().map(|(budget, adds)| (budget, *adds, self.standing(budget, view)));
-        let room = |adds: u32, standing: &Standing| i64::from(standing.limit) - i64::from(standing.unavailable + adds);
-        let Some((budget, adds, standing)) = standings.min_by_key(|(_, adds, standing)| room(*adds, standing)) else {
+        let room = |adds: u32, standing: &Standing| {
+            i64::from(standing.limit) - i64::from(standing.unavailable + adds)
+        };
+        let Some((budget, adds, standing)) =
+            standings.min_by_key(|(_, adds, standing)| room(*adds, standing))
+        else {
             return Ok(Numbers::new());
         };
         let Standing { total, unavailable, limit } = standing;
@@ -166,7 +194,10 @@ impl Budgets {
         if room(adds, &standing) >= 0 {
             return Ok(figures);
         }
-        let message = format!("{} allows {limit} of {total} to be unavailable, and {unavailable} are down or under repair.", budget.id);
+        let message = format!(
+            "{} allows {limit} of {total} to be unavailable, and {unavailable} are down or under repair.",
+            budget.id
+        );
         Hold::new(Guard::Budget, budget.id.clone(), message).with(figures).into()
     }
 }
@@ -193,7 +224,8 @@ impl Rules for Budgets {
     }
 
     fn report(&self, id: &Subject, view: &View) -> Option<(Report, Option<Mode>)> {
-        let budget = in_force(view.world, &id.cluster).find(|budget| budget.id == *id && !view.world.is_from_file(budget.object))?;
+        let budget = in_force(view.world, &id.cluster)
+            .find(|budget| budget.id == *id && !view.world.is_from_file(budget.object))?;
         let Standing { total, unavailable, limit } = self.standing(&budget, view);
         let desired_healthy = match budget.spec.limit {
             BudgetLimit::MinAvailable(least) => least.of(total),
@@ -206,9 +238,15 @@ impl Rules for Budgets {
             healthy: self.tallies.get(id).map_or(0, |tally| tally.total - count(tally.down.len())),
             desired_healthy,
             disruptions_allowed: limit.saturating_sub(unavailable),
-            disrupted: view.ledger.repairs.within(id).map(|(subject, repair)| (subject.name.clone(), repair.started)).collect(),
+            disrupted: view
+                .ledger
+                .repairs
+                .within(id)
+                .map(|(subject, repair)| (subject.name.clone(), repair.started))
+                .collect(),
         };
-        let playbook = if budget.spec.population == Population::Pods { Playbook::Pods } else { Playbook::Machines };
+        let playbook =
+            if budget.spec.population == Population::Pods { Playbook::Pods } else { Playbook::Machines };
         Some((Report::Budget(report), Some(view.world.mode_for(&id.cluster, playbook, None))))
     }
 }

@@ -107,7 +107,8 @@ impl Engine {
     /// Builds the playbooks' indexes again, because the policies under them have changed.
     pub(crate) fn reindex(&mut self) {
         let mut memory = Vec::new();
-        let without_indexes = append(&self.playbooks, &mut memory).and_then(|()| take(&mut memory.as_slice()));
+        let without_indexes =
+            append(&self.playbooks, &mut memory).and_then(|()| take(&mut memory.as_slice()));
         self.playbooks = without_indexes.expect("a playbook's memory is read back as it was written");
         for (cluster, objects) in self.world.take_objects() {
             objects.iter().for_each(|object| self.index_again(&cluster, object.clone()));

@@ -19,7 +19,8 @@ impl Engine {
                 continue;
             }
             let report = self.playbooks.get(about.playbook).report(&about, &View::new(self, &about, now));
-            let may_write = |asked| self.world.mode_for(&about.cluster, about.playbook, asked) != Mode::Observe;
+            let may_write =
+                |asked| self.world.mode_for(&about.cluster, about.playbook, asked) != Mode::Observe;
             if let Some((report, _)) = report.filter(|(_, asked)| may_write(*asked)) {
                 orders.push((about.cluster, Order::Report(report)));
             }
@@ -37,9 +38,17 @@ impl Engine {
         self.schedule.reports.extend(woken.into_reports());
     }
 
-    pub(crate) fn notify(&mut self, cluster: &Name, about: &ObjectRef, warning: bool, reason: &str, message: &str) {
+    pub(crate) fn notify(
+        &mut self,
+        cluster: &Name,
+        about: &ObjectRef,
+        warning: bool,
+        reason: &str,
+        message: &str,
+    ) {
         if self.outbox.len() < NOTICES_MAX && !about.uid.is_empty() {
-            let notice = Notice { about: about.clone(), warning, reason: reason.into(), message: message.into() };
+            let notice =
+                Notice { about: about.clone(), warning, reason: reason.into(), message: message.into() };
             self.outbox.push((cluster.clone(), Order::Notice(notice)));
         }
     }
@@ -54,9 +63,11 @@ impl Engine {
             (Verdict::Escalate, _, Next::Escalate(escalation)) => (true, escalation.event),
             (Verdict::Escalate, ..) => (true, "RemediationEscalated"),
             // The other guards hold whole pools at once, and the pool has its own Event.
-            (_, Some(Guard::Paused | Guard::Futile | Guard::Database | Guard::Budget | Guard::Approval), _) => {
-                (false, "RemediationHeld")
-            }
+            (
+                _,
+                Some(Guard::Paused | Guard::Futile | Guard::Database | Guard::Budget | Guard::Approval),
+                _,
+            ) => (false, "RemediationHeld"),
             (Verdict::Resolve, _, Next::Healthy) => (false, "Recovered"),
             _ => return,
         };

@@ -63,7 +63,13 @@ impl Pause {
 
 impl People {
     /// The pause that covers a step for this subject, in this cluster, under this policy.
-    pub fn pause_on(&self, subject: &Subject, cluster: &Name, policy: Option<&Name>, now: Timestamp) -> Option<&Pause> {
+    pub fn pause_on(
+        &self,
+        subject: &Subject,
+        cluster: &Name,
+        policy: Option<&Name>,
+        now: Timestamp,
+    ) -> Option<&Pause> {
         let covers = |reach: &Reach| match reach {
             Reach::Fleet => true,
             Reach::Cluster(name) => name == cluster || *name == subject.cluster,
@@ -72,7 +78,10 @@ impl People {
             }
             Reach::Target(target) => target == subject,
         };
-        self.pauses.iter().find(|(reach, pause)| pause.is_in_force(now) && covers(reach)).map(|(_, pause)| pause)
+        self.pauses
+            .iter()
+            .find(|(reach, pause)| pause.is_in_force(now) && covers(reach))
+            .map(|(_, pause)| pause)
     }
 
     pub(crate) fn prune(&mut self, now: Timestamp) {
@@ -93,7 +102,9 @@ impl Engine {
             Ask::Pause { reach, until } => {
                 until.iter().try_for_each(not_past)?;
                 match reach {
-                    Reach::Cluster(name) | Reach::Policy { cluster: Some(name), .. } => self.known_cluster(name),
+                    Reach::Cluster(name) | Reach::Policy { cluster: Some(name), .. } => {
+                        self.known_cluster(name)
+                    }
                     _ => Ok(()),
                 }?;
                 let Reach::Policy { name, .. } = reach else { return Ok(()) };
@@ -112,12 +123,20 @@ impl Engine {
                 let known = self.playbooks.get(target.playbook).requestable(target);
                 refuse_if(known.is_empty(), format!("no repair can be requested for {target}"))?;
                 if let Some(action) = action.as_ref().filter(|action| !known.contains(&action.as_str())) {
-                    return Err(format!("{action} cannot be requested for {target}; these can: {}", known.join(", ")));
+                    return Err(format!(
+                        "{action} cannot be requested for {target}; these can: {}",
+                        known.join(", ")
+                    ));
                 }
-                refuse_if(overrides.contains(&Guard::StaleView) && !self.world.is_fresh(&target.cluster), format!(
-                    "cluster {} is stale and gets no command, whatever is overridden", target.cluster
-                ))?;
-                let assessed = self.playbooks.get(target.playbook).assess(target, &View::new(self, target, now));
+                refuse_if(
+                    overrides.contains(&Guard::StaleView) && !self.world.is_fresh(&target.cluster),
+                    format!(
+                        "cluster {} is stale and gets no command, whatever is overridden",
+                        target.cluster
+                    ),
+                )?;
+                let assessed =
+                    self.playbooks.get(target.playbook).assess(target, &View::new(self, target, now));
                 let exists = !matches!(assessed.next, Next::Gone) || !assessed.uid.is_empty();
                 refuse_if(!exists, format!("{target} does not exist"))
             }
@@ -125,12 +144,16 @@ impl Engine {
                 refuse_if(self.ledger.repairs.get(target).is_none(), format!("{target} has no open repair"))
             }
             Ask::Reset(target) => {
-                let stopped = self.ledger.incidents.get(target).is_some() || self.ledger.attempts.get(target, now).is_some();
+                let stopped = self.ledger.incidents.get(target).is_some()
+                    || self.ledger.attempts.get(target, now).is_some();
                 refuse_if(!stopped, format!("nothing is counted against {target}"))
             }
             Ask::Forget(cluster) => {
                 self.known_cluster(cluster)?;
-                refuse_if(self.world.is_fresh(cluster), format!("cluster {cluster} is still reporting; stop its watcher first"))
+                refuse_if(
+                    self.world.is_fresh(cluster),
+                    format!("cluster {cluster} is still reporting; stop its watcher first"),
+                )
             }
         }
     }
@@ -142,7 +165,9 @@ impl Engine {
     fn knows_policy(&self, name: &str) -> bool {
         let (namespace, name) = name.split_once('/').unwrap_or(("", name));
         let stores = self.world.clusters.values().map(|cluster| &cluster.objects).chain([&self.world.files]);
-        stores.into_iter().any(|store| POLICY_KINDS.iter().any(|kind| store.get(*kind, namespace, name).is_some()))
+        stores
+            .into_iter()
+            .any(|store| POLICY_KINDS.iter().any(|kind| store.get(*kind, namespace, name).is_some()))
     }
 
     /// The step for which the target awaits an answer, or has been denied one.
@@ -168,18 +193,32 @@ impl Engine {
             Ask::Forget(cluster) => return self.forget(cluster, now),
             Ask::Approve { target, until } | Ask::Deny { target, until } => {
                 let approved = matches!(request.ask, Ask::Approve { .. });
-                let answer = self.awaited(target).map(|(action, uid)| Answer { by, approved, action, uid, until: *until });
+                let answer = self.awaited(target).map(|(action, uid)| Answer {
+                    by,
+                    approved,
+                    action,
+                    uid,
+                    until: *until,
+                });
                 self.ledger.people.answers.extend(answer.map(|answer| (target.clone(), answer)));
                 target
             }
             Ask::Repair { target, action, overrides, until } => {
-                let wish = Wish { by, action: action.clone(), overrides: overrides.clone(), until: *until, started: false };
+                let wish = Wish {
+                    by,
+                    action: action.clone(),
+                    overrides: overrides.clone(),
+                    until: *until,
+                    started: false,
+                };
                 self.ledger.people.wishes.insert(target.clone(), wish);
                 self.forget_setback(target);
                 target
             }
             Ask::Release(target) => {
-                self.outbox.extend(self.ledger.repairs.get(target).and_then(|repair| repair.last()).and_then(cancel));
+                self.outbox.extend(
+                    self.ledger.repairs.get(target).and_then(|repair| repair.last()).and_then(cancel),
+                );
                 self.end_repair(target, Ending::Abandoned, now);
                 target
             }
@@ -200,7 +239,8 @@ impl Engine {
     fn reset(&mut self, target: &Subject, now: Timestamp) {
         let next = self.playbooks.get(target.playbook).assess(target, &View::new(self, target, now)).next;
         let counted = if let Next::Step(step) = next { step.futility } else { Vec::new() };
-        let cause = self.ledger.incidents.get(target).and_then(|incident| incident.current.ruling.cause.clone());
+        let cause =
+            self.ledger.incidents.get(target).and_then(|incident| incident.current.ruling.cause.clone());
         for scope in counted.iter().map(|futility| futility.scope()).chain(&cause).chain([target]) {
             self.ledger.attempts.reset(scope);
             self.schedule.waiters(scope);

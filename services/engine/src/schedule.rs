@@ -95,7 +95,13 @@ impl Schedule {
     }
 
     /// Replaces what the subject was waiting for.
-    pub(crate) fn rest(&mut self, subject: Subject, since: Timestamp, until: Option<Timestamp>, hold: Option<&Hold>) {
+    pub(crate) fn rest(
+        &mut self,
+        subject: Subject,
+        since: Timestamp,
+        until: Option<Timestamp>,
+        hold: Option<&Hold>,
+    ) {
         let queue = hold.map(|hold| Queue { cause: hold.cause.clone(), in_turn: hold.in_turn });
         if let Some((left, place)) = self.queue_of.remove(&subject) {
             remove_from(&mut self.queues, &left, &(place, subject.clone()));

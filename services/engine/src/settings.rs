@@ -14,13 +14,18 @@ impl World {
     /// The least of the flag, every FleetPolicy's first matching rule, and what the target's policy asks for.
     pub fn mode_for(&self, cluster: &Name, playbook: Playbook, asked: Option<Mode>) -> Mode {
         let rules = self.policies(cluster, Kind::FleetPolicy).filter_map(fleet_policy).filter_map(|policy| {
-            policy.modes.iter().find(|rule| lists(&rule.clusters, cluster) && lists(&rule.playbooks, &playbook))
+            policy
+                .modes
+                .iter()
+                .find(|rule| lists(&rule.clusters, cluster) && lists(&rule.playbooks, &playbook))
         });
         rules.map(|rule| rule.mode).chain(asked).fold(self.mode, Mode::min)
     }
 
     fn limit<T>(&self, cluster: &str, read: impl Fn(&Limits) -> Option<T>) -> Option<T> {
-        self.policies(cluster, Kind::FleetPolicy).filter_map(fleet_policy).find_map(|policy| read(&policy.limits))
+        self.policies(cluster, Kind::FleetPolicy)
+            .filter_map(fleet_policy)
+            .find_map(|policy| read(&policy.limits))
     }
 
     /// No cluster can loosen what protects the others.
@@ -29,7 +34,8 @@ impl World {
     }
 
     pub fn cluster_rate(&self, cluster: &str) -> Rate {
-        self.limit(cluster, |limits| limits.cluster_rate).unwrap_or(Rate { burst: 3, every: Span::seconds(10) })
+        self.limit(cluster, |limits| limits.cluster_rate)
+            .unwrap_or(Rate { burst: 3, every: Span::seconds(10) })
     }
 
     pub fn restorative_rate(&self, cluster: &str) -> Rate {
@@ -64,7 +70,10 @@ impl World {
 
     /// In how many clusters one fault must appear to stop its repairs.
     pub fn fleet_fault_clusters(&self) -> u32 {
-        match self.fleet_limit(|limits| limits.fleet_fault_clusters).unwrap_or(Amount::Percent(30, Rounding::Up)) {
+        match self
+            .fleet_limit(|limits| limits.fleet_fault_clusters)
+            .unwrap_or(Amount::Percent(30, Rounding::Up))
+        {
             Amount::Count(clusters) => clusters.max(2),
             percent => percent.of(count(self.clusters.len())).max(3),
         }

@@ -118,8 +118,12 @@ pub struct IncidentStatus {
     pub decision: Decision,
 }
 
-const REPAIRING_PLAYBOOKS: [(Playbook, &str); 4] =
-    [(Playbook::Machines, "machines"), (Playbook::Pods, "pods"), (Playbook::Mongodb, "mongodb"), (Playbook::Fdb, "foundationdb")];
+const REPAIRING_PLAYBOOKS: [(Playbook, &str); 4] = [
+    (Playbook::Machines, "machines"),
+    (Playbook::Pods, "pods"),
+    (Playbook::Mongodb, "mongodb"),
+    (Playbook::Fdb, "foundationdb"),
+];
 
 impl Engine {
     /// Its cost grows with clusters and policies, not with targets.
@@ -133,7 +137,9 @@ impl Engine {
             time: now,
             mode: self.world.mode,
             incidents: count(self.ledger.incidents.all().len()),
-            repairs: count(self.ledger.repairs.all().values().filter(|repair| repair.is_disruptive()).count()),
+            repairs: count(
+                self.ledger.repairs.all().values().filter(|repair| repair.is_disruptive()).count(),
+            ),
             clusters: clusters.iter().map(|(name, cluster)| self.cluster_status(name, cluster)).collect(),
             pools: clusters.keys().flat_map(|name| self.pools(name)).collect(),
             budgets: self.budgets(now),
@@ -153,7 +159,8 @@ impl Engine {
 
     pub fn holds_by_guard(&self) -> BTreeMap<Guard, u32> {
         let mut holds: BTreeMap<Guard, u32> = Guard::ALL.iter().map(|guard| (*guard, 0)).collect();
-        let guards = self.ledger.incidents.all().values().filter_map(|incident| incident.current.ruling.guard);
+        let guards =
+            self.ledger.incidents.all().values().filter_map(|incident| incident.current.ruling.guard);
         guards.for_each(|guard| *holds.entry(guard).or_default() += 1);
         holds
     }
@@ -163,21 +170,38 @@ impl Engine {
     pub fn find(&self, query: &str, cluster: Option<&str>) -> Vec<Subject> {
         let (prefix, name) = query.rsplit_once('/').unwrap_or(("", query));
         let has_prefix = |subject: &Subject, kind: &str| {
-            prefix.is_empty() || prefix == subject.namespace || [kind.to_owned(), format!("{kind}/{}", subject.namespace)].iter().any(|full| full.eq_ignore_ascii_case(prefix))
+            prefix.is_empty()
+                || prefix == subject.namespace
+                || [kind.to_owned(), format!("{kind}/{}", subject.namespace)]
+                    .iter()
+                    .any(|full| full.eq_ignore_ascii_case(prefix))
         };
         // A Node's name leads to its Machine.
-        let fits = |subject: &Subject| has_prefix(subject, subject.kind.split('.').next().unwrap_or_default()) || subject.kind == "Machine" && prefix.eq_ignore_ascii_case("Node");
+        let fits = |subject: &Subject| {
+            has_prefix(subject, subject.kind.split('.').next().unwrap_or_default())
+                || subject.kind == "Machine" && prefix.eq_ignore_ascii_case("Node")
+        };
         let by_id = query.parse::<uuid::Uuid>().ok();
         let with_incident = self.ledger.incidents.all().iter().filter(|(subject, incident)| {
             let ruling = &incident.current.ruling;
-            subject.name == name && fits(subject) || by_id.is_some_and(|id| [ruling.id, ruling.incident].contains(&id) || ruling.uid == id.into())
+            subject.name == name && fits(subject)
+                || by_id
+                    .is_some_and(|id| [ruling.id, ruling.incident].contains(&id) || ruling.uid == id.into())
         });
-        let counted = self.ledger.attempts.iter(Timestamp::default()).map(|(scope, _)| scope).filter(|scope| scope.name == name && fits(scope));
+        let counted = self
+            .ledger
+            .attempts
+            .iter(Timestamp::default())
+            .map(|(scope, _)| scope)
+            .filter(|scope| scope.name == name && fits(scope));
         let known = self.world.clusters.keys().flat_map(|cluster| {
-            playbooks::ALL.into_iter().flat_map(move |playbook| self.playbooks.get(playbook).find(cluster, name, &self.world))
+            playbooks::ALL
+                .into_iter()
+                .flat_map(move |playbook| self.playbooks.get(playbook).find(cluster, name, &self.world))
         });
         let all = with_incident.map(|(subject, _)| subject).chain(counted).cloned().chain(known.filter(fits));
-        let mut found: BTreeSet<Subject> = all.filter(|subject| cluster.is_none_or(|cluster| subject.cluster == cluster)).collect();
+        let mut found: BTreeSet<Subject> =
+            all.filter(|subject| cluster.is_none_or(|cluster| subject.cluster == cluster)).collect();
         // A long hold is an incident of its cause, which goes by the same name.
         if found.iter().any(|subject| subject.playbook != Playbook::Stuck) {
             found.retain(|subject| subject.playbook != Playbook::Stuck);
@@ -197,14 +221,23 @@ impl Engine {
     fn cluster_status(&self, name: &Name, cluster: &Cluster) -> ClusterStatus {
         let objects = |kinds: &[Kind]| count(kinds.iter().map(|kind| cluster.objects.count(*kind)).sum());
         let zones = self.playbooks.fleet.zones.get(name).into_iter().flatten();
-        let zones: Vec<ZoneStatus> = zones.map(|(zone, &(nodes, nodes_not_ready))| ZoneStatus { name: zone.to_string(), nodes, nodes_not_ready }).collect();
-        let incidents = playbooks::ALL.map(|playbook| in_cluster(self.ledger.incidents.all(), playbook, name).count());
+        let zones: Vec<ZoneStatus> = zones
+            .map(|(zone, &(nodes, nodes_not_ready))| ZoneStatus {
+                name: zone.to_string(),
+                nodes,
+                nodes_not_ready,
+            })
+            .collect();
+        let incidents =
+            playbooks::ALL.map(|playbook| in_cluster(self.ledger.incidents.all(), playbook, name).count());
         ClusterStatus {
             name: name.to_string(),
             fresh: cluster.sight.is_fresh(),
             stale_since: cluster.sight.stale_since,
             problems: cluster.sight.lost().map(|(feed, _)| cluster.sight.describe(feed)).collect(),
-            modes: REPAIRING_PLAYBOOKS.map(|(playbook, label)| (label.to_owned(), self.world.mode_for(name, playbook, None))).into(),
+            modes: REPAIRING_PLAYBOOKS
+                .map(|(playbook, label)| (label.to_owned(), self.world.mode_for(name, playbook, None)))
+                .into(),
             nodes: objects(&[Kind::Node]),
             nodes_not_ready: zones.iter().map(|zone| zone.nodes_not_ready).sum(),
             machines: objects(&[Kind::OpenShiftMachine, Kind::CapiMachine]),
@@ -224,7 +257,11 @@ impl Engine {
             unhealthy: gate.unhealthy,
             limit: gate.limit,
             open: gate.open,
-            cooling_until: if let Some(GateState::Cooling { until, .. }) = self.ledger.gates.get(&pool) { Some(*until) } else { None },
+            cooling_until: if let Some(GateState::Cooling { until, .. }) = self.ledger.gates.get(&pool) {
+                Some(*until)
+            } else {
+                None
+            },
             in_flight: count(self.ledger.repairs.within(&pool).count()),
         })
     }
@@ -247,22 +284,30 @@ impl Engine {
     }
 
     fn pauses(&self, now: Timestamp) -> Vec<PauseStatus> {
-        let by_people = self.ledger.people.pauses.iter().filter(|(_, pause)| pause.is_in_force(now)).map(|(reach, pause)| PauseStatus {
-            scope: match reach {
-                Reach::Fleet => "the fleet".to_owned(),
-                Reach::Cluster(name) => format!("cluster {name}"),
-                Reach::Policy { cluster: None, name } => format!("policy {name}"),
-                Reach::Policy { cluster: Some(cluster), name } => format!("policy {name} in {cluster}"),
-                Reach::Target(target) => format!("{target} in {}", target.cluster),
+        let by_people = self.ledger.people.pauses.iter().filter(|(_, pause)| pause.is_in_force(now)).map(
+            |(reach, pause)| PauseStatus {
+                scope: match reach {
+                    Reach::Fleet => "the fleet".to_owned(),
+                    Reach::Cluster(name) => format!("cluster {name}"),
+                    Reach::Policy { cluster: None, name } => format!("policy {name}"),
+                    Reach::Policy { cluster: Some(cluster), name } => format!("policy {name} in {cluster}"),
+                    Reach::Target(target) => format!("{target} in {}", target.cluster),
+                },
+                actor: Some(pause.by.actor.to_string()),
+                reason: pause.by.reason.clone(),
+                since: Some(pause.since),
+                until: pause.until,
             },
-            actor: Some(pause.by.actor.to_string()),
-            reason: pause.by.reason.clone(),
-            since: Some(pause.since),
-            until: pause.until,
-        });
+        );
         let by_kubectl = self.world.clusters.iter().filter_map(|(name, cluster)| {
             let brake = cluster.objects.all(Kind::Brake).find(|brake| brake.meta.paused)?;
-            Some(PauseStatus { scope: format!("cluster {name}"), actor: None, reason: brake.meta.key().to_string(), since: None, until: None })
+            Some(PauseStatus {
+                scope: format!("cluster {name}"),
+                actor: None,
+                reason: brake.meta.key().to_string(),
+                since: None,
+                until: None,
+            })
         });
         by_people.chain(by_kubectl).collect()
     }

@@ -52,7 +52,9 @@ impl<'a> View<'a> {
     /// The other subjects' repairs that hold a slot in, or spend from, this scope.
     pub fn others_in(&self, scope: &'a Subject) -> impl Iterator<Item = (&'a Subject, &'a Repair)> + use<'a> {
         let own = self.subject;
-        self.counted().flat_map(move |repairs| repairs.within(scope)).filter(move |(holder, _)| *holder != own)
+        self.counted()
+            .flat_map(move |repairs| repairs.within(scope))
+            .filter(move |(holder, _)| *holder != own)
     }
 
     /// The real repairs, and for a dry run the rehearsed ones too.

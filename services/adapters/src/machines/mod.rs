@@ -132,6 +132,7 @@ fn machine_owner(object: &Value) -> Result<Body, Invalid> {
 
 pub fn capi_cluster(object: &Value) -> CapiCluster {
     CapiCluster {
+        own_nodes: false,
         paused: object.flag("spec.paused")
             || object.annotation(CAPI_PAUSED).is_some()
             || meta::is_paused(object),

@@ -76,7 +76,8 @@ impl<'a> Case<'a> {
 
     pub fn turn(&self) -> Turn {
         let next = &self.assessment.next;
-        if let Some(open) = self.view.repair().and_then(|repair| repair.last()).filter(|last| last.is_open()) {
+        if let Some(open) = self.view.repair().and_then(|repair| repair.last()).filter(|last| last.is_open())
+        {
             return self.await_outcome(open);
         }
         if let Some(turn) = self.while_stale().or_else(|| self.close_earlier_life()) {
@@ -91,9 +92,10 @@ impl<'a> Case<'a> {
             Next::Wait | Next::Observed(..) => rest(None),
             Next::Step(step) => self.step(step),
             Next::Hold(hold) => self.hold(hold.clone(), hold.action.as_ref(), Verdicts::default()),
-            Next::Escalate(escalation) => {
-                self.escalate(Ruling { numbers: escalation.numbers.clone(), ..self.escalation(&escalation.message) })
-            }
+            Next::Escalate(escalation) => self.escalate(Ruling {
+                numbers: escalation.numbers.clone(),
+                ..self.escalation(&escalation.message)
+            }),
         }
     }
 
@@ -120,7 +122,11 @@ impl<'a> Case<'a> {
 
     /// What a stale view shows may be long over, so it ends nothing and pages nobody.
     fn while_stale(&self) -> Option<Turn> {
-        let sight = self.view.world.sight(&self.subject.cluster).filter(|_| self.subject.playbook != Playbook::Fleet)?;
+        let sight = self
+            .view
+            .world
+            .sight(&self.subject.cluster)
+            .filter(|_| self.subject.playbook != Playbook::Fleet)?;
         let grace = sight.stale_since? + TAKEOVER_GRACE;
         let current = self.incident.map(|incident| incident.current.ruling.verdict);
         match (&self.assessment.next, current) {
@@ -137,7 +143,8 @@ impl<'a> Case<'a> {
 
     fn close_earlier_life(&self) -> Option<Turn> {
         let (earlier, now) = (&self.incident?.current.ruling.uid, &self.assessment.uid);
-        let was_replaced = self.view.repair().is_none() && earlier != now && !earlier.is_empty() && !now.is_empty();
+        let was_replaced =
+            self.view.repair().is_none() && earlier != now && !earlier.is_empty() && !now.is_empty();
         was_replaced.then(|| self.resolve("Another object has taken its name.", true))
     }
 
@@ -183,7 +190,10 @@ impl<'a> Case<'a> {
         if let Some(due) = self.too_soon_to_repeat(step) {
             return rest(Some(due));
         }
-        let act = Ruling { action: Some(step.action.clone()), ..self.ruling(Verdict::Act, self.explained(&step.message)) };
+        let act = Ruling {
+            action: Some(step.action.clone()),
+            ..self.ruling(Verdict::Act, self.explained(&step.message))
+        };
         // A dry run has had its turn, and a new request is a new question.
         if act.dry_run && self.stands(&act) && self.view.request().is_none() {
             return rest(None);
@@ -229,8 +239,12 @@ impl<'a> Case<'a> {
             return Some(rest(Some(due)));
         }
         let what = if setback.failed { "failed" } else { "was refused" };
-        let message = format!("The last command {what}: {}. Trying again in {wait}.", setback.message.trim_end_matches('.'));
-        let hold = Hold::new(Guard::Futile, self.subject.clone(), message).with(numbers([("setbacks", setback.count)]));
+        let message = format!(
+            "The last command {what}: {}. Trying again in {wait}.",
+            setback.message.trim_end_matches('.')
+        );
+        let hold = Hold::new(Guard::Futile, self.subject.clone(), message)
+            .with(numbers([("setbacks", setback.count)]));
         Some(self.hold(hold.until(due), Some(&step.action), Verdicts::default()))
     }
 
@@ -270,7 +284,8 @@ impl<'a> Case<'a> {
         };
         let is_pacing = |ruling: &Ruling| matches!(ruling.guard, Some(Guard::InFlight | Guard::Rate));
         let still_queued = self.incident.map(|incident| &incident.current).and_then(|current| {
-            let is_same_step = current.ruling.action == ruling.action && current.ruling.dry_run == ruling.dry_run;
+            let is_same_step =
+                current.ruling.action == ruling.action && current.ruling.dry_run == ruling.dry_run;
             let both_pace = is_same_step && is_pacing(&ruling) && is_pacing(&current.ruling);
             soonest(now, [both_pace.then(|| current.time + PACING_REVIEW)])
         });
@@ -279,7 +294,10 @@ impl<'a> Case<'a> {
             return record(ruling);
         }
         let expires = self.view.request().map(|wish| wish.until);
-        let until = soonest(now, [hold.until.filter(|_| !hold.in_turn), review, still_queued.filter(|_| !stands), expires]);
+        let until = soonest(
+            now,
+            [hold.until.filter(|_| !hold.in_turn), review, still_queued.filter(|_| !stands), expires],
+        );
         Turn::Rest { until, hold: Some(hold) }
     }
 
@@ -330,7 +348,8 @@ impl<'a> Case<'a> {
             cause: None,
             numbers: Vec::new(),
             checks: Vec::new(),
-            policy: finding.map_or_else(|| last.and_then(|last| last.policy.clone()), |finding| finding.policy.clone()),
+            policy: finding
+                .map_or_else(|| last.and_then(|last| last.policy.clone()), |finding| finding.policy.clone()),
             dry_run: self.view.dry_run,
             evidence,
             message,

@@ -68,7 +68,9 @@ impl Fleet {
             (Some(since), _) => (
                 "cluster-stale",
                 since,
-                format!("Cluster {cluster} has had no current heartbeat since {since}, so it gets no command."),
+                format!(
+                    "Cluster {cluster} has had no current heartbeat since {since}, so it gets no command."
+                ),
                 "Check its watcher, its API server, its clock and its link to NATS. If it has left the fleet, run `salve forget`.",
             ),
             (None, Some((feed, since))) => (
@@ -92,7 +94,8 @@ impl Fleet {
             None => "It is not in force. Correct it; `salve check` shows the line.",
         };
         let message = format!("{subject} cannot be read: {}.", cause.trim_end_matches('.'));
-        let mut assessment = escalation("invalid-policy", view.now, message, Next::escalate(advice, Vec::new()));
+        let mut assessment =
+            escalation("invalid-policy", view.now, message, Next::escalate(advice, Vec::new()));
         assessment.finding.iter_mut().for_each(|finding| finding.evidence.push(invalid.seq));
         Assessment { uid: invalid.meta.uid.clone(), object: Some(invalid.meta.reference()), ..assessment }
     }
@@ -123,7 +126,8 @@ impl Rules for Fleet {
             let zone = Name::from(object.meta.label(ZONE_LABEL).unwrap_or_default());
             let is_unready = !node(object).is_some_and(|node| node.is_ready());
             let (nodes, unready) = zones.entry(zone.clone()).or_default();
-            (*nodes, *unready) = (nodes.saturating_add_signed(by), unready.saturating_add_signed(by * i32::from(is_unready)));
+            (*nodes, *unready) =
+                (nodes.saturating_add_signed(by), unready.saturating_add_signed(by * i32::from(is_unready)));
             if *nodes == 0 {
                 zones.remove(&zone);
             }
@@ -142,8 +146,10 @@ impl Rules for Fleet {
         if *subject == cluster_subject(&subject.cluster) {
             return Self::assess_cluster(&subject.cluster, sight, view.now);
         }
-        let invalid = sight.invalid.iter().find(|(key, _)| invalid_subject(&subject.cluster, key) == *subject);
-        invalid.map_or_else(|| Next::Healthy.into(), |(_, invalid)| Self::assess_invalid(subject, invalid, view))
+        let invalid =
+            sight.invalid.iter().find(|(key, _)| invalid_subject(&subject.cluster, key) == *subject);
+        invalid
+            .map_or_else(|| Next::Healthy.into(), |(_, invalid)| Self::assess_invalid(subject, invalid, view))
     }
 
     fn gate(&self, fault: &Subject, view: &View) -> Option<Gate> {
@@ -158,7 +164,14 @@ impl Rules for Fleet {
             fault.name,
             names.join(", ")
         );
-        Some(Gate { open: unhealthy < trips_at, unhealthy, total, limit: trips_at - 1, message, ..Gate::default() })
+        Some(Gate {
+            open: unhealthy < trips_at,
+            unhealthy,
+            total,
+            limit: trips_at - 1,
+            message,
+            ..Gate::default()
+        })
     }
 
     fn asked(&mut self, subject: &Subject, request: &Request, now: Timestamp, wake: &mut Schedule) {

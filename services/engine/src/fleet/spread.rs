@@ -41,7 +41,9 @@ impl Spread {
     /// newest onsets stand for it.
     pub fn widest(&self, fault: &Subject, window: Span, after: Option<Timestamp>) -> Vec<&Name> {
         let clusters = self.onsets.get(fault).into_iter().flatten();
-        let ends = clusters.flat_map(|(cluster, onsets)| [onsets.first(), onsets.last()].into_iter().flatten().map(move |(since, _)| (*since, cluster)));
+        let ends = clusters.flat_map(|(cluster, onsets)| {
+            [onsets.first(), onsets.last()].into_iter().flatten().map(move |(since, _)| (*since, cluster))
+        });
         let mut onsets: Vec<(Timestamp, &Name)> = ends.filter(|(since, _)| after < Some(*since)).collect();
         onsets.sort();
         let (mut inside, mut first, mut widest) = (BTreeMap::<&Name, u32>::new(), 0, 0..0);

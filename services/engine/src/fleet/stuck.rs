@@ -18,11 +18,14 @@ impl Rules for Stuck {
         let incidents = &view.ledger.incidents;
         let Some(held) = incidents.held.get(subject) else { return Next::Healthy.into() };
         let oldest = held.first().and_then(|(_, first)| Some(&incidents.get(first)?.current));
-        let Some((oldest, cause)) = oldest.and_then(|oldest| Some((oldest, oldest.ruling.cause.as_ref()?))) else {
+        let Some((oldest, cause)) = oldest.and_then(|oldest| Some((oldest, oldest.ruling.cause.as_ref()?)))
+        else {
             return Next::Healthy.into();
         };
         let has_own_page = match oldest.ruling.guard {
-            Some(Guard::Futile) => view.ledger.attempts.get(cause, view.now).is_some_and(|streak| streak.escalated.is_some()),
+            Some(Guard::Futile) => {
+                view.ledger.attempts.get(cause, view.now).is_some_and(|streak| streak.escalated.is_some())
+            }
             _ => cause.playbook == Playbook::Fleet && incidents.get(cause).is_some(),
         };
         if has_own_page {
@@ -38,12 +41,18 @@ impl Rules for Stuck {
             since,
             policy: oldest.ruling.policy.clone(),
             evidence: vec![oldest.seq],
-            message: format!("The {guard} guard has let no repair through since {since}: {}", oldest.ruling.message),
+            message: format!(
+                "The {guard} guard has let no repair through since {since}: {}",
+                oldest.ruling.message
+            ),
         };
         let advice = format!(
             "See `salve explain {} --cluster {}`, then remove the cause or use `salve request` to override the guard.",
             first.name, first.cluster
         );
-        Assessment { finding: Some(finding), ..Next::escalate(advice, numbers([("held", count(held.len()))])).into() }
+        Assessment {
+            finding: Some(finding),
+            ..Next::escalate(advice, numbers([("held", count(held.len()))])).into()
+        }
     }
 }

@@ -28,11 +28,13 @@ fn frozen_until(freeze: &Freeze, now: Timestamp) -> Option<Option<Timestamp>> {
         return None;
     }
     // The bundled database, because the machine's own would make replay depend on the machine.
-    let zone = TimeZoneDatabase::bundled().get(if freeze.time_zone.is_empty() { "UTC" } else { &freeze.time_zone });
+    let zone =
+        TimeZoneDatabase::bundled().get(if freeze.time_zone.is_empty() { "UTC" } else { &freeze.time_zone });
     let (Ok(zone), false) = (zone, freeze.weekly.is_empty()) else { return Some(freeze.end) };
     let today = jiff::Timestamp::from_millisecond(now.millis()).ok()?.to_zoned(zone.clone()).date();
     let days = [today.yesterday().ok(), Some(today)];
-    let spans = freeze.weekly.iter().flat_map(|hours| days.map(|day| span_from(hours, day?, &zone))).flatten();
+    let spans =
+        freeze.weekly.iter().flat_map(|hours| days.map(|day| span_from(hours, day?, &zone))).flatten();
     let ends = spans.filter(|(from, to)| (*from..*to).contains(&now)).map(|(_, to)| to).max()?;
     Some(Some(freeze.end.map_or(ends, |end| end.min(ends))))
 }
@@ -59,7 +61,8 @@ mod tests {
     #[test]
     fn an_overnight_freeze_follows_its_zone_across_a_clock_change() {
         let saturday_night = Weekly { days: vec![6], from_minute: 22 * 60, to_minute: 6 * 60 };
-        let freeze = Freeze { weekly: vec![saturday_night], time_zone: "Europe/Berlin".into(), ..Freeze::default() };
+        let freeze =
+            Freeze { weekly: vec![saturday_night], time_zone: "Europe/Berlin".into(), ..Freeze::default() };
         assert_eq!(until(&freeze, "2026-03-28T20:59:59Z"), None);
         assert_eq!(until(&freeze, "2026-03-28T21:00:00Z").unwrap(), "2026-03-29T04:00:00Z");
         assert_eq!(until(&freeze, "2026-03-29T03:59:59Z").unwrap(), "2026-03-29T04:00:00Z");

@@ -10,11 +10,14 @@ use crate::playbook::{Class, Gate, Hold};
 use crate::view::View;
 
 /// A brake that has never been readable is not known to be off.
-const BRAKES: [Kind; 4] = [Kind::DisruptionBudget, Kind::MachineDisruptionBudget, Kind::FreezeWindow, Kind::FleetPolicy];
+const BRAKES: [Kind; 4] =
+    [Kind::DisruptionBudget, Kind::MachineDisruptionBudget, Kind::FreezeWindow, Kind::FleetPolicy];
 
 pub fn stale_cluster(view: &View, cluster: &Name) -> Option<Hold> {
     let message = match view.world.sight(cluster) {
-        Some(sight) => format!("Cluster {cluster} has had no current heartbeat since {}.", sight.stale_since?),
+        Some(sight) => {
+            format!("Cluster {cluster} has had no current heartbeat since {}.", sight.stale_since?)
+        }
         None => format!("Cluster {cluster} has not been seen."),
     };
     Some(Hold::new(Guard::StaleView, cluster_subject(cluster), message))
@@ -32,7 +35,9 @@ impl Hearing<'_> {
         }
         let places = self.step.places.iter().map(|place| &place.cluster);
         let mut clusters = [self.cluster(), own].into_iter().chain(&self.step.clusters).chain(places);
-        held_by(clusters.find_map(|cluster| stale_cluster(view, cluster).or_else(|| self.blind_spot(cluster))))
+        held_by(
+            clusters.find_map(|cluster| stale_cluster(view, cluster).or_else(|| self.blind_spot(cluster))),
+        )
     }
 
     fn blind_spot(&self, cluster: &Name) -> Option<Hold> {
@@ -41,10 +46,13 @@ impl Hearing<'_> {
         let feed = sight.blind_spot().or_else(|| needed.find(|feed| !sight.is_listed(feed)));
         let unread_brake = || {
             let is_unread = |(key, found): &(&salve_proto::wire::Key, &crate::world::Seen)| {
-                BRAKES.contains(&key.kind) && world.objects(cluster).at(key).or(world.stand_in(&found.meta)).is_none()
+                BRAKES.contains(&key.kind)
+                    && world.objects(cluster).at(key).or(world.stand_in(&found.meta)).is_none()
             };
             let (key, _) = sight.invalid.iter().find(is_unread)?;
-            Some(format!("{key} is invalid and has no earlier version, so what it would forbid is not known."))
+            Some(format!(
+                "{key} is invalid and has no earlier version, so what it would forbid is not known."
+            ))
         };
         let message = feed.map(|feed| sight.describe(feed)).or_else(unread_brake)?;
         Some(Hold::new(Guard::StaleView, cluster_subject(cluster), message))
@@ -73,15 +81,23 @@ impl Hearing<'_> {
 
     pub(super) fn cool_down(&self) -> Passage {
         held_by(self.pools().find_map(|pool| {
-            let &GateState::Cooling { until, unhealthy } = self.view.ledger.gates.get(&pool)? else { return None };
-            let message = format!("The short circuit of {pool} has only just reopened, and more may recover by themselves.");
-            let left = numbers([("unhealthy", unhealthy.into()), ("secondsLeft", (until - self.view.now).as_seconds())]);
+            let &GateState::Cooling { until, unhealthy } = self.view.ledger.gates.get(&pool)? else {
+                return None;
+            };
+            let message = format!(
+                "The short circuit of {pool} has only just reopened, and more may recover by themselves."
+            );
+            let left = numbers([
+                ("unhealthy", unhealthy.into()),
+                ("secondsLeft", (until - self.view.now).as_seconds()),
+            ]);
             (self.view.now < until).then(|| Hold::new(Guard::CoolDown, pool, message).with(left).until(until))
         }))
     }
 
     fn streaks(&self) -> impl Iterator<Item = (&Subject, &Streak)> {
-        let scopes = self.step.futility.iter().map(|futility| futility.scope()).filter(|_| self.admitted().is_none());
+        let scopes =
+            self.step.futility.iter().map(|futility| futility.scope()).filter(|_| self.admitted().is_none());
         scopes.filter_map(|scope| Some((scope, self.view.ledger.attempts.get(scope, self.view.now)?)))
     }
 
@@ -95,7 +111,9 @@ impl Hearing<'_> {
 
     pub(super) fn futile(&self) -> Passage {
         let stopped = || self.streaks().filter(|(_, streak)| streak.count >= self.attempts_allowed());
-        if let Some((scope, streak)) = stopped().find(|(_, streak)| streak.escalated.is_some()).or(stopped().next()) {
+        if let Some((scope, streak)) =
+            stopped().find(|(_, streak)| streak.escalated.is_some()).or(stopped().next())
+        {
             return self.stop(scope, streak).into();
         }
         let first_wait = self.view.world.back_off(&self.view.subject.cluster);
@@ -103,8 +121,10 @@ impl Hearing<'_> {
         let longest = self.streaks().max_by_key(|(_, streak)| streak.last + wait(streak));
         match longest {
             Some((scope, streak)) if self.view.now < streak.last + wait(streak) => {
-                let message = format!("The last repair of {scope} did not help, so the next waits {}.", wait(streak));
-                let hold = Hold::new(Guard::Futile, scope.clone(), message).with(self.streak_numbers(streak.count));
+                let message =
+                    format!("The last repair of {scope} did not help, so the next waits {}.", wait(streak));
+                let hold =
+                    Hold::new(Guard::Futile, scope.clone(), message).with(self.streak_numbers(streak.count));
                 hold.until(streak.last + wait(streak)).into()
             }
             _ => Ok(self.streak_numbers(longest.map_or(0, |(_, streak)| streak.count))),
@@ -117,12 +137,16 @@ impl Hearing<'_> {
              `salve reset {} --cluster {}`.",
             streak.count, self.view.subject.name, self.view.subject.cluster
         );
-        Hold { until: streak.lapses(), ..Hold::new(Guard::Futile, scope.clone(), message).with(self.streak_numbers(streak.count)) }
+        Hold {
+            until: streak.lapses(),
+            ..Hold::new(Guard::Futile, scope.clone(), message).with(self.streak_numbers(streak.count))
+        }
     }
 
     pub(super) fn reported_stop(&self) -> Option<Hold> {
         let is_own = |streak: &Streak| streak.escalated.as_ref() == Some(self.view.subject);
-        let (scope, streak) = self.streaks().find(|(_, streak)| is_own(streak) && streak.count >= self.attempts_allowed())?;
+        let (scope, streak) =
+            self.streaks().find(|(_, streak)| is_own(streak) && streak.count >= self.attempts_allowed())?;
         Some(self.stop(scope, streak))
     }
 

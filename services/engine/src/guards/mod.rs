@@ -6,7 +6,6 @@ mod pacing;
 mod permission;
 
 pub use health::stale_cluster;
-pub use pacing::{cluster_bucket, fleet_bucket};
 use salve_proto::wire::{Check, Claims, Mode, Numbers, Rate, Subject};
 use salve_proto::{Guard, Name, Uid};
 
@@ -61,7 +60,12 @@ impl Hearing<'_> {
                 return Verdicts { hold: Some(*hold), ..verdicts };
             }
         }
-        Verdicts { claims: self.claims(), tokens: self.buckets(), signed: self.signature().cloned(), ..verdicts }
+        Verdicts {
+            claims: self.claims(),
+            tokens: self.buckets(),
+            signed: self.signature().cloned(),
+            ..verdicts
+        }
     }
 
     fn applies(&self, guard: Guard) -> bool {

@@ -7,22 +7,26 @@ use super::{Hearing, Passage};
 use crate::playbook::{Class, Hold};
 use crate::tally::count;
 
-pub fn cluster_bucket(cluster: &Name) -> Subject {
+fn cluster_bucket(cluster: &Name) -> Subject {
     Subject::new(Playbook::Fleet, cluster, "Rate", "", cluster)
 }
 
-pub fn fleet_bucket() -> Subject {
+fn fleet_bucket() -> Subject {
     Subject::new(Playbook::Fleet, &FLEET, "Rate", "", "fleet")
 }
 
 impl Hearing<'_> {
     pub(super) fn in_flight(&self) -> Passage {
-        if let Some((place, holder)) = self.step.places.iter().find_map(|place| Some((place, self.view.holder(place)?))) {
-            let message = format!("{} is already under repair, as {holder} in {}.", place.key, holder.cluster);
+        if let Some((place, holder)) =
+            self.step.places.iter().find_map(|place| Some((place, self.view.holder(place)?)))
+        {
+            let message =
+                format!("{} is already under repair, as {holder} in {}.", place.key, holder.cluster);
             return Hold::new(Guard::InFlight, holder.clone(), message).into();
         }
         let held = self.admitted().map_or(&[][..], |repair| &repair.claims.slots);
-        let is_held = |slot: &Slot| held.iter().any(|own| own.scope == slot.scope && own.domain == slot.domain);
+        let is_held =
+            |slot: &Slot| held.iter().any(|own| own.scope == slot.scope && own.domain == slot.domain);
         let mut first = None;
         for slot in self.step.slots.iter().filter(|slot| !is_held(slot)) {
             first.get_or_insert(self.slot(slot)?);
@@ -35,13 +39,17 @@ impl Hearing<'_> {
         let open = count(self.view.others_in(scope).count());
         let figures = numbers([("inFlight", open), ("limit", *limit)]);
         let slots = self.view.others_in(scope).flat_map(|(_, repair)| &repair.claims.slots);
-        let mut domains = slots.filter(|other| other.scope == *scope).filter_map(|other| other.domain.as_ref());
+        let mut domains =
+            slots.filter(|other| other.scope == *scope).filter_map(|other| other.domain.as_ref());
         let message = match domains.find(|other| domain.is_some() && Some(*other) != domain.as_ref()) {
-            Some(other) => format!("{scope} is repaired one fault domain at a time, and {other} is not back yet."),
+            Some(other) => {
+                format!("{scope} is repaired one fault domain at a time, and {other} is not back yet.")
+            }
             None if open < *limit => return Ok(figures),
             None => format!("{scope} has {open} of at most {limit} repairs in flight."),
         };
-        Hold { in_turn: domain.is_none(), ..Hold::new(Guard::InFlight, scope.clone(), message).with(figures) }.into()
+        Hold { in_turn: domain.is_none(), ..Hold::new(Guard::InFlight, scope.clone(), message).with(figures) }
+            .into()
     }
 
     /// The buckets that the step takes a token from.
@@ -50,7 +58,10 @@ impl Hearing<'_> {
         match self.step.class {
             Class::Disruptive if self.admitted().is_some() => Vec::new(),
             Class::Disruptive => {
-                vec![(cluster_bucket(cluster), world.cluster_rate(cluster)), (fleet_bucket(), world.fleet_rate())]
+                vec![
+                    (cluster_bucket(cluster), world.cluster_rate(cluster)),
+                    (fleet_bucket(), world.fleet_rate()),
+                ]
             }
             Class::Restorative | Class::Protective => {
                 let bucket = Subject::new(Playbook::Fleet, cluster, "RestorativeRate", "", cluster);
@@ -67,10 +78,22 @@ impl Hearing<'_> {
             let left = tokens.left(&bucket, rate, now);
             let figures = numbers([("tokens", left), ("burst", rate.burst)]);
             if left == 0 {
-                let whose = if bucket.cluster == FLEET { "The fleet".into() } else { format!("Cluster {}", bucket.name) };
-                let message = format!("{whose} has used its burst of {}, and gains one every {}.", rate.burst, rate.every);
+                let whose = if bucket.cluster == FLEET {
+                    "The fleet".into()
+                } else {
+                    format!("Cluster {}", bucket.name)
+                };
+                let message = format!(
+                    "{whose} has used its burst of {}, and gains one every {}.",
+                    rate.burst, rate.every
+                );
                 let until = tokens.next(&bucket, rate, now);
-                return Hold { until, in_turn: true, ..Hold::new(Guard::Rate, bucket, message).with(figures) }.into();
+                return Hold {
+                    until,
+                    in_turn: true,
+                    ..Hold::new(Guard::Rate, bucket, message).with(figures)
+                }
+                .into();
             }
             first.get_or_insert(figures);
         }

@@ -11,7 +11,12 @@ impl Hearing<'_> {
     pub(super) fn paused(&self) -> Passage {
         let denied = self.answer().filter(|answer| !answer.approved);
         let by_person = || {
-            let pause = self.view.ledger.people.pause_on(self.view.subject, self.cluster(), self.policy, self.view.now)?;
+            let pause = self.view.ledger.people.pause_on(
+                self.view.subject,
+                self.cluster(),
+                self.policy,
+                self.view.now,
+            )?;
             Some(self.signed_pause("Paused", &pause.by, pause.until))
         };
         let by_cluster = || self.pause_in_cluster().map(|message| self.pause(message));
@@ -28,8 +33,11 @@ impl Hearing<'_> {
         if let Some(brake) = world.objects(self.cluster()).all(Kind::Brake).find(|brake| brake.meta.paused) {
             return Some(format!("The cluster is paused by the ConfigMap {}.", brake.meta.qualified_name()));
         }
-        let annotated = self.step.places.iter().find(|place| world.at(place).is_some_and(|found| found.meta.paused));
-        annotated.map(|place| format!("{} is annotated salve.dev/paused.", place.key)).or_else(|| self.step.paused.clone())
+        let annotated =
+            self.step.places.iter().find(|place| world.at(place).is_some_and(|found| found.meta.paused));
+        annotated
+            .map(|place| format!("{} is annotated salve.dev/paused.", place.key))
+            .or_else(|| self.step.paused.clone())
     }
 
     fn pause(&self, message: String) -> Hold {
@@ -46,11 +54,15 @@ impl Hearing<'_> {
         let by_mode = self.mode == Mode::Approve && self.step.class == Class::Disruptive;
         let last = self.view.repair().and_then(|repair| repair.last());
         let continues = last.is_some_and(|last| {
-            last.outcome == Some(salve_proto::OutcomeKind::Unfinished) && last.command.action == self.step.action
+            last.outcome == Some(salve_proto::OutcomeKind::Unfinished)
+                && last.command.action == self.step.action
         });
         let is_needed = (by_mode || self.step.needs_approval) && !continues && self.signature().is_none();
         let Subject { cluster, name, .. } = self.view.subject;
-        let message = format!("{} needs a person's approval: `salve approve {name} --cluster {cluster}`.", self.step.action);
+        let message = format!(
+            "{} needs a person's approval: `salve approve {name} --cluster {cluster}`.",
+            self.step.action
+        );
         let cause = Subject::new(Playbook::Fleet, cluster, "Approvals", "", cluster);
         held_by(is_needed.then(|| Hold::new(Guard::Approval, cause, message)))
     }
@@ -58,14 +70,16 @@ impl Hearing<'_> {
     /// A request is its own approval, unless it names no step and this one always needs approval.
     pub(super) fn signature(&self) -> Option<&Signature> {
         let approved = self.answer().filter(|answer| answer.approved).map(|answer| &answer.by);
-        let requested = self.view.request().filter(|wish| {
-            !self.step.needs_approval || wish.action.as_ref() == Some(&self.step.action)
-        });
+        let requested = self
+            .view
+            .request()
+            .filter(|wish| !self.step.needs_approval || wish.action.as_ref() == Some(&self.step.action));
         approved.or(requested.map(|wish| &wish.by))
     }
 
     fn answer(&self) -> Option<&Answer> {
         let answer = self.view.ledger.people.answers.get(self.view.subject)?;
-        (answer.action == self.step.action && answer.uid == *self.uid && self.view.now < answer.until).then_some(answer)
+        (answer.action == self.step.action && answer.uid == *self.uid && self.view.now < answer.until)
+            .then_some(answer)
     }
 }

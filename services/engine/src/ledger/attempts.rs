@@ -61,7 +61,8 @@ impl Attempts {
 
     /// The escalation is over. A member that was made healthy shows that its pool can be repaired again.
     pub(crate) fn stood_down(&mut self, scope: &Subject, by: &Subject, healthy: bool, now: Timestamp) {
-        let Some(streak) = self.0.get_mut(scope).filter(|streak| streak.escalated.as_ref() == Some(by)) else {
+        let Some(streak) = self.0.get_mut(scope).filter(|streak| streak.escalated.as_ref() == Some(by))
+        else {
             return;
         };
         (streak.escalated, streak.last) = (None, now);

@@ -103,15 +103,19 @@ impl Incidents {
             self.closed.remove(&subject);
             let opened = before.as_ref().map_or(current.time, |before| before.opened);
             let setback = before.as_ref().and_then(|before| before.setback.clone());
-            self.open.insert(subject, Incident { opened, current, healthy_since: None, ending: None, setback });
+            self.open
+                .insert(subject, Incident { opened, current, healthy_since: None, ending: None, setback });
         }
         (before, causes)
     }
 
     fn close(&mut self, incident: Option<&Incident>, Recorded { ruling, time, .. }: &Recorded) {
         self.closed.insert(ruling.subject.clone(), (ruling.incident, ruling.uid.clone(), *time));
-        let was_removed = ruling.subject.playbook == Playbook::Machines && ruling.numbers.iter().any(|(name, _)| name == REMOVED);
-        if let Some(held) = incident.filter(|held| was_removed && held.current.ruling.verdict == Verdict::Hold) {
+        let was_removed = ruling.subject.playbook == Playbook::Machines
+            && ruling.numbers.iter().any(|(name, _)| name == REMOVED);
+        if let Some(held) =
+            incident.filter(|held| was_removed && held.current.ruling.verdict == Verdict::Hold)
+        {
             self.removed_while_held.push_front((held.current.clone(), *time));
             self.removed_while_held.truncate(REMOVALS_KEPT);
         }

@@ -85,7 +85,8 @@ impl Ledger {
 
     pub(crate) fn settle(&mut self, place: &Place, subject: &Subject, now: Timestamp) {
         if self.settling.insert(place.clone(), subject.clone()).is_some() {
-            self.expiries.retain(|(_, expiry)| !matches!(expiry, Expiry::Settling(earlier) if earlier == place));
+            self.expiries
+                .retain(|(_, expiry)| !matches!(expiry, Expiry::Settling(earlier) if earlier == place));
         }
         self.expiries.insert((now + SETTLE, Expiry::Settling(place.clone())));
     }

@@ -96,7 +96,10 @@ impl Repairs {
         self.by_place.keys()
     }
 
-    pub fn within<'a>(&'a self, scope: &Subject) -> impl Iterator<Item = (&'a Subject, &'a Repair)> + use<'a> {
+    pub fn within<'a>(
+        &'a self,
+        scope: &Subject,
+    ) -> impl Iterator<Item = (&'a Subject, &'a Repair)> + use<'a> {
         self.by_scope.get(scope).into_iter().flatten().filter_map(|holder| self.open.get_key_value(holder))
     }
 
@@ -122,7 +125,13 @@ impl Repairs {
             last.outcome == Some(OutcomeKind::Unfinished) && last.command.action == command.action
         });
         let began = unfinished.as_ref().map_or(now, |first| first.began);
-        repair.steps.push(Taken { command, began, updated: now, outcome: None, repeated: unfinished.is_some() });
+        repair.steps.push(Taken {
+            command,
+            began,
+            updated: now,
+            outcome: None,
+            repeated: unfinished.is_some(),
+        });
         let (held, added) = (&mut repair.claims, &issued.claims);
         add_new(&mut held.places, &added.places);
         held.slots.retain(|slot| added.slots.iter().all(|newer| newer.scope != slot.scope));
@@ -133,7 +142,12 @@ impl Repairs {
     }
 
     /// Records the last step's outcome. Returns the repair if that leaves nothing of it.
-    pub(crate) fn answer(&mut self, subject: &Subject, outcome: OutcomeKind, now: Timestamp) -> Option<Repair> {
+    pub(crate) fn answer(
+        &mut self,
+        subject: &Subject,
+        outcome: OutcomeKind,
+        now: Timestamp,
+    ) -> Option<Repair> {
         let mut repair = self.remove(subject)?;
         let mut last = repair.steps.pop()?;
         let ran = !matches!(outcome, OutcomeKind::Refused | OutcomeKind::Failed);

@@ -39,7 +39,9 @@ pub struct Flips(BTreeMap<Place, BTreeMap<Name, Timestamp>>);
 
 impl Flips {
     pub fn remember(&mut self, change: &Change) {
-        let is_bad = |condition: &Condition| condition.status != if condition.kind == "Ready" { Status::True } else { Status::False };
+        let is_bad = |condition: &Condition| {
+            condition.status != if condition.kind == "Ready" { Status::True } else { Status::False }
+        };
         let same_life = change.old.zip(change.new).filter(|(old, new)| old.meta.uid == new.meta.uid);
         let states = same_life.and_then(|(old, new)| node(old).zip(node(new)));
         let place = Place::of(change.cluster, change.meta);
@@ -67,10 +69,15 @@ impl Flips {
 impl Pool<'_> {
     /// It does not depend on the time: a fault that is not due yet is already not health.
     pub fn is_healthy(&self, member: Host) -> bool {
-        let is_handed_over = self.kind() == Kind::OpenShiftHealthCheck && member.machine().is_some_and(|machine| machine.handed_over);
+        let is_handed_over = self.kind() == Kind::OpenShiftHealthCheck
+            && member.machine().is_some_and(|machine| machine.handed_over);
         let has_request = self.kind() == Kind::NodeHealthCheck
             && self.spec.workers.iter().any(|rung| matches!(&rung.remedy, Remedy::External(template) if member.request_from(template).is_some()));
-        member.node.is_some() && !member.is_deleting() && !is_handed_over && !has_request && self.symptom(member, &Flips::default()).is_none()
+        member.node.is_some()
+            && !member.is_deleting()
+            && !is_handed_over
+            && !has_request
+            && self.symptom(member, &Flips::default()).is_none()
     }
 }
 
@@ -78,7 +85,8 @@ impl<'a> Pool<'a> {
     /// The one that is due first.
     pub fn symptom(&self, member: Host<'a>, flips: &Flips) -> Option<Symptom<'a>> {
         let at_once = |sign| Some(Symptom { sign, since: None, due: Timestamp::default() });
-        let on_node = || self.condition(member.node_state().map_or(&[], |node| &node.conditions), member, flips);
+        let on_node =
+            || self.condition(member.node_state().map_or(&[], |node| &node.conditions), member, flips);
         let Some(machine) = member.machine() else { return on_node() };
         if machine.remediate_now {
             return at_once(Sign::Annotated);
@@ -90,18 +98,24 @@ impl<'a> Pool<'a> {
         if machine.node.is_some() && member.node.is_none() {
             return at_once(Sign::NodeMissing);
         }
-        let starting = machine.starting_since.filter(|_| machine.node.is_none()).zip(self.spec.startup_timeout);
-        let starting = starting.map(|(since, timeout)| timed(Sign::NoNode(timeout), since.max(can_start), timeout));
-        let on_machine = matching(&self.spec.machine_rules, &machine.conditions)
-            .map(|(condition, rule)| timed(Sign::MachineCondition(condition, rule), condition.since, rule.timeout));
+        let starting =
+            machine.starting_since.filter(|_| machine.node.is_none()).zip(self.spec.startup_timeout);
+        let starting =
+            starting.map(|(since, timeout)| timed(Sign::NoNode(timeout), since.max(can_start), timeout));
+        let on_machine = matching(&self.spec.machine_rules, &machine.conditions).map(|(condition, rule)| {
+            timed(Sign::MachineCondition(condition, rule), condition.since, rule.timeout)
+        });
         on_machine.chain(starting).chain(on_node()).min_by_key(|symptom| symptom.due)
     }
 
     /// Cluster API judges no Machine before its Cluster can run it.
     fn cluster_ready_since(&self, member: Host) -> Option<Timestamp> {
-        let Some(cluster) = member.cluster.capi_cluster_of(&member.primary.meta) else { return Some(Timestamp::default()) };
+        let Some(cluster) = member.cluster.capi_cluster_of(&member.primary.meta) else {
+            return Some(Timestamp::default());
+        };
         let infrastructure = cluster.infrastructure_ready?;
-        let control_plane = cluster.control_plane_initialized.or(member.is_control_plane().then_some(infrastructure))?;
+        let control_plane =
+            cluster.control_plane_initialized.or(member.is_control_plane().then_some(infrastructure))?;
         Some(infrastructure.max(control_plane))
     }
 
@@ -110,7 +124,9 @@ impl<'a> Pool<'a> {
         let symptoms = matching(rules, conditions).flat_map(|(condition, rule)| {
             let sign = Sign::NodeCondition(condition, rule);
             let other = rules.iter().find(|other| other.kind == rule.kind && other.status != rule.status);
-            let in_all = other.and_then(|other| Some(timed(sign, flips.began(member, condition)?, rule.timeout.max(other.timeout))));
+            let in_all = other.and_then(|other| {
+                Some(timed(sign, flips.began(member, condition)?, rule.timeout.max(other.timeout)))
+            });
             [Some(timed(sign, condition.since, rule.timeout)), in_all]
         });
         symptoms.flatten().min_by_key(|symptom| symptom.due)
@@ -121,7 +137,10 @@ fn timed(sign: Sign, since: Timestamp, timeout: Span) -> Symptom {
     Symptom { sign, since: Some(since), due: since + timeout + STRICTLY }
 }
 
-fn matching<'a>(rules: &'a [Rule], conditions: &'a [Condition]) -> impl Iterator<Item = (&'a Condition, &'a Rule)> {
+fn matching<'a>(
+    rules: &'a [Rule],
+    conditions: &'a [Condition],
+) -> impl Iterator<Item = (&'a Condition, &'a Rule)> {
     rules.iter().filter_map(|rule| {
         Some((conditions.iter().find(|found| found.status == rule.status && found.kind == rule.kind)?, rule))
     })
@@ -144,14 +163,23 @@ impl Symptom<'_> {
         let node = host.node_key().map(|key| key.name).unwrap_or_default();
         let since = self.since.unwrap_or_default();
         let condition = |whose: &str, found: &Condition, rule: &Rule| {
-            let status = if since == found.since { found.status.to_string() } else { format!("{}, or its other bad status,", found.status) };
-            format!("{whose} has had {}={status} since {since}, and the timeout is {}.", found.kind, rule.timeout)
+            let status = if since == found.since {
+                found.status.to_string()
+            } else {
+                format!("{}, or its other bad status,", found.status)
+            };
+            format!(
+                "{whose} has had {}={status} since {since}, and the timeout is {}.",
+                found.kind, rule.timeout
+            )
         };
         match self.sign {
             Sign::NodeCondition(found, rule) => condition(&format!("Node {node}"), found, rule),
             Sign::MachineCondition(found, rule) => condition("The Machine", found, rule),
             Sign::NodeMissing => format!("The Machine's Node, {node}, is not found."),
-            Sign::NoNode(timeout) => format!("The Machine has had no Node since {since}, and the timeout is {timeout}."),
+            Sign::NoNode(timeout) => {
+                format!("The Machine has had no Node since {since}, and the timeout is {timeout}.")
+            }
             Sign::Failed => "The Machine has failed.".to_owned(),
             Sign::Annotated => "The Machine is annotated cluster.x-k8s.io/remediate-machine.".to_owned(),
         }
@@ -159,10 +187,18 @@ impl Symptom<'_> {
 
     /// What the executor checks again.
     pub fn still(&self, pool: &Pool) -> Still {
-        let statuses = |rules: &[Rule], of: &Rule| rules.iter().filter(|rule| rule.kind == of.kind).map(|rule| rule.status).collect();
+        let statuses = |rules: &[Rule], of: &Rule| {
+            rules.iter().filter(|rule| rule.kind == of.kind).map(|rule| rule.status).collect()
+        };
         match self.sign {
-            Sign::NodeCondition(_, rule) => Still::NodeCondition { kind: rule.kind.clone(), statuses: statuses(&pool.spec.node_rules, rule) },
-            Sign::MachineCondition(_, rule) => Still::MachineCondition { kind: rule.kind.clone(), statuses: statuses(&pool.spec.machine_rules, rule) },
+            Sign::NodeCondition(_, rule) => Still::NodeCondition {
+                kind: rule.kind.clone(),
+                statuses: statuses(&pool.spec.node_rules, rule),
+            },
+            Sign::MachineCondition(_, rule) => Still::MachineCondition {
+                kind: rule.kind.clone(),
+                statuses: statuses(&pool.spec.machine_rules, rule),
+            },
             Sign::NodeMissing => Still::NodeMissing,
             Sign::NoNode(_) => Still::NoNode,
             Sign::Failed => Still::MachineFailed,

@@ -1,8 +1,8 @@
 //! A host: a Machine, a Node, or the two joined. It has one subject, so they share one repair.
 
+use salve_proto::Name;
 use salve_proto::wire::machines::{Cordon, Machine, Node, Template};
 use salve_proto::wire::{Feed, Key, Kind, Place, Playbook, Subject};
-use salve_proto::Name;
 
 use crate::world::hosts::{self, MACHINE_KINDS};
 use crate::world::{Cluster, Seen, World};
@@ -25,14 +25,16 @@ impl<'a> Host<'a> {
 
     /// The same, with a Node's Machine in the lead.
     pub fn joined(self) -> Self {
-        let machines = (self.primary.meta.kind == Kind::Node).then(|| self.cluster.machines_on(&self.primary.meta));
+        let machines =
+            (self.primary.meta.kind == Kind::Node).then(|| self.cluster.machines_on(&self.primary.meta));
         let machine = machines.into_iter().flatten().min_by_key(|machine| machine.meta.deleting.is_some());
         Self { primary: machine.unwrap_or(self.primary), ..self }
     }
 
     pub fn named(world: &'a World, subject: &Subject) -> Option<Self> {
         let (name, cluster) = world.clusters.get_key_value(&subject.cluster)?;
-        let mut kinds = MACHINE_KINDS.into_iter().chain([Kind::Node]).filter(|kind| kind.as_str() == subject.kind);
+        let mut kinds =
+            MACHINE_KINDS.into_iter().chain([Kind::Node]).filter(|kind| kind.as_str() == subject.kind);
         let primary = kinds.find_map(|kind| cluster.objects.get(kind, &subject.namespace, &subject.name))?;
         Some(Self::of(name, cluster, primary))
     }
@@ -75,7 +77,10 @@ impl<'a> Host<'a> {
     }
 
     pub fn node_scope(&self) -> Name {
-        self.node.map_or_else(|| self.cluster.node_scope_of(&self.primary.meta), |node| node.meta.namespace.clone())
+        self.node.map_or_else(
+            || self.cluster.node_scope_of(&self.primary.meta),
+            |node| node.meta.namespace.clone(),
+        )
     }
 
     pub fn node_feed(&self) -> Feed {
@@ -85,8 +90,16 @@ impl<'a> Host<'a> {
     /// Every name that the host has. A workload cluster's own watcher sees the same Node, with the same UID.
     pub fn places(&self, world: &World) -> Vec<Place> {
         let here = |key| Place { cluster: self.cluster_name.clone(), key };
-        let mut places: Vec<Place> = self.machine().map(|_| self.primary.meta.key()).into_iter().chain(self.node_key()).map(here).collect();
-        if let Some(node) = self.node.filter(|node| !node.meta.namespace.is_empty() && !node.meta.uid.is_empty()) {
+        let mut places: Vec<Place> = self
+            .machine()
+            .map(|_| self.primary.meta.key())
+            .into_iter()
+            .chain(self.node_key())
+            .map(here)
+            .collect();
+        if let Some(node) =
+            self.node.filter(|node| !node.meta.namespace.is_empty() && !node.meta.uid.is_empty())
+        {
             let twins = world.clusters.iter().filter_map(|(name, cluster)| {
                 let twin = cluster.objects.get(Kind::Node, "", &node.meta.name)?;
                 (twin.meta.uid == node.meta.uid).then(|| Place::of(name, &twin.meta))

@@ -2,7 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use salve_proto::wire::machines::{self, Annotation, Change as HostChange, Cordon, Owner, OwnerKind, Template};
+use salve_proto::wire::machines::{
+    self, Annotation, Change as HostChange, Cordon, Owner, OwnerKind, Template,
+};
 use salve_proto::wire::{Body, Command, Effect, Ending, Key, Kind, ObjectRef, Playbook, Subject};
 use salve_proto::{Name, Uid};
 use serde::{Deserialize, Serialize};
@@ -80,18 +82,26 @@ impl Job {
     /// The owner has all the Machines that it wants without this one.
     pub fn is_scaled_away(&self, objects: &Store) -> bool {
         let Some(key) = &self.owner_key else { return false };
-        let Some(Body::MachineOwner { replicas }) = objects.at(key).map(|owner| &owner.body) else { return true };
+        let Some(Body::MachineOwner { replicas }) = objects.at(key).map(|owner| &owner.body) else {
+            return true;
+        };
         let siblings = objects.within(self.primary.kind, &self.primary.namespace);
-        let living = siblings.filter(|found| found.meta.deleting.is_none() && machine(found).is_some_and(|machine| machine.owner == self.owner));
+        let living = siblings.filter(|found| {
+            found.meta.deleting.is_none() && machine(found).is_some_and(|machine| machine.owner == self.owner)
+        });
         living.count() >= *replicas as usize
     }
 
     /// Without the owner's object to go by, any new member of the same pool will do.
     fn could_be_succeeded_by(&self, host: Host, world: &World) -> bool {
         let meta = &host.primary.meta;
-        let in_pool = || pools(world, host.cluster_name).any(|pool| pool.selects(host.primary) && self.pools.contains(&pool.id()));
+        let in_pool = || {
+            pools(world, host.cluster_name)
+                .any(|pool| pool.selects(host.primary) && self.pools.contains(&pool.id()))
+        };
         (meta.kind, &meta.namespace) == (self.primary.kind, &self.primary.namespace)
-            && (host.machine().is_some_and(|machine| machine.owner == self.owner) || self.owner_key.is_none() && in_pool())
+            && (host.machine().is_some_and(|machine| machine.owner == self.owner)
+                || self.owner_key.is_none() && in_pool())
     }
 }
 
@@ -111,7 +121,11 @@ impl Jobs {
     }
 
     pub fn marks_on(&self, subject: &Subject, host: Host) -> Marks {
-        self.marks.get(subject).filter(|marks| marks.uid == host.primary.meta.uid).cloned().unwrap_or_default()
+        self.marks
+            .get(subject)
+            .filter(|marks| marks.uid == host.primary.meta.uid)
+            .cloned()
+            .unwrap_or_default()
     }
 
     pub fn begin(&mut self, command: &Command, world: &World) {
@@ -132,7 +146,10 @@ impl Jobs {
             node: host.node.map(|node| node.meta.reference()),
             owner,
             owner_key,
-            pools: pools(world, host.cluster_name).filter(|pool| pool.member(host).is_some()).map(|pool| pool.id()).collect(),
+            pools: pools(world, host.cluster_name)
+                .filter(|pool| pool.member(host).is_some())
+                .map(|pool| pool.id())
+                .collect(),
             boot: 0,
             root,
             newcomers: Vec::new(),
@@ -152,12 +169,17 @@ impl Jobs {
             HostChange::Uncordon => marks.cordoned = false,
             HostChange::Reboot(annotation) => {
                 // OpenShift's bare-metal controller removes its own annotation, once the host is back on.
-                let is_metal = effect.policy.as_ref().is_some_and(|policy| policy.kind == Kind::OpenShiftHealthCheck);
+                let is_metal =
+                    effect.policy.as_ref().is_some_and(|policy| policy.kind == Kind::OpenShiftHealthCheck);
                 marks.reboot = Some(annotation.clone()).filter(|_| !is_metal);
             }
             HostChange::AskOwner => marks.owner_request = true,
-            HostChange::Remediate { template, .. } => add_new(&mut marks.templates, std::slice::from_ref(template)),
-            HostChange::Withdraw { .. } => (marks.templates, marks.reboot, marks.owner_request) = (Vec::new(), None, false),
+            HostChange::Remediate { template, .. } => {
+                add_new(&mut marks.templates, std::slice::from_ref(template))
+            }
+            HostChange::Withdraw { .. } => {
+                (marks.templates, marks.reboot, marks.owner_request) = (Vec::new(), None, false)
+            }
             HostChange::Drain | HostChange::Delete => {}
         }
         if marks != blank {
@@ -200,7 +222,8 @@ impl Jobs {
             return self.pair(change, host.filter(|_| is_new_life), world);
         }
         let was_cordoned = change.old.and_then(|old| node(old)).is_some_and(|old| old.cordon != Cordon::None);
-        if let Some(host) = host.filter(|host| was_cordoned && !is_new_life && host.cordon() == Cordon::None) {
+        if let Some(host) = host.filter(|host| was_cordoned && !is_new_life && host.cordon() == Cordon::None)
+        {
             self.uncordoned(host.joined());
         }
     }
@@ -216,13 +239,16 @@ impl Jobs {
     /// Gives each Machine that is going one successor, oldest newcomer first.
     fn pair(&mut self, change: &Change, newcomer: Option<Host>, world: &World) {
         let objects = world.objects(change.cluster);
-        let subjects: Vec<Subject> = self.in_cluster(change.cluster).map(|(subject, _)| subject.clone()).collect();
-        let mut paired: Vec<ObjectRef> = self.in_cluster(change.cluster).filter_map(|(_, job)| job.successor.clone()).collect();
+        let subjects: Vec<Subject> =
+            self.in_cluster(change.cluster).map(|(subject, _)| subject.clone()).collect();
+        let mut paired: Vec<ObjectRef> =
+            self.in_cluster(change.cluster).filter_map(|(_, job)| job.successor.clone()).collect();
         for subject in &subjects {
             let Some(job) = self.open.get_mut(subject) else { continue };
             let awaits = job.awaits_replacement(objects);
             // A list shows changes in no particular order.
-            let candidate = newcomer.filter(|host| (awaits || change.listed) && job.could_be_succeeded_by(*host, world));
+            let candidate =
+                newcomer.filter(|host| (awaits || change.listed) && job.could_be_succeeded_by(*host, world));
             job.newcomers.extend(candidate.map(|host| host.primary.meta.reference()));
             job.newcomers.retain(|life| find_living(objects, life).is_some() && !paired.contains(life));
             job.successor.take_if(|life| find_living(objects, life).is_none());

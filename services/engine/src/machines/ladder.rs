@@ -6,7 +6,8 @@ use salve_proto::wire::machines::{Change, Remedy, Rung};
 use super::jobs::host_effect;
 use crate::ledger::{Repair, Taken};
 
-pub const REQUESTABLE: &[&str] = &["cordon", "drain", "reboot-machine", "replace-machine", "remediate-externally"];
+pub const REQUESTABLE: &[&str] =
+    &["cordon", "drain", "reboot-machine", "replace-machine", "remediate-externally"];
 
 pub fn action(remedy: &Remedy) -> &'static str {
     match remedy {
@@ -36,7 +37,10 @@ impl Foothold<'_> {
 }
 
 /// The last disruptive step, and the rungs above it.
-pub fn climb<'a, 'r>(mut rungs: &'r [Rung], repair: Option<&'a Repair>) -> (Option<Foothold<'a>>, &'r [Rung]) {
+pub fn climb<'a, 'r>(
+    mut rungs: &'r [Rung],
+    repair: Option<&'a Repair>,
+) -> (Option<Foothold<'a>>, &'r [Rung]) {
     let mut foothold = None;
     for step in repair.into_iter().flat_map(|repair| &repair.steps).filter(|step| !step.command.restorative) {
         let Some(change) = host_effect(&step.command).map(|effect| &effect.change) else { continue };
@@ -45,7 +49,8 @@ pub fn climb<'a, 'r>(mut rungs: &'r [Rung], repair: Option<&'a Repair>) -> (Opti
             (remedy, _) => action(remedy) == step.command.action,
         };
         let position = rungs.iter().position(is_this);
-        foothold = Some(Foothold { step, change, timeout: position.and_then(|position| rungs[position].timeout) });
+        foothold =
+            Some(Foothold { step, change, timeout: position.and_then(|position| rungs[position].timeout) });
         rungs = &rungs[position.map_or(0, |position| position + 1)..];
     }
     (foothold, rungs)
@@ -60,7 +65,11 @@ pub fn leading_to(wanted: &str, ladder: &[Rung], others: impl Iterator<Item = Ru
     let preparation = match goal.remedy {
         Remedy::Cordon => Vec::new(),
         Remedy::Drain => vec![plain(Remedy::Cordon)],
-        _ => ladder.iter().take_while(|rung| matches!(rung.remedy, Remedy::Cordon | Remedy::Drain)).cloned().collect(),
+        _ => ladder
+            .iter()
+            .take_while(|rung| matches!(rung.remedy, Remedy::Cordon | Remedy::Drain))
+            .cloned()
+            .collect(),
     };
     preparation.into_iter().chain([goal]).collect()
 }

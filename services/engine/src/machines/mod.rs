@@ -14,7 +14,9 @@ mod steps;
 mod tests;
 
 pub use etcd::Etcd;
-use salve_proto::wire::{Ask, Command, CommandResult, Ending, Kind, Mode, Playbook, Report, Request, Subject};
+use salve_proto::wire::{
+    Ask, Command, CommandResult, Ending, Kind, Mode, Playbook, Report, Request, Subject,
+};
 use salve_proto::{Name, OutcomeKind, Span, Timestamp};
 use serde::{Deserialize, Serialize};
 
@@ -48,7 +50,9 @@ impl Machines {
     fn recount(&mut self, direction: Move, change: &Change, world: &World, wake: &mut Schedule) {
         match change.meta.kind {
             kind if policy::KINDS.contains(&kind) => self.count_pool(direction, change, world, wake),
-            kind if is_host(kind) || matches!(kind, Kind::CapiCluster | Kind::Remediation) => self.count(direction, change, world, wake),
+            kind if is_host(kind) || matches!(kind, Kind::CapiCluster | Kind::Remediation) => {
+                self.count(direction, change, world, wake)
+            }
             _ => {}
         }
     }
@@ -69,11 +73,17 @@ impl Machines {
     /// A host that has recovered is tried from the first rung if it fails again.
     fn forgive(&mut self, change: &Change, world: &World, wake: &mut Schedule) {
         let marked = in_cluster(&self.jobs.marks, Playbook::Machines, change.cluster).next().is_some();
-        let Some((cluster, new)) = world.clusters.get(change.cluster).zip(change.new).filter(|_| marked) else { return };
+        let Some((cluster, new)) = world.clusters.get(change.cluster).zip(change.new).filter(|_| marked)
+        else {
+            return;
+        };
         let host = Host::of(change.cluster, cluster, new).joined();
         let subject = host.subject();
-        let mut members = policy::pools(world, change.cluster).filter_map(|pool| Some((pool, pool.member(host)?)));
-        if !self.jobs.open.contains_key(&subject) && members.all(|(pool, member)| pool.symptom(member, &self.flips).is_none()) {
+        let mut members =
+            policy::pools(world, change.cluster).filter_map(|pool| Some((pool, pool.member(host)?)));
+        if !self.jobs.open.contains_key(&subject)
+            && members.all(|(pool, member)| pool.symptom(member, &self.flips).is_none())
+        {
             self.jobs.start_over(&subject);
         }
         wake.subject(subject);
@@ -106,22 +116,31 @@ impl Rules for Machines {
 
     fn wake_all(&self, cluster: &Name, world: &World, wake: &mut Schedule) {
         self.wake_pools(cluster, world, wake);
-        in_cluster(&self.jobs.marks, Playbook::Machines, cluster).for_each(|(subject, _)| wake.subject(subject.clone()));
+        in_cluster(&self.jobs.marks, Playbook::Machines, cluster)
+            .for_each(|(subject, _)| wake.subject(subject.clone()));
     }
 
     fn assess(&self, subject: &Subject, view: &View) -> Assessment {
         let job = self.jobs.open.get(subject).zip(view.repair());
-        if let Some((job, repair)) = job.filter(|(job, _)| job.awaits_replacement(view.world.objects(&subject.cluster))) {
+        if let Some((job, repair)) =
+            job.filter(|(job, _)| job.awaits_replacement(view.world.objects(&subject.cluster)))
+        {
             return self.assess_replacement(job, repair, view);
         }
         let host = Host::named(view.world, subject).filter(|host| !host.is_deleting());
-        let is_other_life = |host: &Host| job.is_some_and(|(job, _)| host.machine().is_some() && job.primary.uid != host.primary.meta.uid);
+        let is_other_life = |host: &Host| {
+            job.is_some_and(|(job, _)| host.machine().is_some() && job.primary.uid != host.primary.meta.uid)
+        };
         match (host.filter(|host| !is_other_life(host)), job) {
             // A Node whose Machine has appeared is now that Machine's to repair.
-            (Some(host), _) if host.joined().subject() != *subject => Assessment { uid: host.primary.meta.uid.clone(), ..Next::Gone.into() },
+            (Some(host), _) if host.joined().subject() != *subject => {
+                Assessment { uid: host.primary.meta.uid.clone(), ..Next::Gone.into() }
+            }
             (Some(host), _) => Patient::new(self, view, host).assess(),
             (None, Some((job, repair))) => {
-                let last = repair.last().filter(|last| job.primary.kind == Kind::Node && last.command.action == "remediate-externally");
+                let last = repair.last().filter(|last| {
+                    job.primary.kind == Kind::Node && last.command.action == "remediate-externally"
+                });
                 match last.map(|last| last.began + NODE_RETURN).filter(|until| view.now < *until) {
                     Some(until) => Assessment { recheck: Some(until), ..Next::Wait.into() },
                     None => Next::End(Ending::Abandoned).into(),
@@ -138,7 +157,9 @@ impl Rules for Machines {
     fn report(&self, about: &Subject, view: &View) -> Option<(Report, Option<Mode>)> {
         let (report, pool) = match Host::named(view.world, about) {
             Some(host) => self.health_report(host, view)?,
-            None => Pool::named(view.world, about).and_then(|pool| Some((self.pool_report(pool, view)?, pool)))?,
+            None => {
+                Pool::named(view.world, about).and_then(|pool| Some((self.pool_report(pool, view)?, pool)))?
+            }
         };
         Some((report, pool.spec.mode))
     }
@@ -152,7 +173,12 @@ impl Rules for Machines {
         if result.outcome == OutcomeKind::Done || may_have_run {
             self.jobs.mark(command);
         }
-        self.jobs.open.get(&command.target).into_iter().flat_map(|job| &job.pools).for_each(|pool| wake.pool(pool.clone()));
+        self.jobs
+            .open
+            .get(&command.target)
+            .into_iter()
+            .flat_map(|job| &job.pools)
+            .for_each(|pool| wake.pool(pool.clone()));
     }
 
     fn ended(&mut self, subject: &Subject, _: &Repair, ending: Ending, wake: &mut Schedule) {
@@ -171,8 +197,17 @@ impl Rules for Machines {
 
     fn find(&self, name: &Name, wanted: &str, world: &World) -> Vec<Subject> {
         let Some(cluster) = world.clusters.get(name) else { return Vec::new() };
-        let objects = MACHINE_KINDS.into_iter().chain([Kind::Node]).flat_map(|kind| cluster.objects.named(kind, wanted));
+        let objects = MACHINE_KINDS
+            .into_iter()
+            .chain([Kind::Node])
+            .flat_map(|kind| cluster.objects.named(kind, wanted));
         let hosts = objects.map(|object| Host::of(name, cluster, object).joined().subject());
-        hosts.chain(policy::pools(world, name).filter(|pool| pool.object.meta.name == wanted).map(|pool| pool.id())).collect()
+        hosts
+            .chain(
+                policy::pools(world, name)
+                    .filter(|pool| pool.object.meta.name == wanted)
+                    .map(|pool| pool.id()),
+            )
+            .collect()
     }
 }

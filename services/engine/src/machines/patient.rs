@@ -43,7 +43,11 @@ impl<'a> Patient<'a> {
         let policy = view.repair().and_then(|repair| repair.policy.as_deref());
         exams.sort_by_key(|(pool, symptom)| {
             let is_due = symptom.is_some_and(|symptom| symptom.due <= view.now);
-            (policy.is_none_or(|policy| policy != pool.object.meta.qualified_name()), !is_due, symptom.is_none())
+            (
+                policy.is_none_or(|policy| policy != pool.object.meta.qualified_name()),
+                !is_due,
+                symptom.is_none(),
+            )
         });
         Self { machines, view, host, marks: machines.jobs.marks_on(view.subject, host), exams }
     }
@@ -78,34 +82,61 @@ impl<'a> Patient<'a> {
     pub fn concerned(&self) -> impl Iterator<Item = Pool<'a>> {
         let (now, any_due) = (self.view.now, self.due().is_some());
         let exams = self.exams.iter().enumerate();
-        exams.filter(move |(place, (_, symptom))| !any_due || *place == 0 || symptom.is_some_and(|symptom| symptom.due <= now)).map(|(_, (pool, _))| *pool)
+        exams
+            .filter(move |(place, (_, symptom))| {
+                !any_due || *place == 0 || symptom.is_some_and(|symptom| symptom.due <= now)
+            })
+            .map(|(_, (pool, _))| *pool)
     }
 
     fn finding(&self) -> Option<Finding> {
         let lead = self.lead();
-        let (policy, evidence) = (lead.map(|pool| pool.object.meta.qualified_name().into()), self.host.evidence().chain(lead.map(|pool| pool.object.seq)).collect());
+        let (policy, evidence) = (
+            lead.map(|pool| pool.object.meta.qualified_name().into()),
+            self.host.evidence().chain(lead.map(|pool| pool.object.seq)).collect(),
+        );
         // A Machine that is still starting is no finding yet.
         let pending = || self.symptoms().find(|(_, symptom)| !matches!(symptom.sign, Sign::NoNode(_)));
         let wish = self.view.request();
-        let (name, since, message) = match (self.due().or_else(|| pending().filter(|_| wish.is_none())), wish) {
-            (Some((_, symptom)), _) => (symptom.finding(self.host), symptom.since, symptom.describe(self.host)),
-            (None, Some(Wish { by, .. })) => ("requested", None, format!("{} asked for it: {}.", by.actor, by.reason.trim_end_matches('.'))),
+        let (name, since, message) = match (self.due().or_else(|| pending().filter(|_| wish.is_none())), wish)
+        {
+            (Some((_, symptom)), _) => {
+                (symptom.finding(self.host), symptom.since, symptom.describe(self.host))
+            }
+            (None, Some(Wish { by, .. })) => (
+                "requested",
+                None,
+                format!("{} asked for it: {}.", by.actor, by.reason.trim_end_matches('.')),
+            ),
             (None, None) => return None,
         };
-        Some(Finding { name: Name::new_static(name), since: since.unwrap_or(self.view.now), policy, evidence, message })
+        Some(Finding {
+            name: Name::new_static(name),
+            since: since.unwrap_or(self.view.now),
+            policy,
+            evidence,
+            message,
+        })
     }
 
     /// A person's request goes ahead whether or not the host is unhealthy.
     pub fn is_forced(&self) -> bool {
-        let first = self.view.repair().and_then(|repair| repair.steps.iter().find(|step| !step.command.restorative));
-        let began_unprompted = first.and_then(|step| host_effect(&step.command)).map(|effect| effect.still == Still::Anything);
-        self.view.request().is_some_and(|wish| wish.action.is_some() || began_unprompted.unwrap_or(self.due().is_none()))
+        let first =
+            self.view.repair().and_then(|repair| repair.steps.iter().find(|step| !step.command.restorative));
+        let began_unprompted =
+            first.and_then(|step| host_effect(&step.command)).map(|effect| effect.still == Still::Anything);
+        self.view
+            .request()
+            .is_some_and(|wish| wish.action.is_some() || began_unprompted.unwrap_or(self.due().is_none()))
     }
 
     fn ladder(&self) -> Vec<Rung> {
         let own = self.lead().map(|pool| pool.ladder(self.host)).unwrap_or_default();
         let Some(action) = self.view.request().and_then(|wish| wish.action.as_ref()) else { return own };
-        let others = self.exams.iter().flat_map(|(pool, _)| pool.spec.workers.iter().chain(&pool.spec.control_plane).cloned());
+        let others = self
+            .exams
+            .iter()
+            .flat_map(|(pool, _)| pool.spec.workers.iter().chain(&pool.spec.control_plane).cloned());
         ladder::leading_to(action, &own, others)
     }
 
@@ -114,7 +145,8 @@ impl<'a> Patient<'a> {
     }
 
     fn has_recovered(&self) -> bool {
-        let is_handed_over = self.host.primary.meta.kind == Kind::OpenShiftMachine && self.host.machine().is_some_and(|machine| machine.handed_over);
+        let is_handed_over = self.host.primary.meta.kind == Kind::OpenShiftMachine
+            && self.host.machine().is_some_and(|machine| machine.handed_over);
         self.symptoms().next().is_none() && self.host.is_ready() && !is_handed_over
     }
 
@@ -125,7 +157,9 @@ impl<'a> Patient<'a> {
     fn plan(&self) -> Plan {
         let ladder = self.ladder();
         match climb(&ladder, self.view.repair()) {
-            (Some(last), _) if last.step.outcome == Some(OutcomeKind::Unknown) => self.look_for(last.step, last.change),
+            (Some(last), _) if last.step.outcome == Some(OutcomeKind::Unknown) => {
+                self.look_for(last.step, last.change)
+            }
             (Some(last), above) => self.go_on(&last, above, &ladder),
             (None, _) => self.begin(&ladder),
         }
@@ -135,22 +169,33 @@ impl<'a> Patient<'a> {
         let is_asked = self.view.request().is_some();
         if !is_asked && self.due().is_none() {
             return match self.symptoms().next() {
-                None => self.undo().unwrap_or((if self.exams.is_empty() { Next::Gone } else { Next::Healthy }, None)),
+                None => self
+                    .undo()
+                    .unwrap_or((if self.exams.is_empty() { Next::Gone } else { Next::Healthy }, None)),
                 Some(_) => (Next::Wait, None),
             };
         }
         let hold = |guard, message: &str| {
             let hold = Hold::new(guard, self.view.subject.clone(), message);
-            Next::Hold(ladder.first().into_iter().fold(hold, |hold, rung| hold.of(ladder::action(&rung.remedy))))
+            Next::Hold(
+                ladder.first().into_iter().fold(hold, |hold, rung| hold.of(ladder::action(&rung.remedy))),
+            )
         };
         let next = if self.machines.jobs.is_successor(self.host) && !is_asked {
             // Its predecessor's repair is about to be counted as failed.
             Next::Wait
         } else if self.marks.interrupted {
-            hold(Guard::Paused, "Someone uncordoned the Node, so its repair was called off. `salve reset` allows another.")
+            hold(
+                Guard::Paused,
+                "Someone uncordoned the Node, so its repair was called off. `salve reset` allows another.",
+            )
         } else if self.marks.exhausted {
             let advice = "Every step of the policy was tried and none helped. Look at the host; `salve reset` tries again.";
-            Next::Escalate(Escalation { message: advice.into(), numbers: Vec::new(), event: "NoTemplateLeft" })
+            Next::Escalate(Escalation {
+                message: advice.into(),
+                numbers: Vec::new(),
+                event: "NoTemplateLeft",
+            })
         } else if self.host.machine().is_some_and(|machine| machine.handed_over) && !is_asked {
             hold(Guard::InFlight, "The Machine has already been handed to another controller for repair.")
         } else {
@@ -165,11 +210,18 @@ impl<'a> Patient<'a> {
         }
         let is_disowned = self.lead().is_some_and(|pool| pool.disowns(self.host));
         let (advice, event) = match self.host.machine() {
-            _ if ladder.is_empty() => ("No policy has such a step for this machine, so a person must repair it.", "RemediationEscalated"),
-            Some(machine) if machine.owner.is_none() || is_disowned => {
-                ("No controller that would replace it owns the Machine, so it is left alone. Repair or delete it by hand.", "SkippedNoController")
-            }
-            _ => ("The policy's steps need a Machine or a Node that this host lacks. Repair it by hand.", "RemediationEscalated"),
+            _ if ladder.is_empty() => (
+                "No policy has such a step for this machine, so a person must repair it.",
+                "RemediationEscalated",
+            ),
+            Some(machine) if machine.owner.is_none() || is_disowned => (
+                "No controller that would replace it owns the Machine, so it is left alone. Repair or delete it by hand.",
+                "SkippedNoController",
+            ),
+            _ => (
+                "The policy's steps need a Machine or a Node that this host lacks. Repair it by hand.",
+                "RemediationEscalated",
+            ),
         };
         Next::Escalate(Escalation { message: advice.into(), numbers: Vec::new(), event })
     }
@@ -179,9 +231,21 @@ impl<'a> Patient<'a> {
         !self.lead().is_some_and(|pool| pool.disowns(self.host))
             && match remedy {
                 Remedy::Cordon | Remedy::Drain => has_node,
-                Remedy::Reboot(annotation) => if annotation.on_machine { machine.is_some() } else { has_node },
+                Remedy::Reboot(annotation) => {
+                    if annotation.on_machine {
+                        machine.is_some()
+                    } else {
+                        has_node
+                    }
+                }
                 Remedy::Replace => machine.is_some_and(|machine| machine.owner.is_some()),
-                Remedy::External(template) => if template.namespace.is_empty() { machine.is_some() } else { has_node },
+                Remedy::External(template) => {
+                    if template.namespace.is_empty() {
+                        machine.is_some()
+                    } else {
+                        has_node
+                    }
+                }
             }
     }
 
@@ -196,13 +260,18 @@ impl<'a> Patient<'a> {
         let (overdue, wish) = (last.step.began + timeout, self.view.request());
         let is_unfinished = last.step.outcome == Some(OutcomeKind::Unfinished);
         let is_urged = wish.is_some_and(|wish| !wish.started);
-        if let Some(ending) = self.ending(last, above.is_empty() && !is_unfinished, overdue).filter(|_| !is_urged) {
+        if let Some(ending) =
+            self.ending(last, above.is_empty() && !is_unfinished, overdue).filter(|_| !is_urged)
+        {
             let undo = self.undo().filter(|(next, _)| matches!(next, Next::Step(_)));
             return undo.unwrap_or((Next::End(ending), None));
         }
         let may_act = self.is_forced() || self.due().is_some();
         if is_unfinished && now < overdue && self.host.node.is_some() {
-            return (if may_act { self.step(&Remedy::Drain, None, "").into() } else { Next::Wait }, Some(overdue));
+            return (
+                if may_act { self.step(&Remedy::Drain, None, "").into() } else { Next::Wait },
+                Some(overdue),
+            );
         }
         let name = &self.view.subject.name;
         let stuck = match last.change {
@@ -219,7 +288,8 @@ impl<'a> Patient<'a> {
         if let Some(advice) = stuck.filter(|_| !is_urged) {
             return if now < overdue { wait(overdue) } else { (Next::escalate(advice, Vec::new()), None) };
         }
-        let preface = if is_unfinished { format!("The drain did not finish in {timeout}. ") } else { String::new() };
+        let preface =
+            if is_unfinished { format!("The drain did not finish in {timeout}. ") } else { String::new() };
         let next = self.first_possible(above, Some(last), &preface);
         let ready_at = match last.change {
             _ if is_urged => now,
@@ -229,7 +299,8 @@ impl<'a> Patient<'a> {
             Change::Cordon | Change::Drain if self.is_forced() => wish.map_or(overdue, |wish| wish.until),
             _ => overdue,
         };
-        let again = || self.first_possible(&ladder[ladder.len().saturating_sub(1)..], None, "").filter(|_| is_urged);
+        let again =
+            || self.first_possible(&ladder[ladder.len().saturating_sub(1)..], None, "").filter(|_| is_urged);
         match next.or_else(again) {
             _ if now < ready_at => wait(ready_at),
             Some(next) if may_act => (next, None),
@@ -248,7 +319,8 @@ impl<'a> Patient<'a> {
             (Some(_), Change::Remediate { .. }) => overdue <= self.view.now && self.has_recovered(),
             (Some(_), _) => false,
         };
-        let helped = matches!(last.change, Change::Drain | Change::Reboot(_) | Change::Remediate { .. }) && !self.is_forced();
+        let helped = matches!(last.change, Change::Drain | Change::Reboot(_) | Change::Remediate { .. })
+            && !self.is_forced();
         match (is_done, self.marks.interrupted || is_withdrawn) {
             (true, _) if helped && !is_withdrawn => Some(Ending::Helped),
             (false, false) => None,
@@ -257,15 +329,24 @@ impl<'a> Patient<'a> {
     }
 
     fn request_failed(&self, template: &salve_proto::wire::machines::Template) -> bool {
-        self.host.request_from(template).is_some_and(|request| request.body == Body::Remediation { failed: true })
+        self.host
+            .request_from(template)
+            .is_some_and(|request| request.body == Body::Remediation { failed: true })
     }
 
     /// What the world shows of a command whose outcome is unknown. A reboot that leaves no trace stays unknown.
     fn look_for(&self, step: &Taken, change: &Change) -> Plan {
         let (shows, would_show) = match change {
-            Change::Drain => return (Next::Observed(OutcomeKind::Unfinished, "a drain is safe to take up again".into()), None),
+            Change::Drain => {
+                return (
+                    Next::Observed(OutcomeKind::Unfinished, "a drain is safe to take up again".into()),
+                    None,
+                );
+            }
             Change::Cordon => (self.host.cordon() != Cordon::None, true),
-            Change::Reboot(_) => (self.has_rebooted() || self.host.machine().is_some_and(|machine| machine.handed_over), false),
+            Change::Reboot(_) => {
+                (self.has_rebooted() || self.host.machine().is_some_and(|machine| machine.handed_over), false)
+            }
             Change::AskOwner => (self.host.machine().is_some_and(|machine| machine.handed_over), true),
             Change::Remediate { template, .. } => {
                 let feed = Feed::within(Kind::Remediation, template.request_kind());
@@ -287,21 +368,29 @@ impl<'a> Patient<'a> {
     fn undo(&self) -> Option<Plan> {
         let Marks { templates, reboot, owner_request, cordoned, .. } = self.marks.clone();
         if !templates.is_empty() || reboot.is_some() || owner_request {
-            let keep_until = self.healthy_since().zip(self.lead()).map(|(since, pool)| since + pool.spec.healthy_delay);
+            let keep_until =
+                self.healthy_since().zip(self.lead()).map(|(since, pool)| since + pool.spec.healthy_delay);
             let is_standing = templates.iter().any(|template| self.host.request_from(template).is_some());
             if let Some(until) = keep_until.filter(|until| is_standing && self.view.now < *until) {
                 return Some(wait(until));
             }
             let change = Change::Withdraw { templates, owner_request, reboot };
-            return Some((self.restore("withdraw", change, "Withdrawing the request for its repair.").into(), None));
+            return Some((
+                self.restore("withdraw", change, "Withdrawing the request for its repair.").into(),
+                None,
+            ));
         }
         if self.host.cordon() != Cordon::BySalve {
             return None;
         }
         // The same Node may be under repair as another cluster's Machine.
-        let is_elsewhere = || self.host.places(self.view.world).iter().any(|place| self.view.disturbed(place));
+        let is_elsewhere =
+            || self.host.places(self.view.world).iter().any(|place| self.view.disturbed(place));
         if !cordoned && (!self.host.is_ready() || is_elsewhere()) {
-            return Some((if self.exams.is_empty() { Next::Gone } else { Next::Wait }, Some(self.view.now + NO_TRACE_AFTER)));
+            return Some((
+                if self.exams.is_empty() { Next::Gone } else { Next::Wait },
+                Some(self.view.now + NO_TRACE_AFTER),
+            ));
         }
         Some((self.restore("uncordon", Change::Uncordon, "Taking back Salve's cordon.").into(), None))
     }

@@ -26,7 +26,10 @@ pub struct Pool<'a> {
 }
 
 pub fn pools<'a>(world: &'a World, cluster: &'a Name) -> impl Iterator<Item = Pool<'a>> {
-    KINDS.into_iter().flat_map(|kind| world.policies(cluster, kind)).filter_map(|object| Pool::new(cluster, object))
+    KINDS
+        .into_iter()
+        .flat_map(|kind| world.policies(cluster, kind))
+        .filter_map(|object| Pool::new(cluster, object))
 }
 
 impl<'a> Pool<'a> {
@@ -50,7 +53,10 @@ impl<'a> Pool<'a> {
             Kind::CapiHealthCheck => "MachineHealthCheck.cluster.x-k8s.io",
             kind => kind.as_str(),
         };
-        Subject { kind: Name::new_static(kind), ..Subject::of(Playbook::Machines, self.cluster, &self.object.meta) }
+        Subject {
+            kind: Name::new_static(kind),
+            ..Subject::of(Playbook::Machines, self.cluster, &self.object.meta)
+        }
     }
 
     pub fn member_kinds(&self) -> &'static [Kind] {
@@ -64,7 +70,11 @@ impl<'a> Pool<'a> {
 
     pub fn selects(&self, member: &Object) -> bool {
         let (meta, own) = (&member.meta, &self.object.meta.namespace);
-        let in_namespace = if meta.kind == Kind::Node { meta.namespace.is_empty() } else { own.is_empty() || *own == meta.namespace };
+        let in_namespace = if meta.kind == Kind::Node {
+            meta.namespace.is_empty()
+        } else {
+            own.is_empty() || *own == meta.namespace
+        };
         self.member_kinds().contains(&meta.kind) && in_namespace && self.spec.selector.matches(meta)
     }
 
@@ -80,14 +90,18 @@ impl<'a> Pool<'a> {
     }
 
     pub fn capi_cluster(&self) -> Option<&'a Name> {
-        let requirement = self.spec.selector.0.iter().rfind(|requirement| requirement.key == CAPI_CLUSTER_LABEL)?;
+        let requirement =
+            self.spec.selector.0.iter().rfind(|requirement| requirement.key == CAPI_CLUSTER_LABEL)?;
         requirement.values.first().filter(|_| self.kind() == Kind::CapiHealthCheck)
     }
 
     pub fn is_paused(&self, world: &World) -> bool {
         let meta = &self.object.meta;
-        let cluster = self.capi_cluster().and_then(|name| world.objects(self.cluster).get(Kind::CapiCluster, &meta.namespace, name));
-        let by_cluster = cluster.is_some_and(|found| matches!(&found.body, Body::CapiCluster(cluster) if cluster.paused));
+        let cluster = self
+            .capi_cluster()
+            .and_then(|name| world.objects(self.cluster).get(Kind::CapiCluster, &meta.namespace, name));
+        let by_cluster =
+            cluster.is_some_and(|found| matches!(&found.body, Body::CapiCluster(cluster) if cluster.paused));
         self.spec.paused.is_some() || meta.paused || by_cluster
     }
 
@@ -100,9 +114,12 @@ impl<'a> Pool<'a> {
         }
         let why = if host.cluster.capi_cluster_of(&host.primary.meta).is_some_and(|cluster| cluster.paused) {
             "Its Cluster is paused."
-        } else if host.machine().is_some_and(|machine| machine.skipped) && host.primary.meta.kind == Kind::CapiMachine {
+        } else if host.machine().is_some_and(|machine| machine.skipped)
+            && host.primary.meta.kind == Kind::CapiMachine
+        {
             "The Machine is annotated cluster.x-k8s.io/skip-remediation or cluster.x-k8s.io/paused."
-        } else if self.kind() == Kind::NodeHealthCheck && host.node?.meta.label(EXCLUDE_LABEL) == Some("true") {
+        } else if self.kind() == Kind::NodeHealthCheck && host.node?.meta.label(EXCLUDE_LABEL) == Some("true")
+        {
             "The Node is labelled remediation.medik8s.io/exclude-from-remediation."
         } else {
             return None;
@@ -111,7 +128,8 @@ impl<'a> Pool<'a> {
     }
 
     pub fn ladder(&self, host: Host) -> Vec<Rung> {
-        let mut ladder = if host.is_control_plane() { self.spec.control_plane.clone() } else { self.spec.workers.clone() };
+        let mut ladder =
+            if host.is_control_plane() { self.spec.control_plane.clone() } else { self.spec.workers.clone() };
         let machine = host.machine();
         // OpenShift deletes a failed bare-metal Machine, since there is nothing to reboot.
         if self.kind() == Kind::OpenShiftHealthCheck && machine.is_some_and(|machine| machine.failed) {
@@ -124,16 +142,23 @@ impl<'a> Pool<'a> {
     /// The 2019 health check touches only the members of a MachineSet.
     pub fn disowns(&self, host: Host) -> bool {
         let owner = host.machine().and_then(|machine| machine.owner.as_ref());
-        self.kind() == Kind::LegacyHealthCheck && owner.is_none_or(|owner| owner.kind != OwnerKind::MachineSet)
+        self.kind() == Kind::LegacyHealthCheck
+            && owner.is_none_or(|owner| owner.kind != OwnerKind::MachineSet)
     }
 
     /// Whether the gate is open, how many may be unhealthy, and the setting in words.
     pub fn judge(&self, unhealthy: u32, total: u32) -> (bool, u32, String) {
         match self.spec.gate {
-            Gate::MaxUnhealthy(most) => (unhealthy <= most.of(total), most.of(total), format!("maxUnhealthy {most}")),
+            Gate::MaxUnhealthy(most) => {
+                (unhealthy <= most.of(total), most.of(total), format!("maxUnhealthy {most}"))
+            }
             Gate::MinHealthy(least) => {
                 let needed = least.of(total);
-                (total.saturating_sub(unhealthy) >= needed, total.saturating_sub(needed), format!("minHealthy {least}"))
+                (
+                    total.saturating_sub(unhealthy) >= needed,
+                    total.saturating_sub(needed),
+                    format!("minHealthy {least}"),
+                )
             }
             Gate::UnhealthyInRange(least, most) => {
                 ((least..=most).contains(&unhealthy), most, format!("the range [{least}-{most}]"))

@@ -31,11 +31,15 @@ fn touched<'a>(change: &'a Change, cluster: &'a Cluster) -> Vec<&'a Seen> {
         Kind::Node => members.extend(cluster.objects.at(&meta.key())),
         Kind::OpenShiftMachine | Kind::CapiMachine => {
             members.extend(cluster.objects.at(&meta.key()));
-            members.extend([change.old, change.new].into_iter().flatten().filter_map(|machine| cluster.node_of(machine)));
+            members.extend(
+                [change.old, change.new].into_iter().flatten().filter_map(|machine| cluster.node_of(machine)),
+            );
             members.dedup_by(|a, b| std::ptr::eq(*a, *b));
         }
         Kind::Remediation => {
-            members.extend(meta.name.rsplit('/').next().and_then(|node| cluster.objects.get(Kind::Node, "", node)));
+            members.extend(
+                meta.name.rsplit('/').next().and_then(|node| cluster.objects.get(Kind::Node, "", node)),
+            );
         }
         _ => {}
     }
@@ -61,7 +65,9 @@ impl Machines {
         if !is_healthy {
             wake.subject(member.joined().subject());
         }
-        if pool.kind() == Kind::CapiHealthCheck && member.machine().is_some_and(|machine| machine.health_check != Some(Status::True)) {
+        if pool.kind() == Kind::CapiHealthCheck
+            && member.machine().is_some_and(|machine| machine.health_check != Some(Status::True))
+        {
             wake.report(member.subject());
         }
         if pool.counts(member) {
@@ -73,13 +79,23 @@ impl Machines {
 
     fn members<'a>(pool: Pool<'a>, cluster: &'a Cluster) -> impl Iterator<Item = Host<'a>> {
         let candidates = pool.member_kinds().iter().flat_map(|kind| cluster.objects.all(*kind));
-        candidates.filter(move |member| pool.selects(member)).map(move |member| Host::of(pool.cluster, cluster, member))
+        candidates
+            .filter(move |member| pool.selects(member))
+            .map(move |member| Host::of(pool.cluster, cluster, member))
     }
 
     /// A policy has changed: its members are taken out under the old one, and put in under the new.
-    pub(super) fn count_pool(&mut self, direction: Move, change: &Change, world: &World, wake: &mut Schedule) {
+    pub(super) fn count_pool(
+        &mut self,
+        direction: Move,
+        change: &Change,
+        world: &World,
+        wake: &mut Schedule,
+    ) {
         let policy = if direction == Move::Out { change.old } else { change.new };
-        let pool = policy.filter(|_| world.stand_in(change.meta).is_none()).and_then(|policy| Pool::new(change.cluster, policy));
+        let pool = policy
+            .filter(|_| world.stand_in(change.meta).is_none())
+            .and_then(|policy| Pool::new(change.cluster, policy));
         let Some((pool, cluster)) = pool.zip(world.clusters.get(change.cluster)) else { return };
         Self::members(pool, cluster).for_each(|member| self.count_in(pool, direction, member, wake));
         if direction == Move::Out {
@@ -93,11 +109,14 @@ impl Machines {
         let Some(cluster) = world.clusters.get(name) else { return };
         for pool in pools(world, name) {
             let down = self.tallies.get(&pool.id()).into_iter().flat_map(|tally| &tally.down);
-            down.filter_map(|place| world.at(place)).for_each(|member| wake.subject(Host::of(name, cluster, member).joined().subject()));
+            down.filter_map(|place| world.at(place))
+                .for_each(|member| wake.subject(Host::of(name, cluster, member).joined().subject()));
             wake.pool(pool.id());
         }
         let hosts = |kind| cluster.objects.all(kind).map(|member| Host::of(name, cluster, member));
-        hosts(Kind::Node).filter(|host| host.cordon() == Cordon::BySalve).for_each(|host| wake.subject(host.joined().subject()));
+        hosts(Kind::Node)
+            .filter(|host| host.cordon() == Cordon::BySalve)
+            .for_each(|host| wake.subject(host.joined().subject()));
         for member in cluster.objects.all(Kind::CapiMachine) {
             let machine = crate::world::hosts::machine(member);
             let subject = || Subject::of(salve_proto::wire::Playbook::Machines, name, &member.meta);
@@ -118,12 +137,23 @@ impl Machines {
         let Some(cluster) = world.clusters.get(pool.cluster) else { return (unhealthy, total) };
         let jobs = self.jobs.in_cluster(pool.cluster).map(|(_, job)| job);
         for job in jobs.filter(|job| job.pools.contains(&id) && job.awaits_replacement(&cluster.objects)) {
-            let old = if pool.spec.population == Population::Nodes { job.node.as_ref() } else { Some(&job.primary) };
-            let hosts = [old, job.successor.as_ref()].into_iter().flatten().filter_map(|life| find(&cluster.objects, life));
-            let members = hosts.filter_map(|object| pool.member(Host::of(pool.cluster, cluster, object))).filter(|member| pool.counts(*member));
-            let mut counted: Vec<Place> = members.map(|member| Place::of(pool.cluster, &member.primary.meta)).collect();
+            let old = if pool.spec.population == Population::Nodes {
+                job.node.as_ref()
+            } else {
+                Some(&job.primary)
+            };
+            let hosts = [old, job.successor.as_ref()]
+                .into_iter()
+                .flatten()
+                .filter_map(|life| find(&cluster.objects, life));
+            let members = hosts
+                .filter_map(|object| pool.member(Host::of(pool.cluster, cluster, object)))
+                .filter(|member| pool.counts(*member));
+            let mut counted: Vec<Place> =
+                members.map(|member| Place::of(pool.cluster, &member.primary.meta)).collect();
             counted.dedup();
-            let down = counted.iter().filter(|place| tally.is_some_and(|tally| tally.down.contains(place))).count();
+            let down =
+                counted.iter().filter(|place| tally.is_some_and(|tally| tally.down.contains(place))).count();
             unhealthy = (unhealthy + 1).saturating_sub(count(down));
             total = (total + 1).saturating_sub(count(counted.len()));
         }
@@ -151,7 +181,9 @@ impl Machines {
             unhealthy,
             total,
             limit,
-            message: format!("{unhealthy} of {total} {members} in {name} are unhealthy and {setting} allows {limit}."),
+            message: format!(
+                "{unhealthy} of {total} {members} in {name} are unhealthy and {setting} allows {limit}."
+            ),
             cool_down: pool.spec.cool_down,
             mode: pool.spec.mode,
             policy: (!world.is_from_file(pool.object)).then(|| pool.object.meta.reference()),
@@ -160,7 +192,8 @@ impl Machines {
 
     pub(super) fn pool_report(&self, pool: Pool, view: &View) -> Option<Report> {
         let (gate, cluster) = (self.gate_of(pool, view.world)?, view.world.clusters.get(pool.cluster)?);
-        let targets = (pool.kind() == Kind::CapiHealthCheck).then(|| Self::members(pool, cluster).filter(|member| pool.counts(*member)));
+        let targets = (pool.kind() == Kind::CapiHealthCheck)
+            .then(|| Self::members(pool, cluster).filter(|member| pool.counts(*member)));
         Some(Report::Pool(PoolReport {
             policy: gate.policy?,
             generation: pool.spec.generation,
@@ -171,8 +204,17 @@ impl Machines {
             cooling_down: matches!(view.ledger.gates.get(&pool.id()), Some(GateState::Cooling { .. })),
             paused: pool.is_paused(view.world),
             message: if gate.open { String::new() } else { gate.message },
-            targets: targets.into_iter().flatten().take(TARGETS_MAX).map(|member| member.primary.meta.name.clone()).collect(),
-            unhealthy_nodes: if pool.kind() == Kind::NodeHealthCheck { self.unhealthy_nodes(pool, cluster, view) } else { Vec::new() },
+            targets: targets
+                .into_iter()
+                .flatten()
+                .take(TARGETS_MAX)
+                .map(|member| member.primary.meta.name.clone())
+                .collect(),
+            unhealthy_nodes: if pool.kind() == Kind::NodeHealthCheck {
+                self.unhealthy_nodes(pool, cluster, view)
+            } else {
+                Vec::new()
+            },
         }))
     }
 
@@ -197,14 +239,24 @@ impl Machines {
 
     /// Cluster API shows a health check's verdict on each Machine, even while the gate is closed.
     pub(super) fn health_report<'a>(&self, host: Host<'a>, view: &View<'a>) -> Option<(Report, Pool<'a>)> {
-        let machine = host.machine().filter(|_| MACHINE_KINDS.contains(&host.primary.meta.kind) && !host.is_deleting())?;
-        let judges = |pool: &Pool| pool.kind() == Kind::CapiHealthCheck && pool.selects(host.primary) && pool.pause_on(host).is_none();
+        let machine = host
+            .machine()
+            .filter(|_| MACHINE_KINDS.contains(&host.primary.meta.kind) && !host.is_deleting())?;
+        let judges = |pool: &Pool| {
+            pool.kind() == Kind::CapiHealthCheck
+                && pool.selects(host.primary)
+                && pool.pause_on(host).is_none()
+        };
         let pools: Vec<Pool> = pools(view.world, host.cluster_name).filter(judges).collect();
-        let fault = pools.iter().find_map(|pool| Some(pool.symptom(host, &self.flips).filter(|symptom| symptom.due <= view.now)?.still(pool)));
+        let fault = pools.iter().find_map(|pool| {
+            Some(pool.symptom(host, &self.flips).filter(|symptom| symptom.due <= view.now)?.still(pool))
+        });
         let is_news = match fault {
             // Beside a request that still stands, False would have the owner delete it past every guard.
             Some(_) => machine.health_check != Some(Status::False) && !machine.handed_over,
-            None => machine.health_check != Some(Status::True) && pools.iter().all(|pool| pool.is_healthy(host)),
+            None => {
+                machine.health_check != Some(Status::True) && pools.iter().all(|pool| pool.is_healthy(host))
+            }
         };
         let pool = pools.first().filter(|_| is_news && host.cluster.sight.is_listed(&host.node_feed()))?;
         Some((Report::MachineHealth { machine: host.primary.meta.reference(), fault }, *pool))

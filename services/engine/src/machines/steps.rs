@@ -1,8 +1,8 @@
 //! Builds a host's steps, with everything that the guards and the executor need.
 
+use salve_proto::Uid;
 use salve_proto::wire::machines::{self, Change, Remedy, Still};
 use salve_proto::wire::{Effect, Futility, Kind, ObjectRef, Playbook, Slot, Subject};
-use salve_proto::Uid;
 
 use super::ladder::action;
 use super::patient::Patient;
@@ -14,15 +14,30 @@ impl Patient<'_> {
         let (change, doing) = match remedy {
             Remedy::Cordon => (Change::Cordon, "Cordoning the Node.".into()),
             Remedy::Drain => (Change::Drain, "Evicting its pods.".into()),
-            Remedy::Reboot(annotation) => (Change::Reboot(annotation.clone()), format!("Asking for a reboot with the annotation {}.", annotation.key)),
-            Remedy::Replace if asks_owner && !self.is_forced() => (Change::AskOwner, "Asking its owner to replace the Machine.".into()),
+            Remedy::Reboot(annotation) => (
+                Change::Reboot(annotation.clone()),
+                format!("Asking for a reboot with the annotation {}.", annotation.key),
+            ),
+            Remedy::Replace if asks_owner && !self.is_forced() => {
+                (Change::AskOwner, "Asking its owner to replace the Machine.".into())
+            }
             Remedy::Replace => (Change::Delete, "Deleting the Machine, for its owner to replace.".into()),
             Remedy::External(template) => {
-                let timed_out = if let Some(Change::Remediate { template, .. }) = last { Some(template.clone()) } else { None };
-                (Change::Remediate { template: template.clone(), timed_out }, format!("Creating a {} from {}.", template.request_kind(), template.name))
+                let timed_out = if let Some(Change::Remediate { template, .. }) = last {
+                    Some(template.clone())
+                } else {
+                    None
+                };
+                (
+                    Change::Remediate { template: template.clone(), timed_out },
+                    format!("Creating a {} from {}.", template.request_kind(), template.name),
+                )
             }
         };
-        let still = self.due().filter(|_| !self.is_forced()).map_or(Still::Anything, |(pool, symptom)| symptom.still(&pool));
+        let still = self
+            .due()
+            .filter(|_| !self.is_forced())
+            .map_or(Still::Anything, |(pool, symptom)| symptom.still(&pool));
         let pools: Vec<Subject> = self.concerned().map(|pool| pool.id()).collect();
         let line = Futility::Relapses(self.machines.jobs.root(self.view.subject));
         Step {
@@ -39,7 +54,14 @@ impl Patient<'_> {
         self.base(action, Class::Restorative, Still::Anything, change, message.to_owned())
     }
 
-    fn base(&self, action: &'static str, class: Class, still: Still, change: Change, message: String) -> Step {
+    fn base(
+        &self,
+        action: &'static str,
+        class: Class,
+        still: Still,
+        change: Change,
+        message: String,
+    ) -> Step {
         let host = self.host;
         let node = host.node_key().map(|key| ObjectRef {
             uid: host.node.map(|node| node.meta.uid.clone()).unwrap_or_default(),
@@ -49,7 +71,11 @@ impl Patient<'_> {
         });
         let policy = self.lead().map(|pool| {
             let policy = pool.object.meta.reference();
-            if self.view.world.is_from_file(pool.object) { ObjectRef { uid: Uid::default(), ..policy } } else { policy }
+            if self.view.world.is_from_file(pool.object) {
+                ObjectRef { uid: Uid::default(), ..policy }
+            } else {
+                policy
+            }
         });
         let machine = host.machine().map(|_| host.primary.meta.reference());
         let effect = Effect::Machines(machines::Effect { machine, node, policy, still, change });
@@ -64,10 +90,18 @@ impl Patient<'_> {
         let (world, cluster) = (self.view.world, self.host.cluster_name);
         let pools = self.concerned().map(|pool| {
             let (_, total) = self.machines.counts(pool, world);
-            Slot { scope: pool.id(), limit: world.in_flight_limit(cluster, pool.spec.in_flight, total), domain: None }
+            Slot {
+                scope: pool.id(),
+                limit: world.in_flight_limit(cluster, pool.spec.in_flight, total),
+                domain: None,
+            }
         });
         let mut slots: Vec<Slot> = pools.collect();
-        let one_at_a_time = |kind, name: &str| Slot { scope: Subject::new(Playbook::Machines, cluster, kind, "", name), limit: 1, domain: None };
+        let one_at_a_time = |kind, name: &str| Slot {
+            scope: Subject::new(Playbook::Machines, cluster, kind, "", name),
+            limit: 1,
+            domain: None,
+        };
         if slots.is_empty() {
             slots.push(one_at_a_time("UnpooledMachines", cluster));
         }

@@ -60,7 +60,11 @@ impl Cluster {
     }
 
     pub fn node_key(&self, of: &Object) -> Option<Key> {
-        Some(Key { kind: Kind::Node, name: machine(of)?.node.clone()?, namespace: self.node_scope_of(&of.meta) })
+        Some(Key {
+            kind: Kind::Node,
+            name: machine(of)?.node.clone()?,
+            namespace: self.node_scope_of(&of.meta),
+        })
     }
 
     pub fn node_of(&self, machine: &Object) -> Option<&Seen> {
@@ -73,7 +77,10 @@ impl Cluster {
         entries
             .take_while(|(name, _)| *name == node.name)
             .flat_map(|(_, name)| MACHINE_KINDS.into_iter().flat_map(|kind| self.objects.named(kind, name)))
-            .filter(|found| self.node_key(found).is_some_and(|key| key.name == node.name && key.namespace == node.namespace))
+            .filter(|found| {
+                self.node_key(found)
+                    .is_some_and(|key| key.name == node.name && key.namespace == node.namespace)
+            })
     }
 
     /// The Machines whose Node is, or is found through, this other object.

@@ -40,7 +40,12 @@ pub struct Change<'a> {
 
 impl Default for World {
     fn default() -> Self {
-        Self { mode: Mode::Observe, files: Store::default(), clusters: BTreeMap::new(), labels: BTreeSet::new() }
+        Self {
+            mode: Mode::Observe,
+            files: Store::default(),
+            clusters: BTreeMap::new(),
+            labels: BTreeSet::new(),
+        }
     }
 }
 
@@ -84,12 +89,14 @@ impl World {
 
     /// A cluster is stale from when it is first heard of.
     pub fn cluster_mut(&mut self, name: &Name, now: Timestamp) -> &mut Cluster {
-        let unseen = || Cluster { sight: Sight { stale_since: Some(now), ..Sight::default() }, ..Cluster::default() };
+        let unseen =
+            || Cluster { sight: Sight { stale_since: Some(now), ..Sight::default() }, ..Cluster::default() };
         self.clusters.entry(name.clone()).or_insert_with(unseen)
     }
 
     pub fn has_policies_of(&self, config: &Config) -> bool {
-        let is_known = |policy: &Object| self.files.at(&policy.meta.key()).is_some_and(|known| **known == *policy);
+        let is_known =
+            |policy: &Object| self.files.at(&policy.meta.key()).is_some_and(|known| **known == *policy);
         self.files.iter().count() == config.policies.len() && config.policies.iter().all(is_known)
     }
 

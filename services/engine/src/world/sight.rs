@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use salve_proto::Timestamp;
-use salve_proto::wire::{Feed, Key, Kind, Meta};
+use salve_proto::wire::{Feed, Key, Kind};
 use serde::{Deserialize, Serialize};
 
 use super::Seen;
@@ -26,7 +26,10 @@ pub enum FeedState {
     /// The objects so far, which swap in together.
     Listing(BTreeMap<Key, Seen>),
     Listed,
-    Lost { cause: String, since: Timestamp },
+    Lost {
+        cause: String,
+        since: Timestamp,
+    },
 }
 
 impl Sight {
@@ -70,16 +73,14 @@ impl Sight {
 
     pub fn listing_for(&mut self, kind: Kind, namespace: &str) -> Option<&mut BTreeMap<Key, Seen>> {
         let mut feeds = self.feeds.range_mut(Feed { kind, namespace: None }..);
-        let (_, state) = feeds.find(|(feed, state)| {
-            feed.kind != kind || feed.covers(kind, namespace) && matches!(state, FeedState::Listing(_))
-        }).filter(|(feed, _)| feed.kind == kind)?;
+        let (_, state) = feeds
+            .find(|(feed, state)| {
+                feed.kind != kind || feed.covers(kind, namespace) && matches!(state, FeedState::Listing(_))
+            })
+            .filter(|(feed, _)| feed.kind == kind)?;
         match state {
             FeedState::Listing(objects) => Some(objects),
             _ => None,
         }
-    }
-
-    pub fn is_invalid(&self, meta: &Meta) -> bool {
-        !self.invalid.is_empty() && self.invalid.contains_key(&meta.key())
     }
 }
