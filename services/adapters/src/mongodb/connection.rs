@@ -62,17 +62,17 @@ impl Connection {
     }
 
     async fn hello(&self) -> Result<Hello, Failure> {
-        let reply = match run(&self.anonymous, doc! {"hello": 1}).await {
+        let reply = match query(&self.anonymous, "hello").await {
             // `hello` came with 4.4.2.
-            Err(Failure::UnknownCommand) => run(&self.anonymous, doc! {"isMaster": 1}).await,
+            Err(Failure::UnknownCommand) => query(&self.anonymous, "isMaster").await,
             reply => reply,
         };
         reply::hello(&reply?)
     }
 
     async fn report(&self) -> Result<Report, Failure> {
-        let status = run(&self.monitor, doc! {"replSetGetStatus": 1}).await?;
-        let config = run(&self.monitor, doc! {"replSetGetConfig": 1}).await?;
+        let status = query(&self.monitor, "replSetGetStatus").await?;
+        let config = query(&self.monitor, "replSetGetConfig").await?;
         reply::report(&status, Some(&config))
     }
 }
@@ -82,6 +82,14 @@ pub(super) async fn step_down(address: &str, credentials: &Credentials) -> Resul
     let admin = client(address, credentials.certificates.as_ref(), credentials.admin.as_ref())?;
     let command = doc! {"replSetStepDown": STEP_DOWN_SECONDS, "secondaryCatchUpPeriodSecs": CATCH_UP_SECONDS};
     within(STEP_DOWN_TIMEOUT, run(&admin, command)).await.map(drop)
+}
+
+/// A pooled connection that the member has closed fails once, which says nothing about the member now.
+async fn query(client: &Client, name: &str) -> Result<Value, Failure> {
+    match run(client, doc! {name: 1}).await {
+        Err(Failure::Disconnected) => run(client, doc! {name: 1}).await,
+        reply => reply,
+    }
 }
 
 async fn run(client: &Client, command: Document) -> Result<Value, Failure> {

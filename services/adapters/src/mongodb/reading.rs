@@ -75,15 +75,29 @@ pub(super) fn assemble(database: &Database, set: &Name, heard: &[Heard]) -> Read
         database: database.id.clone(),
         set: set.clone(),
         probes: heard.iter().map(probe).collect(),
-        status: best_report(heard).map(|report| placed(report, heard)),
+        status: best_report(heard).map(|report| corrected(placed(report, heard), heard)),
     }
+}
+
+/// Others hear of a member's state a heartbeat late, so its own word that it is not serving comes first.
+fn corrected(mut status: Status, heard: &[Heard]) -> Status {
+    for Heard { pod, report, .. } in heard {
+        let own_state =
+            report.as_ref().ok().map(|report| report.own_state).filter(|state| !state.is_serving());
+        let member = status.members.iter_mut().find(|member| member.pod.as_ref() == Some(&pod.name));
+        if let Some((member, own_state)) = member.zip(own_state) {
+            member.state = own_state;
+        }
+    }
+    status
 }
 
 /// A deposed primary may still claim its role, so the newest term comes first.
 fn best_report(heard: &[Heard]) -> Result<&Report, String> {
     let reports = || heard.iter().filter_map(|heard| heard.report.as_ref().ok());
-    let best =
-        reports().max_by_key(|report| (report.term, report.from_primary, report.status.reachable_voters()));
+    let best = reports().max_by_key(|report| {
+        (report.term, report.own_state == State::Primary, report.status.reachable_voters())
+    });
     let best = best.ok_or_else(|| causes(heard))?;
     let differs = |other: &&Report| {
         let ids = other.status.id.as_ref().zip(best.status.id.as_ref());

@@ -28,7 +28,7 @@ pub(super) enum Hello {
 pub(super) struct Report {
     pub set: Name,
     pub term: i64,
-    pub from_primary: bool,
+    pub own_state: State,
     pub status: Status,
     /// The hosts for which the configuration names a pod, as the Percona operator's does.
     pub tagged_pods: Vec<(Name, Name)>,
@@ -65,7 +65,7 @@ pub(super) fn report(reply: &Value, config: Option<&Value>) -> Result<Report, Fa
     Ok(Report {
         set: reply.opt_text("set").ok_or(Failure::UnknownShape("set"))?.into(),
         term: whole(reply.at("term")).unwrap_or_default(),
-        from_primary: whole(reply.at("myState")) == Some(1),
+        own_state: state(reply.at("myState")).ok_or(Failure::UnknownShape("myState"))?,
         status: Status {
             id: config.opt_text("settings.replicaSetId.$oid").map(Name::from),
             votes_needed: count(reply, "majorityVoteCount")?,
@@ -78,7 +78,8 @@ pub(super) fn report(reply: &Value, config: Option<&Value>) -> Result<Report, Fa
 }
 
 fn member(entry: &Value, settings: &Value, newest_ms: Option<i64>) -> Result<Member, Failure> {
-    let state = state(entry)?;
+    let state = state(entry.at("state")).ok_or(Failure::UnknownShape("members.state"))?;
+    let state = if whole(entry.at("health")) == Some(0) { State::Down } else { state };
     let setting = |name: &str| number(settings.at(name));
     let delay_s = setting("secondaryDelaySecs").or(setting("slaveDelay")).unwrap_or_default();
     let delay_ms = (delay_s * 1000.0) as i64;
@@ -103,19 +104,18 @@ fn member(entry: &Value, settings: &Value, newest_ms: Option<i64>) -> Result<Mem
 }
 
 /// States 6 and 8 share one `stateStr`, so only the number is read.
-fn state(entry: &Value) -> Result<State, Failure> {
-    Ok(match whole(entry.at("state")) {
-        Some(_) if whole(entry.at("health")) == Some(0) => State::Down,
-        Some(0) => State::Starting,
-        Some(1) => State::Primary,
-        Some(2) => State::Secondary,
-        Some(3) => State::Recovering,
-        Some(5) => State::Syncing,
-        Some(6 | 8) => State::Down,
-        Some(7) => State::Arbiter,
-        Some(9) => State::RollingBack,
-        Some(10) => State::Removed,
-        _ => return Err(Failure::UnknownShape("members.state")),
+fn state(code: &Value) -> Option<State> {
+    Some(match whole(code)? {
+        0 => State::Starting,
+        1 => State::Primary,
+        2 => State::Secondary,
+        3 => State::Recovering,
+        5 => State::Syncing,
+        6 | 8 => State::Down,
+        7 => State::Arbiter,
+        9 => State::RollingBack,
+        10 => State::Removed,
+        _ => return None,
     })
 }
 

@@ -88,6 +88,15 @@ fn a_deposed_primary_is_not_believed() {
 }
 
 #[test]
+fn a_member_s_own_word_that_it_is_rolling_back_comes_first() {
+    let primary = reply::report(&status(1, &[(1, 9), (2, 9), (2, 9)]), None);
+    let mut own = status(1, &[(1, 9), (9, 9), (2, 9)]);
+    own["myState"] = 9.into();
+    let status = assembled(&[heard(0, primary), heard(1, reply::report(&own, None))]).unwrap();
+    assert_eq!(status.members[1].state, State::RollingBack);
+}
+
+#[test]
 fn a_set_without_a_usable_reply_names_each_cause() {
     let failures = [Failure::LoginRefused, Failure::Timeout, Failure::LoginRefused];
     let heard: Vec<_> =
