@@ -63,7 +63,7 @@ impl Playbooks {
         }
     }
 
-    pub fn databases(&self) -> [&dyn Database; 3] {
-        [&self.mongodb, &self.fdb, &Etcd]
+    pub fn databases(&self) -> [&dyn Database; 4] {
+        [&self.mongodb, &self.fdb, &self.pods, &Etcd]
     }
 }

@@ -1,20 +1,156 @@
-use salve_proto::wire::Subject;
+//! MongoDB: diagnoses replica sets, repairs their members, and answers the `database` guard.
+
+mod catalog;
+mod diagnosis;
+mod guard;
+mod member;
+mod memory;
+mod set;
+#[cfg(test)]
+mod tests;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use salve_proto::wire::{Kind, Subject};
+use salve_proto::{Name, Timestamp};
 use serde::{Deserialize, Serialize};
 
-use crate::playbook::{Assessment, Rules};
+use self::catalog::{SET_KIND, SetId, reading, set_of};
+use self::memory::Memory;
+use self::set::Set;
+use crate::playbook::{Assessment, Next, Rules};
+use crate::pods::RESTART_POD;
+use crate::schedule::{Schedule, remove_from};
 use crate::view::View;
+use crate::world::{Change, World};
+pub use catalog::has_member;
+
+const POD: &str = Kind::Pod.as_str();
 
 #[derive(Default, Serialize, Deserialize)]
-pub struct Mongodb {}
+pub struct Mongodb {
+    memories: BTreeMap<SetId, Memory>,
+    /// By `replicaSetId`: each cluster's part of one set.
+    parts: BTreeMap<Name, BTreeSet<SetId>>,
+    /// The names of each set's pods.
+    #[serde(skip)]
+    pods: BTreeMap<SetId, BTreeSet<Name>>,
+}
 
-impl Rules for Mongodb {
-    fn assess(&self, _: &Subject, _: &View) -> Assessment {
-        Assessment::default()
+impl Mongodb {
+    fn sets_with_pods<'a>(&'a self, cluster: &'a Name) -> impl Iterator<Item = &'a SetId> {
+        self.pods
+            .range(SetId::first_in(cluster)..)
+            .map(|(id, _)| id)
+            .take_while(move |id| id.cluster == *cluster)
+    }
+
+    fn wake_set(&self, id: &SetId, wake: &mut Schedule) {
+        let shared = self.memories.get(id).and_then(|memory| self.parts.get(memory.id.as_ref()?));
+        for part in shared.into_iter().flatten().chain([id]) {
+            let remembered = self.memories.get(part).into_iter().flat_map(|memory| memory.hosts.keys());
+            let pods = self.pods.get(part).into_iter().flatten().chain(remembered);
+            pods.for_each(|pod| wake.subject(part.member_subject(pod)));
+            for subject in [part.subject(), part.database_subject()] {
+                wake.waiters(&subject);
+                wake.subject(subject);
+            }
+        }
+    }
+
+    /// A database has come, changed or gone, so any pod of its namespace may have joined or left a set.
+    fn index_namespace(&mut self, cluster: &Name, namespace: &Name, world: &World, wake: &mut Schedule) {
+        let earlier = self.sets_with_pods(cluster).filter(|id| id.database.namespace == *namespace);
+        for id in earlier.cloned().collect::<Vec<_>>() {
+            self.wake_set(&id, wake);
+            self.pods.remove(&id);
+        }
+        for pod in world.objects(cluster).within(Kind::Pod, namespace) {
+            if let Some(id) = set_of(world, cluster, &pod.meta) {
+                self.pods.entry(id).or_default().insert(pod.meta.name.clone());
+            }
+        }
+        let sets = self.sets_with_pods(cluster).filter(|id| id.database.namespace == *namespace);
+        sets.for_each(|id| self.wake_set(id, wake));
     }
 }
 
-impl crate::playbook::Database for Mongodb {
-    fn veto(&self, _: &crate::playbook::Step, _: &View) -> Option<crate::playbook::Hold> {
-        None
+impl Rules for Mongodb {
+    fn before(&mut self, change: &Change, world: &World, wake: &mut Schedule) {
+        let old = change.old.filter(|old| old.meta.kind == Kind::Pod);
+        if let Some(id) = old.and_then(|old| set_of(world, change.cluster, &old.meta)) {
+            self.wake_set(&id, wake);
+            remove_from(&mut self.pods, &id, &change.meta.name);
+        }
+    }
+
+    fn after(&mut self, change: &Change, world: &World, wake: &mut Schedule) {
+        let (cluster, meta) = (change.cluster, change.meta);
+        match meta.kind {
+            Kind::Pod => {
+                if let Some(id) = change.new.and_then(|_| set_of(world, cluster, meta)) {
+                    self.pods.entry(id.clone()).or_default().insert(meta.name.clone());
+                    self.wake_set(&id, wake);
+                }
+            }
+            Kind::PerconaServerMongoDB | Kind::DatabasePolicy => {
+                self.index_namespace(cluster, &meta.namespace, world, wake)
+            }
+            Kind::StatefulSet => {
+                let sets = self.sets_with_pods(cluster).filter(|id| id.database.namespace == meta.namespace);
+                sets.for_each(|id| wake.subject(id.database_subject()));
+            }
+            Kind::MongodbStatus => {
+                let reading = change.new.or(change.old).and_then(|object| reading(object));
+                reading.inspect(|reading| self.wake_set(&SetId::of(cluster, reading), wake));
+            }
+            _ => {}
+        }
+    }
+
+    fn remember(&mut self, change: &Change, now: Timestamp, _: &World, _: &mut Schedule) {
+        let Some(reading) = change.new.or(change.old).and_then(|object| reading(object)) else { return };
+        let id = SetId::of(change.cluster, reading);
+        let mut memory = self.memories.remove(&id).unwrap_or_default();
+        memory.id.iter().for_each(|shared| remove_from(&mut self.parts, shared, &id));
+        if change.new.is_some() {
+            memory.absorb(reading, now);
+            memory
+                .id
+                .iter()
+                .for_each(|shared| _ = self.parts.entry(shared.clone()).or_default().insert(id.clone()));
+            self.memories.insert(id, memory);
+        }
+    }
+
+    fn wake_all(&self, cluster: &Name, _: &World, wake: &mut Schedule) {
+        let read = self
+            .memories
+            .range(SetId::first_in(cluster)..)
+            .map(|(id, _)| id)
+            .take_while(|id| id.cluster == *cluster);
+        self.sets_with_pods(cluster).chain(read).for_each(|id| self.wake_set(id, wake));
+    }
+
+    fn assess(&self, subject: &Subject, view: &View) -> Assessment {
+        match subject.kind.as_str() {
+            POD => member::assess(view),
+            SET_KIND => Set::named(subject, view).map_or(Next::Gone.into(), |set| diagnosis::of_set(&set)),
+            _ => diagnosis::of_database(view),
+        }
+    }
+
+    fn requestable(&self, subject: &Subject) -> &'static [&'static str] {
+        if subject.kind == POD { &[RESTART_POD, member::STEP_DOWN] } else { &[] }
+    }
+
+    fn find(&self, cluster: &Name, name: &str, _: &World) -> Vec<Subject> {
+        let of_set = |id: &SetId| {
+            let member = self.pods.get(id).and_then(|pods| pods.get(name)).map(|pod| id.member_subject(pod));
+            [id.subject(), id.database_subject()].into_iter().chain(member)
+        };
+        let found: BTreeSet<_> =
+            self.sets_with_pods(cluster).flat_map(of_set).filter(|subject| subject.name == name).collect();
+        found.into_iter().collect()
     }
 }

@@ -1,0 +1,246 @@
+//! Repairs one member: a primary steps down, the pod is evicted, and the member must be seen back in its set.
+
+use salve_proto::wire::mongodb::{self, Answer, Member, State};
+use salve_proto::wire::{Effect, Ending, Feed, Futility, Kind, Place, Slot};
+use salve_proto::{Guard, OutcomeKind, Span, Timestamp, Verdict};
+
+use super::catalog::{SetId, set_of};
+use super::set::Set;
+use crate::ledger::{Repair, Taken};
+use crate::playbook::{Assessment, Class, Hold, Next, Step};
+use crate::pods::{RESTART_POD, SeenPod, Symptom, is_on_failed_node, left_alone, observed_eviction};
+use crate::schedule::soonest;
+use crate::view::View;
+
+pub(super) const STEP_DOWN: &str = "step-down";
+/// How long a fault lasts before it is a finding. The operator's own probes and rolling updates take less.
+const TIMEOUT: Span = Span::minutes(5);
+/// Longer than the step-down's own wait for a successor, and than an election.
+const HANDOVER_TIMEOUT: Span = Span::minutes(1);
+const REJOIN_TIMEOUT: Span = Span::minutes(10);
+const REVIEW: Span = Span::seconds(30);
+
+pub(super) fn assess(view: &View) -> Assessment {
+    let subject = view.subject;
+    let pod = SeenPod::get(view.world, &subject.cluster, &subject.namespace, &subject.name);
+    let id = view.repair().and_then(repaired_set).or_else(|| set_of(view.world, &subject.cluster, pod?.meta));
+    let Some(set) = id.and_then(|id| Set::new(id, view)) else {
+        return view
+            .repair()
+            .filter(|repair| repair.last().is_some_and(Taken::is_open))
+            .map_or(Next::Gone, |_| Next::End(Ending::Abandoned))
+            .into();
+    };
+    let (uid, assessment) = match (view.repair(), pod) {
+        (Some(repair), _) => (&repair.uid, follow(&set, repair, pod)),
+        (None, Some(pod)) => (&pod.meta.uid, examine(&set, pod)),
+        (None, None) => return Next::Gone.into(),
+    };
+    Assessment { uid: uid.clone(), object: pod.map(|pod| pod.meta.reference()), ..set.about(assessment) }
+}
+
+fn repaired_set(repair: &Repair) -> Option<SetId> {
+    let command = &repair.last()?.command;
+    let Effect::Mongodb(effect) = &command.effect else { return None };
+    Some(SetId {
+        cluster: command.cluster.clone(),
+        database: effect.database.id.clone(),
+        set: effect.set.clone(),
+    })
+}
+
+fn symptom(set: &Set, pod: SeenPod) -> Option<Symptom> {
+    set.view.playbooks.pods.symptom(&set.id.cluster, pod, set.view.now).or_else(|| {
+        set.status().ok()?;
+        let (_, since) = set.memory?.absent.get(&pod.meta.name).filter(|(uid, _)| *uid == pod.meta.uid)?;
+        let since = if pod.spec.ready { *since } else { pod.spec.ready_since.min(*since) };
+        let title = set.id.title();
+        Some(match set.member_on(&pod.meta.name) {
+            Some(_) => Symptom::new("member-down", since, format!("is down as a member of {title}")),
+            None => Symptom::new(
+                "member-removed",
+                since,
+                format!("runs, but the configuration of {title} does not list it"),
+            ),
+        })
+    })
+}
+
+fn due_symptom(set: &Set, pod: SeenPod) -> Option<Symptom> {
+    symptom(set, pod).filter(|symptom| symptom.since + TIMEOUT <= set.view.now)
+}
+
+fn is_healthy(set: &Set, pod: SeenPod) -> bool {
+    set.is_present(&pod.meta.name) && set.member_on(&pod.meta.name).is_some_and(Member::is_healthy)
+}
+
+fn examine(set: &Set, pod: SeenPod) -> Assessment {
+    let view = &set.view;
+    let (symptom, due) = (symptom(set, pod), due_symptom(set, pod));
+    let next = match (&due, spoken_for(set, pod)) {
+        _ if view.request().is_some() => step(set, pod),
+        (None, _) if symptom.is_none() && is_healthy(set, pod) => Next::Healthy,
+        (_, Some(why)) => left_alone(view, why),
+        (None, None) => Next::Wait,
+        (Some(symptom), None) => match advice(set, pod, symptom) {
+            Some(advice) => Next::escalate(advice, Vec::new()),
+            None => goes_first(set, pod).map_or_else(|| step(set, pod), Next::Hold),
+        },
+    };
+    // Its node and the other members' decisions can change without waking it.
+    let is_waiting = matches!(&next, Next::Hold(_) | Next::Wait) && due.is_some() && !set.has_never_joined();
+    let times = symptom.map(|symptom| [Some(symptom.since + TIMEOUT), symptom.lapses]).unwrap_or_default();
+    let recheck = soonest(view.now, times.into_iter().chain([is_waiting.then(|| view.now + REVIEW)]));
+    let mut finding = due.map(|symptom| symptom.finding(pod, set.policy_name()));
+    finding.iter_mut().for_each(|finding| finding.evidence.extend(set.evidence()));
+    Assessment { finding, recheck, ..next.into() }
+}
+
+/// Another decision covers whatever is wrong with this member.
+fn spoken_for(set: &Set, pod: SeenPod) -> Option<&'static str> {
+    let member = set.member_on(&pod.meta.name);
+    let is_refused =
+        member.zip(set.memory).is_some_and(|(member, memory)| memory.refused.contains(&member.host));
+    if set.database.stopped {
+        Some("Its database is shut down.")
+    } else if set.never_joined_from().is_some() {
+        Some("Its set has never joined, which no restart mends.")
+    } else if set.status().is_ok_and(|status| status.has_lost_majority()) {
+        Some("Its set has lost its majority, and is not touched.")
+    } else if is_refused {
+        Some("It fails member authentication, which no restart mends.")
+    } else if is_on_failed_node(&set.id.cluster, pod, set.view.world) {
+        Some("Its node is not Ready, so the fault is the machine's.")
+    } else {
+        set.bad_rollouts()
+            .iter()
+            .any(|rollout| rollout.includes(pod))
+            .then_some("It is part of a bad rollout.")
+    }
+}
+
+fn advice(set: &Set, pod: SeenPod, symptom: &Symptom) -> Option<&'static str> {
+    let is_outside = matches!(set.answer_of(pod), Some(Answer::Unconfigured | Answer::Removed));
+    if is_outside && set.status().is_ok() && set.member_on(&pod.meta.name).is_none() {
+        Some(
+            "It is no member of its set, so a restart would not help. Add it to the configuration, or remove the pod.",
+        )
+    } else if pod.spec.owner.is_none() {
+        symptom.advice.or(Some("No controller would create it again, so Salve does not delete it."))
+    } else {
+        symptom.advice
+    }
+}
+
+/// Members that are down come first, then config servers before shards, and within a set the primary last.
+fn rank(set: &Set, pod: SeenPod) -> (bool, bool, bool) {
+    let state = set.member_on(&pod.meta.name).map(|member| member.state);
+    let is_up = state.is_some_and(|state| state != State::Down);
+    (is_up, is_up && !set.is_config_server(), state == Some(State::Primary))
+}
+
+fn goes_first(set: &Set, pod: SeenPod) -> Option<Hold> {
+    let is_in_line = |other: &Set, pod: SeenPod| {
+        let incident = set.view.ledger.incidents.get(&other.id.member_subject(&pod.meta.name));
+        let has_had_its_turn = incident.map(|incident| &incident.current.ruling).is_some_and(|ruling| {
+            ruling.verdict == Verdict::Escalate
+                || ruling.verdict == Verdict::Act && ruling.dry_run
+                || matches!(
+                    ruling.guard,
+                    Some(Guard::Paused | Guard::Futile | Guard::Database | Guard::StaleView)
+                )
+        });
+        !has_had_its_turn && due_symptom(other, pod).is_some() && spoken_for(other, pod).is_none()
+    };
+    let own = rank(set, pod);
+    let mut related = set.siblings().filter(|other| other.id == set.id || other.is_config_server());
+    let first = related
+        .find_map(|other| other.pods().find(|pod| rank(&other, *pod) < own && is_in_line(&other, *pod)))?;
+    let message = format!(
+        "{} is repaired first: members that are down, then config servers, and a primary last.",
+        first.meta.name
+    );
+    let is_free = set.status().is_ok() && set.pause().is_none();
+    is_free.then(|| Hold::new(Guard::InFlight, set.id.subject(), message).of(action(set, pod)))
+}
+
+fn action(set: &Set, pod: SeenPod) -> &'static str {
+    let is_primary = set.member_on(&pod.meta.name).is_some_and(|member| member.state == State::Primary);
+    if is_primary { STEP_DOWN } else { RESTART_POD }
+}
+
+fn wants_only_a_step_down(view: &View) -> bool {
+    view.request().is_some_and(|wish| wish.action.as_deref() == Some(STEP_DOWN))
+}
+
+fn step(set: &Set, pod: SeenPod) -> Next {
+    let action = if wants_only_a_step_down(&set.view) { STEP_DOWN } else { action(set, pod) };
+    let (step, message) = match action {
+        STEP_DOWN => (mongodb::Step::StepDown, "Asking it to step down as primary."),
+        _ => (mongodb::Step::Restart { unless_recovered: set.view.request().is_none() }, "Evicting it."),
+    };
+    let effect =
+        Effect::Mongodb(mongodb::Effect { database: set.database.clone(), set: set.id.set.clone(), step });
+    Next::from(Step {
+        paused: set.pause(),
+        feeds: vec![Feed::of(Kind::Pod), Feed::of(Kind::MongodbStatus)],
+        places: vec![Place::of(&set.id.cluster, pod.meta)],
+        slots: vec![Slot { scope: set.scope(), limit: 1, domain: None }],
+        futility: vec![Futility::Failures(set.id.subject()), Futility::Relapses(set.view.subject.clone())],
+        ..Step::new(action, Class::Disruptive, effect, message)
+    })
+}
+
+fn follow(set: &Set, repair: &Repair, pod: Option<SeenPod>) -> Assessment {
+    match repair.last() {
+        Some(last) if last.command.action == STEP_DOWN => {
+            after_step_down(set, last, pod.filter(|pod| pod.meta.uid == repair.uid))
+        }
+        Some(last) if !last.is_open() => {
+            after_restart(set, last, pod.filter(|pod| pod.meta.uid != repair.uid))
+        }
+        _ => observed_eviction(repair, pod).into(),
+    }
+}
+
+fn until(due: Timestamp, set: &Set, then: Next) -> Assessment {
+    if set.view.now < due { Assessment { recheck: Some(due), ..Next::Wait.into() } } else { then.into() }
+}
+
+fn after_step_down(set: &Set, last: &Taken, pod: Option<SeenPod>) -> Assessment {
+    let Some(pod) = pod else { return Next::End(Ending::Abandoned).into() };
+    let Ok(status) = set.status() else { return Next::Wait.into() };
+    let has_handed_over = status.primary().is_some() && action(set, pod) != STEP_DOWN;
+    let due = last.updated + HANDOVER_TIMEOUT;
+    match (has_handed_over, last.is_open()) {
+        (true, true) => Next::Observed(OutcomeKind::Done, "another member is the primary".to_owned()).into(),
+        (false, true) => {
+            until(due, set, Next::Observed(OutcomeKind::Failed, "no other member took over".to_owned()))
+        }
+        (false, false) => until(due, set, Next::End(Ending::Failed)),
+        (true, false) if wants_only_a_step_down(&set.view) => Next::End(Ending::Helped).into(),
+        (true, false) if set.view.request().is_none() && due_symptom(set, pod).is_none() => {
+            Next::End(Ending::Abandoned).into()
+        }
+        (true, false) => Assessment { next: step(set, pod), ..examine(set, pod) },
+    }
+}
+
+/// Ready proves nothing here. A member that is catching up keeps the set's slot for as long as that takes.
+fn after_restart(set: &Set, last: &Taken, new: Option<SeenPod>) -> Assessment {
+    let symptom = new.and_then(|new| symptom(set, new));
+    let member = new.and_then(|new| set.member_on(&new.meta.name));
+    if symptom.is_none() && new.is_some_and(|new| is_healthy(set, new)) {
+        return Next::End(Ending::Helped).into();
+    }
+    if member.is_some_and(|member| member.state.is_catching_up()) || set.status().is_err() {
+        return Next::Wait.into();
+    }
+    let relapsed = symptom.as_ref().map(|symptom| symptom.since + TIMEOUT);
+    let due = relapsed.into_iter().fold(last.updated + REJOIN_TIMEOUT, Timestamp::min);
+    let verdict = until(due, set, Next::End(Ending::Failed));
+    Assessment {
+        recheck: soonest(set.view.now, [verdict.recheck, symptom.and_then(|symptom| symptom.lapses)]),
+        ..verdict
+    }
+}
