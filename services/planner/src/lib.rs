@@ -1,0 +1,33 @@
+//! Bus -> engine -> journal -> bus, and everything that reads the journal back.
+//!
+//! [`Core`] is the loop without I/O or a clock. [`Planner`] runs it as a service, and [`History`] answers
+//! questions from what it wrote.
+
+mod audit;
+mod batch;
+mod core;
+mod error;
+mod feed;
+mod fold;
+mod history;
+mod keys;
+mod log;
+mod service;
+mod sources;
+#[cfg(test)]
+mod tests;
+
+pub use audit::{
+    Backtest, Change, ChangeKind, Difference, Evidence, Explanation, GuardCheck, GuardState, Replay,
+    ReplayOptions, Sent, Verified, import, replay, verify,
+};
+pub use batch::Batch;
+pub use error::Error;
+pub use feed::{Feed, FeedBody, FeedEvent};
+pub use history::History;
+pub use log::{Log, MemoryLog, Recorded};
+pub use salve_journal::{Entry, Key, Position};
+pub use salve_proto::JournalHead as Head;
+pub use service::{Clock, Handle, Health, Options, Planner, Receipt, Retention, Role};
+
+pub use self::core::{Committed, Core, plan};

@@ -1,0 +1,374 @@
+//! Runs a second engine on the recorded inputs under other policies, and compares the steps that each takes.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
+
+use salve_proto::wire::{Command, CommandResult, Config, Input, Output, Policy, Record, Ruling, Subject};
+use salve_proto::{Name, OutcomeKind, Span, Target, Timestamp, Uid, Verdict};
+use serde::{Deserialize, Serialize};
+use uuid::Uuid;
+
+use super::ReplayOptions;
+use super::replay::decide_again;
+use crate::fold::Fold;
+use crate::{Batch, Error, History, keys};
+
+/// A real planner is a moment late for each deadline, and the second engine is not.
+const SAME_TIME: Span = Span::seconds(1);
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Backtest {
+    pub records: u64,
+    /// Steps that both take at the same time.
+    pub unchanged: u64,
+    /// Oldest first.
+    pub changes: Vec<Change>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Change {
+    pub change: ChangeKind,
+    pub cluster: String,
+    pub target: Target,
+    pub action: String,
+    pub dry_run: bool,
+    pub recorded_at: Option<Timestamp>,
+    pub backtest_at: Option<Timestamp>,
+    pub reason: String,
+    /// It follows an earlier change on its target, to which the recorded world never reacted.
+    pub speculative: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum ChangeKind {
+    Added,
+    Dropped,
+    Delayed,
+    Advanced,
+}
+
+impl fmt::Display for ChangeKind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&format!("{self:?}").to_lowercase())
+    }
+}
+
+impl History {
+    /// `policies` stand in for the recorded ones of the same kind and name, from the start of the range on.
+    pub fn backtest(
+        &self,
+        options: &ReplayOptions,
+        policies: Vec<Policy>,
+        progress: &mut dyn FnMut(u64, u64),
+    ) -> Result<Backtest, Error> {
+        let (mut real, twin) = (options.start(&self.reader)?, options.start(&self.reader)?);
+        let mut trial = Trial::new(twin, policies);
+        let (mut recorded, mut records) = (Steps::default(), 0);
+        options.each_batch(&self.reader, real.position, progress, |entry, batch| {
+            let real_deadline = real.engine.next_deadline();
+            decide_again(&mut real, entry, batch, |_, _, _| ());
+            if !options.has_begun(batch.at) {
+                return decide_again(&mut trial.fold, entry, batch, |_, _, _| ());
+            }
+            records += batch.records.len() as u64;
+            trial.begin(options.from, batch);
+            trial.wait_for(batch, real_deadline, &recorded);
+            trial.take(batch);
+            for record in &batch.records {
+                recorded.note(record, batch.at, |ruling| trial.stance(&ruling.subject));
+            }
+        })?;
+        options.check_cluster(&real, recorded.0.keys().any(|key| options.covers(&key.subject.cluster)))?;
+        self.drop_repeated_dry_runs(&mut trial, &recorded)?;
+        let (unchanged, changes) = compare(recorded, trial.steps, options);
+        Ok(Backtest { records, unchanged, changes })
+    }
+
+    /// A change of policy makes the engine rehearse again what it rehearsed before the range. That is no new step.
+    fn drop_repeated_dry_runs(&self, trial: &mut Trial, recorded: &Steps) -> Result<(), Error> {
+        let (mut records, began) = (self.records(), trial.began.unwrap_or(0));
+        for (key, steps) in trial.steps.0.iter_mut().filter(|(key, _)| key.dry_run) {
+            let Some(incident) = steps.first().map(|step| step.incident) else { continue };
+            if recorded.0.get(key).is_some_and(|steps| steps.iter().any(|step| step.incident == incident)) {
+                continue;
+            }
+            for seq in
+                self.reader.find(keys::id(incident), 0, usize::MAX)?.into_iter().filter(|&seq| seq < began)
+            {
+                if matches!(records.get(seq)?.1, Record::Output(Output::Ruling(it)) if StepKey::of(it).as_ref() == Some(key))
+                {
+                    steps.remove(0);
+                    break;
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+struct StepKey {
+    subject: Subject,
+    uid: Uid,
+    action: Name,
+    dry_run: bool,
+}
+
+struct Step {
+    at: Timestamp,
+    incident: Uuid,
+    /// What the second engine had to say about the target then.
+    reason: String,
+    /// It was refused or is unfinished, so the next command only carries it on.
+    goes_on: bool,
+}
+
+#[derive(Default)]
+struct Steps(BTreeMap<StepKey, Vec<Step>>);
+
+impl StepKey {
+    fn of(ruling: &Ruling) -> Option<Self> {
+        let action = ruling.action.clone().filter(|_| ruling.verdict == Verdict::Act)?;
+        Some(Self {
+            subject: ruling.subject.clone(),
+            uid: ruling.uid.clone(),
+            action,
+            dry_run: ruling.dry_run,
+        })
+    }
+
+    fn sent(subject: &Subject, uid: &Uid, action: &Name) -> Self {
+        Self { subject: subject.clone(), uid: uid.clone(), action: action.clone(), dry_run: false }
+    }
+}
+
+impl Steps {
+    fn note(&mut self, record: &Record, at: Timestamp, reason: impl FnOnce(&Ruling) -> String) {
+        if let Record::Output(Output::Ruling(ruling)) = record
+            && let Some(key) = StepKey::of(ruling)
+        {
+            let steps = self.0.entry(key).or_default();
+            match steps.last_mut().filter(|last| last.incident == ruling.incident) {
+                Some(last) if last.goes_on || ruling.dry_run => last.goes_on = false,
+                _ => {
+                    steps.push(Step { at, incident: ruling.incident, reason: reason(ruling), goes_on: false })
+                }
+            }
+        } else if let Some(result) = record.result()
+            && let Some(steps) = self.0.get_mut(&StepKey::sent(&result.target, &result.uid, &result.action))
+            && let Some(last) = steps.last_mut()
+        {
+            last.goes_on = matches!(result.outcome, OutcomeKind::Refused | OutcomeKind::Unfinished);
+        }
+    }
+
+    fn count(&self, key: &StepKey) -> usize {
+        self.0.get(key).map_or(0, Vec::len)
+    }
+}
+
+/// The engine under the other policies.
+struct Trial {
+    fold: Fold,
+    policies: Vec<Policy>,
+    /// The first record of the range.
+    began: Option<u64>,
+    seq: u64,
+    now: Timestamp,
+    steps: Steps,
+    /// The message of each target's current decision.
+    stances: BTreeMap<Subject, String>,
+    /// The recorded answers to commands that this engine had not sent.
+    unclaimed: BTreeMap<StepKey, OutcomeKind>,
+}
+
+impl Trial {
+    fn new(fold: Fold, policies: Vec<Policy>) -> Self {
+        let (seq, now, steps, stances, unclaimed) = Default::default();
+        Self { fold, policies, began: None, seq, now, steps, stances, unclaimed }
+    }
+
+    fn begin(&mut self, from: Option<Timestamp>, batch: &Batch) {
+        if self.began.is_none() {
+            (self.began, self.seq) = (Some(batch.first_seq), batch.first_seq);
+            self.now = from.unwrap_or(batch.at).max(self.fold.time());
+            if let Some(config) = self.fold.config.as_ref().map(|config| self.stand_in(config)) {
+                self.fold.apply(self.seq - 1, self.now, &Record::Input(config));
+                if !matches!(batch.records[0], Record::Input(Input::Epoch(_))) {
+                    self.settle();
+                }
+            }
+        }
+    }
+
+    fn stand_in(&self, config: &Config) -> Input {
+        let replaces = |new: &Policy, old: &Policy| {
+            (new.meta.kind, &new.meta.name) == (old.meta.kind, &old.meta.name)
+                && (new.meta.namespace.is_empty() || new.meta.namespace == old.meta.namespace)
+        };
+        let kept = config.policies.iter().filter(|old| !self.policies.iter().any(|new| replaces(new, old)));
+        Input::Configure(Box::new(Config {
+            mode: config.mode,
+            policies: kept.chain(&self.policies).cloned().collect(),
+        }))
+    }
+
+    /// Lives through the time before `batch`. A deadline that the real engine shared is met in the batch itself.
+    fn wait_for(&mut self, batch: &Batch, real_deadline: Option<Timestamp>, recorded: &Steps) {
+        // Nobody knows when the last planner stopped.
+        if matches!(batch.records[0], Record::Input(Input::Epoch(_))) {
+            return;
+        }
+        let until = real_deadline.map_or(batch.at, |deadline| deadline.min(batch.at));
+        loop {
+            self.answer_unsent(recorded);
+            let Some(due) = self.fold.engine.next_deadline().filter(|due| self.now < *due && *due < until)
+            else {
+                return;
+            };
+            self.now = due;
+            self.apply(&Record::Input(Input::Tick));
+            self.settle();
+        }
+    }
+
+    /// No executor will answer a command that was not really sent at that time, so it is taken as done.
+    fn answer_unsent(&mut self, recorded: &Steps) {
+        let key = |command: &Command| StepKey::sent(&command.target, &command.uid, &command.action);
+        let is_unsent = |it: &&Command| {
+            self.steps.count(&key(it)) > recorded.count(&key(it)) || self.unclaimed.contains_key(&key(it))
+        };
+        let unsent: Vec<Command> =
+            self.fold.engine.unresolved_commands().filter(is_unsent).cloned().collect();
+        for command in &unsent {
+            let outcome = self.unclaimed.remove(&key(command)).unwrap_or(OutcomeKind::Done);
+            self.apply(&Record::Input(Input::Result(Box::new(
+                command.result(outcome, "Assumed by the backtest."),
+            ))));
+        }
+        if !unsent.is_empty() {
+            self.settle();
+        }
+    }
+
+    fn take(&mut self, batch: &Batch) {
+        self.now = batch.at;
+        for record in &batch.records {
+            match record {
+                Record::Input(Input::Configure(config)) => self.apply(&Record::Input(self.stand_in(config))),
+                Record::Input(Input::Result(result)) => self.take_result(result),
+                Record::Input(_) => self.apply(record),
+                Record::Output(_) => {}
+            }
+        }
+        if batch.header.settled {
+            self.settle();
+        }
+    }
+
+    /// Ids differ once the engines have, so a result goes to the like command on the same target.
+    fn take_result(&mut self, result: &CommandResult) {
+        let is_like = |it: &&Command| {
+            (&it.target, &it.uid, &it.action) == (&result.target, &result.uid, &result.action)
+        };
+        let engine = &self.fold.engine;
+        match engine
+            .unresolved_command(&result.id)
+            .filter(is_like)
+            .or_else(|| engine.unresolved_commands().find(is_like))
+        {
+            Some(command) => {
+                let result = command.result(result.outcome, result.message.clone());
+                self.apply(&Record::Input(Input::Result(Box::new(result))));
+            }
+            None => drop(
+                self.unclaimed
+                    .insert(StepKey::sent(&result.target, &result.uid, &result.action), result.outcome),
+            ),
+        }
+    }
+
+    fn apply(&mut self, record: &Record) {
+        self.fold.apply(self.seq, self.now, record);
+        self.seq += 1;
+        self.steps.note(record, self.now, |ruling| ruling.message.clone());
+        if let Record::Output(Output::Ruling(ruling)) = record {
+            match ruling.verdict {
+                Verdict::Resolve => self.stances.remove(&ruling.subject),
+                _ => self.stances.insert(ruling.subject.clone(), ruling.message.clone()),
+            };
+        }
+    }
+
+    fn settle(&mut self) {
+        while let Some(output) = self.fold.engine.decide(self.seq, self.now) {
+            self.apply(&Record::Output(output));
+        }
+    }
+
+    fn stance(&self, subject: &Subject) -> String {
+        self.stances
+            .get(subject)
+            .map_or("These policies found nothing to repair at that time.", String::as_str)
+            .to_owned()
+    }
+}
+
+fn compare(mut recorded: Steps, mut trial: Steps, options: &ReplayOptions) -> (u64, Vec<Change>) {
+    let keys: BTreeSet<StepKey> = recorded.0.keys().chain(trial.0.keys()).cloned().collect();
+    let (mut unchanged, mut changes) = (0, Vec::new());
+    for key in keys.iter().filter(|key| options.covers(&key.subject.cluster)) {
+        let (old, new) =
+            (recorded.0.remove(key).unwrap_or_default(), trial.0.remove(key).unwrap_or_default());
+        for (old, new) in pairs(&old, &new) {
+            let (change, cause) = match (old, new) {
+                (Some(old), Some(new)) if new.at > old.at + SAME_TIME => (ChangeKind::Delayed, old),
+                (Some(old), Some(new)) if old.at > new.at + SAME_TIME => (ChangeKind::Advanced, new),
+                (Some(old), None) => (ChangeKind::Dropped, old),
+                (None, Some(new)) => (ChangeKind::Added, new),
+                _ => {
+                    unchanged += 1;
+                    continue;
+                }
+            };
+            let change = Change {
+                change,
+                cluster: key.subject.cluster.to_string(),
+                target: key.subject.target(&key.uid),
+                action: key.action.to_string(),
+                dry_run: key.dry_run,
+                recorded_at: old.map(|step| step.at),
+                backtest_at: new.map(|step| step.at),
+                reason: cause.reason.clone(),
+                speculative: false,
+            };
+            changes.push((cause.at, &key.subject, change));
+        }
+    }
+    changes.sort_by_key(|(at, ..)| *at);
+    let mut diverged = BTreeMap::new();
+    let mark =
+        |(at, subject, change)| Change { speculative: *diverged.entry(subject).or_insert(at) < at, ..change };
+    (unchanged, changes.into_iter().map(mark).collect())
+}
+
+/// Pairs the steps in order. One goes unpaired if the next of its own side is no later than its partner would be.
+fn pairs<'a>(mut old: &'a [Step], mut new: &'a [Step]) -> Vec<(Option<&'a Step>, Option<&'a Step>)> {
+    let is_outrun = |own: &[Step], other: &[Step]| match (own, other) {
+        ([first, next, ..], [partner, ..]) => {
+            first.at + SAME_TIME < partner.at && next.at <= partner.at + SAME_TIME
+        }
+        _ => false,
+    };
+    let mut pairs = Vec::new();
+    while !(old.is_empty() && new.is_empty()) {
+        pairs.push(match (is_outrun(old, new), is_outrun(new, old)) {
+            (true, _) => (old.split_off_first(), None),
+            (_, true) => (None, new.split_off_first()),
+            _ => (old.split_off_first(), new.split_off_first()),
+        });
+    }
+    pairs
+}

@@ -1,0 +1,126 @@
+//! What the planner puts in a journal entry: a header, then the records.
+
+use salve_journal::{Entry, Key, Position};
+use salve_proto::wire::{Record, codec};
+use salve_proto::{Name, Timestamp};
+use serde::{Deserialize, Serialize};
+
+use crate::sources::Cursor;
+use crate::{Error, keys};
+
+/// A batch is closed once it is this large. With one more record it still fits a NATS message.
+const FULL_BYTES: usize = 256 << 10;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Header {
+    pub rules: u32,
+    /// A release that has those rules.
+    pub release: Name,
+    /// The engine had nothing more to decide after the last record.
+    pub settled: bool,
+    /// The hash of the snapshot that was taken just before this batch.
+    pub snapshot: Option<[u8; 32]>,
+    /// How far these clusters' events are now recorded.
+    pub cursors: Vec<(Name, Cursor)>,
+}
+
+#[derive(Debug)]
+pub struct Batch {
+    pub first_seq: u64,
+    pub at: Timestamp,
+    pub records: Vec<Record>,
+    pub(crate) header: Header,
+}
+
+impl Header {
+    pub fn of(entry: &Entry) -> Result<Self, Error> {
+        Ok(Self::split(entry)?.0)
+    }
+
+    fn split(entry: &Entry) -> Result<(Self, &[u8]), Error> {
+        let mut rest =
+            codec::after_format(entry.payload()).map_err(|cause| unreadable(entry.first_seq(), cause))?;
+        let header = codec::take(&mut rest).map_err(|cause| unreadable(entry.first_seq(), cause))?;
+        Ok((header, rest))
+    }
+}
+
+fn unreadable(seq: u64, cause: impl ToString) -> Error {
+    Error::unreadable(format!("record {seq} of the journal"), cause)
+}
+
+impl Batch {
+    pub fn decode(entry: &Entry) -> Result<Self, Error> {
+        let (header, mut rest) = Header::split(entry)?;
+        let (first_seq, end) = (entry.first_seq(), entry.end());
+        let written_by = |cause| format!("{cause} (release {} wrote it)", header.release);
+        let mut records = Vec::new();
+        for seq in first_seq..=end.seq {
+            records.push(codec::take(&mut rest).map_err(|cause| unreadable(seq, written_by(cause)))?);
+        }
+        if !rest.is_empty() {
+            return Err(unreadable(end.seq, "bytes are left over after it"));
+        }
+        Ok(Self { first_seq, at: Timestamp::from_millis(end.at), records, header })
+    }
+
+    pub fn numbered(&self) -> impl Iterator<Item = (u64, &Record)> {
+        (self.first_seq..).zip(&self.records)
+    }
+
+    pub(crate) fn get(&self, seq: u64) -> Option<&Record> {
+        self.records.get(usize::try_from(seq.checked_sub(self.first_seq)?).ok()?)
+    }
+
+    pub(crate) fn keys(&self) -> Vec<Key> {
+        let mut found = Vec::new();
+        self.numbered().for_each(|(seq, record)| keys::add(seq, record, &mut found));
+        found
+    }
+}
+
+/// A batch that is being filled.
+pub(crate) struct Draft {
+    pub header: Header,
+    pub keys: Vec<Key>,
+    pub records: u32,
+    body: Vec<u8>,
+}
+
+impl Draft {
+    pub fn new() -> Self {
+        let release = Name::new_static(env!("CARGO_PKG_VERSION"));
+        let header = Header {
+            rules: salve_engine::RULES,
+            release,
+            settled: false,
+            snapshot: None,
+            cursors: Vec::new(),
+        };
+        Self { header, keys: Vec::new(), records: 0, body: Vec::new() }
+    }
+
+    pub fn is_full(&self) -> bool {
+        self.body.len() + self.header.cursors.len() * size_of::<(Name, Cursor)>() >= FULL_BYTES
+    }
+
+    pub fn push(&mut self, seq: u64, record: &Record) -> Result<(), Error> {
+        codec::append(record, &mut self.body).map_err(|cause| unreadable(seq, cause))?;
+        keys::add(seq, record, &mut self.keys);
+        self.records += 1;
+        Ok(())
+    }
+
+    pub fn advance(&mut self, cluster: &Name, cursor: Cursor) {
+        match self.header.cursors.last_mut() {
+            Some((last, old)) if last == cluster && old.incarnation == cursor.incarnation => *old = cursor,
+            _ => self.header.cursors.push((cluster.clone(), cursor)),
+        }
+    }
+
+    pub fn entry(&self, previous: &Position, at: Timestamp) -> Result<Entry, Error> {
+        let mut payload = codec::encode(&self.header).map_err(|cause| unreadable(previous.seq + 1, cause))?;
+        payload.extend_from_slice(&self.body);
+        Ok(Entry::after(previous, at.millis(), self.records, &payload))
+    }
+}

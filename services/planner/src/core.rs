@@ -1,0 +1,337 @@
+//! The planner's loop, without I/O or a clock: inputs are queued, and a step commits them with their decisions.
+
+use std::mem;
+
+use salve_engine::Engine;
+use salve_journal::{Entry, Hash, Position};
+use salve_proto::wire::{Command, CommandResult, Event, EventBatch, Input, Order, Output, Record};
+use salve_proto::{Decision, Guard, Name, OutcomeKind, Span, Timestamp};
+use uuid::Uuid;
+
+use crate::batch::{Batch, Draft};
+use crate::fold::{Fold, forgotten};
+use crate::sources::{Cursor, Sources};
+use crate::{Error, FeedBody, FeedEvent, Log, MemoryLog, Recorded};
+
+const RESEND_EVERY: Span = Span::seconds(5);
+pub(crate) const CHECKPOINT_BYTES: u64 = 32 << 20;
+pub(crate) const CHECKPOINT_AGE: Span = Span::hours(24);
+
+pub struct Core {
+    fold: Fold,
+    sources: Sources,
+    /// Each event comes with the cursor just after it.
+    queue: Vec<(Input, Option<Cursor>)>,
+    relists: Vec<Name>,
+    /// Clusters that may have missed their orders.
+    returned: Vec<Name>,
+    next_resend: Option<Timestamp>,
+    checkpoints: Checkpoints,
+}
+
+struct Checkpoints {
+    every_bytes: u64,
+    every: Span,
+    /// A large state is saved less often, so that snapshots never outweigh the records.
+    last_size: u64,
+    bytes_since: u64,
+    /// The time of the first batch since the last one. An idle journal needs no more.
+    changed_at: Option<Timestamp>,
+}
+
+/// What a step committed, and so may now be sent.
+#[derive(Debug, Default)]
+#[non_exhaustive]
+pub struct Committed {
+    pub orders: Vec<(Name, Order)>,
+    pub relists: Vec<Name>,
+    pub events: Vec<FeedEvent>,
+}
+
+impl Committed {
+    pub fn decisions(&self) -> impl Iterator<Item = &Decision> {
+        self.events.iter().filter_map(|event| match &event.body {
+            FeedBody::Decision(decision) => Some(decision),
+            _ => None,
+        })
+    }
+}
+
+impl Core {
+    pub fn new(journal: Uuid) -> Self {
+        Self::from(Fold::new(journal))
+    }
+
+    pub fn recover(recorded: &impl Recorded) -> Result<Self, Error> {
+        let mut core = Self::from(Fold::nearest(recorded, None)?);
+        for entry in recorded.entries_after(core.position()) {
+            core.follow(&entry?)?;
+        }
+        Ok(core)
+    }
+
+    fn from(fold: Fold) -> Self {
+        let checkpoints = Checkpoints {
+            every_bytes: CHECKPOINT_BYTES,
+            every: CHECKPOINT_AGE,
+            last_size: 0,
+            bytes_since: 0,
+            changed_at: None,
+        };
+        let (queue, relists, returned) = Default::default();
+        Self { fold, sources: Sources::default(), queue, relists, returned, next_resend: None, checkpoints }
+    }
+
+    /// Applies an entry that another planner committed.
+    pub fn follow(&mut self, entry: &Entry) -> Result<(), Error> {
+        self.follow_batch(entry, &Batch::decode(entry)?)
+    }
+
+    /// Like [`Core::follow`], and also keeps the entry in `log`, with a snapshot where the leader took one.
+    pub(crate) fn copy(&mut self, entry: &Entry, log: &mut impl Log) -> Result<(), Error> {
+        entry.check_follows(&self.position())?;
+        let batch = Batch::decode(entry)?;
+        if batch.header.snapshot.is_some() && !self.checkpoints.is_at_one() {
+            self.save_snapshot(log)?;
+        }
+        log.append(entry, &batch.keys())?;
+        self.follow_batch(entry, &batch)
+    }
+
+    fn follow_batch(&mut self, entry: &Entry, batch: &Batch) -> Result<(), Error> {
+        self.fold.follow(entry, batch)?;
+        self.checkpoints.count(entry, batch.header.snapshot.is_some());
+        Ok(())
+    }
+
+    pub fn set_checkpoint_bytes(&mut self, bytes: u64) {
+        self.checkpoints.every_bytes = bytes;
+    }
+
+    pub(crate) fn set_checkpoint_age(&mut self, age: Span) {
+        self.checkpoints.every = age;
+    }
+
+    pub fn engine(&self) -> &Engine {
+        &self.fold.engine
+    }
+
+    /// Lets every step past this guard, so that the simulator can show that its checker notices.
+    #[doc(hidden)]
+    pub fn sabotage(&mut self, guard: Guard) {
+        self.fold.engine.sabotage(guard);
+    }
+
+    pub fn epoch(&self) -> u64 {
+        self.fold.engine.epoch()
+    }
+
+    pub fn position(&self) -> Position {
+        self.fold.position
+    }
+
+    /// The position that the next queued input will have.
+    pub(crate) fn next_seq(&self) -> u64 {
+        self.position().seq + self.queue.len() as u64 + 1
+    }
+
+    pub fn lead(&mut self, opening: Vec<Input>, now: Timestamp) {
+        // Executors remember the highest epoch, so it has to rise even when a journal is lost or restored.
+        let epoch = (self.epoch() + 1).max(u64::try_from(now.millis() / 1000).unwrap_or(0));
+        self.sources = Sources::new(&self.fold.progress, now);
+        self.queue = vec![(Input::Epoch(epoch), None)];
+        opening.into_iter().for_each(|input| self.submit(input));
+    }
+
+    pub fn receive_events(&mut self, cluster: &Name, batch: EventBatch, now: Timestamp) {
+        let reading = self.sources.read(cluster, &batch, now);
+        if let Some(fresh) = reading.fresh {
+            self.submit(Input::View { cluster: cluster.clone(), fresh });
+            self.returned.extend(fresh.then(|| cluster.clone()));
+        }
+        self.relists.extend(reading.relist.then(|| cluster.clone()));
+        if let Some(mut cursor) = reading.new_from {
+            for event in batch.events.into_iter().skip((cursor.events - batch.seq) as usize) {
+                cursor.events += 1;
+                self.queue.push((Input::Event { cluster: cluster.clone(), event }, Some(cursor)));
+            }
+        }
+    }
+
+    /// Only the outcome and its message are the executor's word; the rest comes from the command.
+    pub fn receive_result(&mut self, cluster: &Name, result: CommandResult) {
+        let is_queued =
+            |(input, _): &(Input, _)| matches!(input, Input::Result(queued) if queued.id == result.id);
+        // Once an outcome is unknown, a refusal of a later delivery does not prove that the first never ran.
+        let command = match result.outcome {
+            OutcomeKind::Done | OutcomeKind::Unfinished => self.engine().unresolved_command(&result.id),
+            _ => self.engine().unresolved_commands().find(|command| command.id == result.id),
+        };
+        if let Some(command) =
+            command.filter(|it| it.cluster == *cluster && !self.queue.iter().any(is_queued))
+        {
+            self.submit(Input::Result(Box::new(command.result(result.outcome, result.message))));
+        }
+    }
+
+    pub fn executor_ready(&mut self, cluster: &Name) {
+        self.returned.push(cluster.clone());
+    }
+
+    pub fn submit(&mut self, input: Input) {
+        if let Some(cluster) = forgotten(&input) {
+            self.sources.forget(cluster);
+        }
+        self.queue.push((input, None));
+    }
+
+    /// When to step again even if nothing arrives.
+    pub fn next_wake(&self) -> Option<Timestamp> {
+        let due = self.checkpoints.due_at();
+        [self.fold.engine.next_deadline(), self.sources.next_expiry(), self.next_resend, due]
+            .into_iter()
+            .flatten()
+            .min()
+    }
+
+    /// After an error the state is ahead of the log: drop this core and recover another.
+    pub fn step(&mut self, now: Timestamp, log: &mut impl Log) -> Result<Committed, Error> {
+        let at = now.max(self.fold.time());
+        while let Some(cluster) = self.sources.expire(now) {
+            self.submit(Input::View { cluster, fresh: false });
+        }
+        if self.queue.is_empty() && self.fold.engine.next_deadline().is_some_and(|deadline| deadline <= at) {
+            self.submit(Input::Tick);
+        }
+        let mut committed = Committed { relists: mem::take(&mut self.relists), ..Committed::default() };
+        let mut issued = Vec::new();
+        if !self.queue.is_empty() {
+            self.commit(Draft::new(), at, log, &mut committed.events, &mut issued)?;
+        }
+        if self.checkpoints.is_due(at) {
+            let mut draft = Draft::new();
+            draft.header.snapshot = Some(self.save_snapshot(log)?.0);
+            self.submit(Input::Checkpoint);
+            self.commit(draft, at, log, &mut committed.events, &mut issued)?;
+        }
+        committed.orders = self.orders(&issued, now);
+        Ok(committed)
+    }
+
+    fn save_snapshot(&mut self, log: &mut impl Log) -> Result<Hash, Error> {
+        let state = self.fold.snapshot()?;
+        self.checkpoints.last_size = state.len() as u64;
+        log.save_snapshot(&self.position(), &state)?;
+        Ok(Hash::of(&[&state]))
+    }
+
+    /// Records the queue and all that the engine then decides, in as many batches as that takes.
+    fn commit(
+        &mut self,
+        mut draft: Draft,
+        at: Timestamp,
+        log: &mut impl Log,
+        events: &mut Vec<FeedEvent>,
+        issued: &mut Vec<Uuid>,
+    ) -> Result<(), Error> {
+        let mut inputs = mem::take(&mut self.queue).into_iter();
+        loop {
+            let seq = self.position().seq + u64::from(draft.records) + 1;
+            let (record, cursor) = match inputs.next() {
+                Some((input, cursor)) => (Record::Input(input), cursor),
+                None => match self.fold.engine.decide(seq, at) {
+                    Some(output) => (Record::Output(output), None),
+                    None => break,
+                },
+            };
+            // Forgetting a cluster drops its cursor, so the cursors before that must be closed first.
+            let forgets = matches!(&record, Record::Input(input) if forgotten(input).is_some());
+            if draft.is_full() || (forgets && !draft.header.cursors.is_empty()) {
+                self.append(&mem::replace(&mut draft, Draft::new()), at, log)?;
+            }
+            draft.push(seq, &record)?;
+            match (&record, cursor) {
+                (Record::Input(Input::Event { cluster, .. }), Some(cursor)) => draft.advance(cluster, cursor),
+                (Record::Output(Output::Ruling(ruling)), _) => {
+                    issued.extend(ruling.command().map(|it| it.id))
+                }
+                _ => {}
+            }
+            events.extend(FeedEvent::of(seq, at, &record));
+            self.fold.apply(seq, at, &record);
+        }
+        draft.header.settled = true;
+        self.append(&draft, at, log)
+    }
+
+    fn append(&mut self, draft: &Draft, at: Timestamp, log: &mut impl Log) -> Result<(), Error> {
+        let entry = draft.entry(&self.position(), at)?;
+        log.append(&entry, &draft.keys)?;
+        self.fold.close(&entry, &draft.header.cursors);
+        self.checkpoints.count(&entry, draft.header.snapshot.is_some());
+        Ok(())
+    }
+
+    /// New commands, those that are due to be sent again, and whatever else the engine has for executors.
+    fn orders(&mut self, issued: &[Uuid], now: Timestamp) -> Vec<(Name, Order)> {
+        let returned = mem::take(&mut self.returned);
+        returned.iter().for_each(|cluster| self.fold.engine.resend_reports(cluster));
+        let at = now.max(self.fold.time());
+        let mut orders = self.fold.engine.take_orders(at);
+        let (engine, epoch) = (&self.fold.engine, self.epoch());
+        let order = |command: &Command| {
+            (command.cluster.clone(), Order::Command { command: command.clone().into(), epoch })
+        };
+        let is_due = self.next_resend.is_some_and(|due| due <= now);
+        if is_due || !returned.is_empty() {
+            let is_wanted =
+                |it: &&Command| (is_due || returned.contains(&it.cluster)) && !issued.contains(&it.id);
+            orders.extend(engine.unresolved_commands().filter(is_wanted).map(order));
+        }
+        orders.extend(issued.iter().filter_map(|id| engine.unresolved_command(id)).map(order));
+        orders.retain(|(cluster, order)| matches!(order, Order::Cancel(_)) || self.sources.is_fresh(cluster));
+        let next = self.next_resend.filter(|_| !is_due).unwrap_or(now + RESEND_EVERY);
+        self.next_resend = engine.unresolved_commands().next().map(|_| next);
+        orders
+    }
+}
+
+impl Checkpoints {
+    fn count(&mut self, entry: &Entry, follows_snapshot: bool) {
+        if follows_snapshot {
+            (self.bytes_since, self.changed_at) = (0, None);
+        } else {
+            self.changed_at.get_or_insert(Timestamp::from_millis(entry.end().at));
+        }
+        self.bytes_since += entry.bytes().len() as u64;
+    }
+
+    /// Nothing has been applied since the state was restored, so its snapshot is there already.
+    fn is_at_one(&self) -> bool {
+        self.bytes_since == 0
+    }
+
+    fn due_at(&self) -> Option<Timestamp> {
+        self.changed_at.map(|changed_at| changed_at + self.every)
+    }
+
+    fn is_due(&self, at: Timestamp) -> bool {
+        self.due_at().is_some_and(|due| due <= at || self.bytes_since >= self.every_bytes.max(self.last_size))
+    }
+}
+
+/// The first round of decisions on these clusters, as if each had just been listed.
+pub fn plan(
+    opening: Vec<Input>,
+    clusters: Vec<(Name, Vec<Event>)>,
+    at: Timestamp,
+) -> Result<Vec<Decision>, Error> {
+    let mut core = Core::new(Uuid::nil());
+    core.set_checkpoint_bytes(u64::MAX);
+    core.lead(opening, at);
+    for (cluster, events) in clusters {
+        events.into_iter().for_each(|event| core.submit(Input::Event { cluster: cluster.clone(), event }));
+        core.submit(Input::View { cluster, fresh: true });
+    }
+    Ok(core.step(at, &mut MemoryLog::new(Uuid::nil()))?.decisions().cloned().collect())
+}

@@ -1,0 +1,158 @@
+//! The state that a journal's records add up to, and its snapshots.
+
+use std::collections::BTreeMap;
+
+use salve_engine::Engine;
+use salve_journal::{Entry, Hash, Position};
+use salve_proto::wire::{Ask, Config, Input, Record, codec};
+use salve_proto::{Name, Timestamp};
+use serde::{Deserialize, Serialize};
+use uuid::Uuid;
+
+use crate::batch::{Batch, Header};
+use crate::sources::{Cursor, Progress};
+use crate::{Error, Recorded};
+
+pub(crate) struct Fold {
+    pub journal: Uuid,
+    pub engine: Engine,
+    pub position: Position,
+    /// The last flags that were recorded, which a backtest starts from.
+    pub config: Option<Config>,
+    pub progress: BTreeMap<Name, Progress>,
+}
+
+/// Follows the engine's bytes in a snapshot, and is followed by its own length.
+#[derive(Serialize, Deserialize)]
+struct Trailer {
+    journal: Uuid,
+    position: (u64, u64, i64, [u8; 32]),
+    config: Option<Config>,
+    progress: BTreeMap<Name, Progress>,
+}
+
+impl Trailer {
+    fn split(state: &[u8], seq: u64) -> Result<(&[u8], Self), Error> {
+        let split = || {
+            let (rest, length) = state.split_last_chunk()?;
+            rest.split_at_checked(rest.len().checked_sub(u64::from_be_bytes(*length).try_into().ok()?)?)
+        };
+        let (engine, trailer) = split().ok_or_else(|| unreadable(seq, "it is cut short"))?;
+        Ok((engine, codec::decode(trailer).map_err(|cause| unreadable(seq, cause))?))
+    }
+
+    fn position(&self) -> Position {
+        let (number, seq, at, hash) = self.position;
+        Position { number, seq, at, hash: Hash(hash) }
+    }
+}
+
+fn unreadable(seq: u64, cause: impl ToString) -> Error {
+    Error::unreadable(format!("the snapshot at record {seq}"), cause)
+}
+
+impl Fold {
+    pub fn new(journal: Uuid) -> Self {
+        let (engine, position) = (Engine::new(journal), Position::origin(journal));
+        Self { journal, engine, position, config: None, progress: BTreeMap::new() }
+    }
+
+    /// The state at the newest usable snapshot that is no later than `until`, or else at the origin.
+    pub fn nearest(recorded: &impl Recorded, until: Option<Timestamp>) -> Result<Self, Error> {
+        let base = recorded.base();
+        let is_early_enough = |position: &Position| until.is_none_or(|until| position.at <= until.millis());
+        if let Some(asked) = until.filter(|_| base.seq > 0 && !is_early_enough(&base)) {
+            return Err(Error::BeforeHistory { asked, kept: Timestamp::from_millis(base.at) });
+        }
+        for position in recorded.snapshots().iter().rev().filter(|it| **it != base && is_early_enough(it)) {
+            match Self::at(recorded, position) {
+                // Another release wrote it. The records before it still tell the same story.
+                Err(error @ Error::Unreadable { .. }) => tracing::warn!("{error}; going further back"),
+                result => return result,
+            }
+        }
+        Self::at_base(recorded)
+    }
+
+    pub fn at_base(recorded: &impl Recorded) -> Result<Self, Error> {
+        match recorded.base() {
+            base if base.seq == 0 => Ok(Self::new(recorded.id())),
+            base => Self::at(recorded, &base),
+        }
+    }
+
+    fn at(recorded: &impl Recorded, position: &Position) -> Result<Self, Error> {
+        let fold = Self::restore(&recorded.snapshot(position)?, position.seq)?;
+        if (fold.journal, fold.position) != (recorded.id(), *position) {
+            return Err(Error::damaged(format!(
+                "the snapshot at record {} is of another journal",
+                position.seq
+            )));
+        }
+        Ok(fold)
+    }
+
+    pub fn snapshot(&self) -> Result<Vec<u8>, Error> {
+        let Position { number, seq, at, hash } = self.position;
+        let (journal, config, progress) = (self.journal, self.config.clone(), self.progress.clone());
+        let trailer =
+            codec::encode(&Trailer { journal, position: (number, seq, at, hash.0), config, progress });
+        let too_large = |_| Error::TooLarge("a snapshot".into());
+        let (mut state, trailer) = (self.engine.snapshot().map_err(too_large)?, trailer.map_err(too_large)?);
+        state.extend_from_slice(&trailer);
+        state.extend((trailer.len() as u64).to_be_bytes());
+        Ok(state)
+    }
+
+    /// `seq` names the snapshot in an error.
+    fn restore(state: &[u8], seq: u64) -> Result<Self, Error> {
+        let (engine, trailer) = Trailer::split(state, seq)?;
+        let engine = Engine::restore(engine).map_err(|cause| unreadable(seq, cause))?;
+        let (position, Trailer { journal, config, progress, .. }) = (trailer.position(), trailer);
+        Ok(Self { journal, engine, position, config, progress })
+    }
+
+    /// The journal that a snapshot is of, and where in it it was taken.
+    pub fn place_of(state: &[u8], seq: u64) -> Result<(Uuid, Position), Error> {
+        Trailer::split(state, seq).map(|(_, trailer)| (trailer.journal, trailer.position()))
+    }
+
+    /// Applies what was recorded, and decides nothing.
+    pub fn follow(&mut self, entry: &Entry, batch: &Batch) -> Result<(), Error> {
+        entry.check_follows(&self.position)?;
+        batch.numbered().for_each(|(seq, record)| self.apply(seq, batch.at, record));
+        self.close(entry, &batch.header.cursors);
+        Ok(())
+    }
+
+    pub fn apply(&mut self, seq: u64, at: Timestamp, record: &Record) {
+        match record {
+            Record::Input(Input::Configure(config)) => self.config = Some(Config::clone(config)),
+            Record::Input(input) => drop(forgotten(input).map(|cluster| self.progress.remove(cluster))),
+            Record::Output(_) => {}
+        }
+        self.engine.apply(seq, at, record);
+    }
+
+    /// Ends a batch whose records have been applied.
+    pub fn close(&mut self, entry: &Entry, cursors: &[(Name, Cursor)]) {
+        for (cluster, cursor) in cursors {
+            self.progress.entry(cluster.clone()).or_default().advance(*cursor);
+        }
+        self.position = entry.end();
+    }
+
+    pub fn time(&self) -> Timestamp {
+        Timestamp::from_millis(self.position.at)
+    }
+}
+
+pub(crate) fn forgotten(input: &Input) -> Option<&Name> {
+    let Input::Request(request) = input else { return None };
+    if let Ask::Forget(cluster) = &request.ask { Some(cluster) } else { None }
+}
+
+/// Whether `next` is the entry that was written just after this very snapshot.
+pub(crate) fn vouches_for(next: &Entry, snapshot: &[u8]) -> Result<bool, Error> {
+    Ok(Header::of(next)?.snapshot == Some(Hash::of(&[snapshot]).0))
+}

@@ -1,0 +1,116 @@
+//! How the rest of the process reaches a running planner.
+
+use std::sync::Arc;
+
+use prometheus_client::registry::Registry;
+use salve_engine::Engine;
+use salve_journal::Position;
+use salve_proto::wire::Input;
+use salve_proto::{Decision, Timestamp};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use tokio::sync::{mpsc, oneshot, watch};
+
+use super::metrics::Metrics;
+use super::{Clock, check_size};
+use crate::{Error, Feed, History};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Role {
+    Starting,
+    Leader,
+    Follower,
+    Halted,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Health {
+    pub role: Role,
+    pub epoch: u64,
+    /// The last record in the local journal.
+    pub seq: u64,
+    /// Why it has halted, or cannot follow.
+    pub cause: Option<String>,
+}
+
+impl Health {
+    pub fn is_ready(&self) -> bool {
+        matches!(self.role, Role::Leader | Role::Follower)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Receipt {
+    pub seq: u64,
+    /// Those that were committed with it.
+    pub decisions: Vec<Decision>,
+}
+
+pub(super) type Reply = oneshot::Sender<Result<Receipt, Error>>;
+type Query = Box<dyn FnOnce(&Engine, Timestamp) + Send>;
+
+pub(super) enum Call {
+    Query(Query),
+    Submit(Input, Reply),
+    Trim(Position, oneshot::Sender<()>),
+    Halt(Error),
+}
+
+#[derive(Clone)]
+pub struct Handle {
+    pub(super) calls: mpsc::Sender<Call>,
+    pub(super) health: watch::Receiver<Health>,
+    pub(super) history: History,
+    pub(super) metrics: Arc<Metrics>,
+    pub(super) clock: Clock,
+}
+
+impl Handle {
+    pub fn health(&self) -> Health {
+        self.health.borrow().clone()
+    }
+
+    pub fn history(&self) -> History {
+        self.history.clone()
+    }
+
+    pub fn register_metrics(&self, registry: &mut Registry) {
+        self.metrics.register(registry);
+    }
+
+    /// The feed after record `after`, or from now on.
+    pub fn follow(&self, after: Option<u64>) -> Feed {
+        Feed::new(self.history(), self.health.clone(), after.unwrap_or_else(|| self.history.head().seq))
+    }
+
+    /// Reads committed state, between two steps. Nothing is decided meanwhile, so keep it short.
+    pub async fn with_engine<T: Send + 'static>(
+        &self,
+        read: impl FnOnce(&Engine, Timestamp) -> T + Send + 'static,
+    ) -> Result<T, Error> {
+        self.call(|reply| {
+            Call::Query(Box::new(move |engine, now| {
+                if !reply.is_closed() {
+                    let _ = reply.send(read(engine, now));
+                }
+            }))
+        })
+        .await
+    }
+
+    /// Returns once the input is committed. A person's request is first put to the engine, which may refuse it.
+    pub async fn submit(&self, input: Input) -> Result<Receipt, Error> {
+        check_size(&input, "the request")?;
+        if self.health.borrow().role != Role::Leader {
+            return Err(Error::NotLeader);
+        }
+        self.call(|reply| Call::Submit(input, reply)).await?
+    }
+
+    pub(super) async fn call<T>(&self, call: impl FnOnce(oneshot::Sender<T>) -> Call) -> Result<T, Error> {
+        let (reply, answer) = oneshot::channel();
+        self.calls.send(call(reply)).await.map_err(|_| Error::Stopped)?;
+        answer.await.map_err(|_| Error::Stopped)
+    }
+}

@@ -1,0 +1,181 @@
+use std::collections::BTreeSet;
+use std::sync::Mutex;
+use std::sync::atomic::AtomicU64;
+use std::time::{Duration, Instant};
+
+use prometheus_client::metrics::counter::Counter;
+use prometheus_client::metrics::family::Family;
+use prometheus_client::metrics::gauge::Gauge;
+use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
+use prometheus_client::registry::Registry;
+use salve_journal::Reader;
+use salve_proto::wire::EventBatch;
+use salve_proto::{Guard, Name, Timestamp};
+
+use super::{Health, Role};
+use crate::{Core, FeedBody, FeedEvent};
+
+/// Gauges that take a scan are read this often.
+const SAMPLE_EVERY: Duration = Duration::from_secs(1);
+
+type Labels = Vec<(&'static str, String)>;
+
+pub(super) struct Metrics {
+    pub leader: Gauge,
+    pub halted: Gauge,
+    pub feed_lag: Gauge,
+    pub relists: Counter,
+    pub commit_seconds: Histogram,
+    epoch: Gauge,
+    event_lag: Gauge<f64, AtomicU64>,
+    events: Counter,
+    stale: Family<Labels, Gauge>,
+    holds: Family<Labels, Gauge>,
+    decisions: Family<Labels, Counter>,
+    repairs: Family<Labels, Counter>,
+    set_aside: Family<Labels, Counter>,
+    unresolved: Gauge,
+    journal_bytes: Gauge,
+    journal_records: Gauge,
+    sampled: Mutex<Sampled>,
+}
+
+#[derive(Default)]
+struct Sampled {
+    at: Option<Instant>,
+    /// The journal's base and head then. While they stand still, so does every gauge.
+    span: (u64, u64),
+    clusters: BTreeSet<Name>,
+}
+
+impl Default for Metrics {
+    fn default() -> Self {
+        Self {
+            leader: Gauge::default(),
+            halted: Gauge::default(),
+            feed_lag: Gauge::default(),
+            relists: Counter::default(),
+            commit_seconds: Histogram::new(exponential_buckets(0.0005, 2.0, 15)),
+            epoch: Gauge::default(),
+            event_lag: Gauge::default(),
+            events: Counter::default(),
+            stale: Family::default(),
+            holds: Family::default(),
+            decisions: Family::default(),
+            repairs: Family::default(),
+            set_aside: Family::default(),
+            unresolved: Gauge::default(),
+            journal_bytes: Gauge::default(),
+            journal_records: Gauge::default(),
+            sampled: Mutex::default(),
+        }
+    }
+}
+
+fn labels<const N: usize>(pairs: [(&'static str, &str); N]) -> Labels {
+    pairs.map(|(name, value)| (name, value.to_owned())).into()
+}
+
+impl Metrics {
+    pub fn register(&self, registry: &mut Registry) {
+        let salve = registry.sub_registry_with_prefix("salve");
+        salve.register("leader", "1 while this planner leads", self.leader.clone());
+        salve.register("halted", "1 once this planner has halted", self.halted.clone());
+        salve.register("epoch", "The epoch of the last leader", self.epoch.clone());
+        salve.register(
+            "event_lag_seconds",
+            "How old the last batch of events was when read",
+            self.event_lag.clone(),
+        );
+        salve.register("events", "Events received", self.events.clone());
+        salve.register("cluster_stale", "1 while a cluster's view is stale", self.stale.clone());
+        salve.register("holds", "Targets that a guard holds", self.holds.clone());
+        salve.register("decisions", "Decisions committed", self.decisions.clone());
+        salve.register("repairs", "Outcomes of commands", self.repairs.clone());
+        salve.register("commands_unresolved", "Commands without a result", self.unresolved.clone());
+        salve.register("journal_bytes", "Size of the local journal", self.journal_bytes.clone());
+        salve.register("journal_records", "Position of the journal's head", self.journal_records.clone());
+        salve.register("commit_seconds", "Time to commit one batch", self.commit_seconds.clone());
+        salve.register("messages_set_aside", "Messages that could not be used", self.set_aside.clone());
+        salve.register("relists", "Requests to a watcher to list again", self.relists.clone());
+        salve.register("feed_lag_records", "Records that the NATS feed is behind", self.feed_lag.clone());
+    }
+
+    pub fn set_health(&self, health: &Health) {
+        self.leader.set((health.role == Role::Leader).into());
+        self.epoch.set(health.epoch as i64);
+        self.journal_records.set(health.seq as i64);
+    }
+
+    /// Only the leader reports on the fleet, so that a sum over planners counts it once.
+    pub fn step_down(&self) {
+        self.stale.clear();
+        self.holds.clear();
+        self.event_lag.set(0.0);
+        [&self.leader, &self.unresolved, &self.feed_lag].iter().for_each(|gauge| _ = gauge.set(0));
+    }
+
+    pub fn count_events(&self, batch: &EventBatch, now: Timestamp) {
+        self.events.inc_by(batch.events.len() as u64);
+        self.event_lag.set(Duration::from(now - batch.sent_at).as_secs_f64());
+    }
+
+    /// Returns the new count.
+    pub fn count_set_aside(&self, cluster: &str, reason: &str) -> u64 {
+        self.set_aside.get_or_create(&labels([("cluster", cluster), ("reason", reason)])).inc() + 1
+    }
+
+    pub fn count(&self, event: &FeedEvent) {
+        match &event.body {
+            FeedBody::Decision(decision) => {
+                let (action, guard) =
+                    (decision.action.as_deref().unwrap_or(""), decision.guard.map_or("", Guard::as_str));
+                let labels =
+                    labels([("verdict", decision.verdict.as_str()), ("action", action), ("guard", guard)]);
+                self.decisions.get_or_create(&labels).inc();
+            }
+            FeedBody::Outcome(outcome) => {
+                self.repairs
+                    .get_or_create(&labels([
+                        ("action", &outcome.action),
+                        ("result", outcome.result.as_str()),
+                    ]))
+                    .inc();
+            }
+            FeedBody::Head(_) => {}
+        }
+    }
+
+    /// True if it was time to.
+    pub fn sample_journal(&self, reader: &Reader) -> bool {
+        let mut sampled = self.sampled.lock().expect("sampling does not panic");
+        let span = (reader.base().seq, reader.head().seq);
+        if sampled.at.is_some_and(|at| span == sampled.span || at.elapsed() < SAMPLE_EVERY) {
+            return false;
+        }
+        (sampled.at, sampled.span) = (Some(Instant::now()), span);
+        self.journal_bytes.set(reader.bytes_from(&reader.base()) as i64);
+        true
+    }
+
+    pub fn sample(&self, core: &Core, reader: &Reader) {
+        if !self.sample_journal(reader) {
+            return;
+        }
+        let engine = core.engine();
+        self.unresolved.set(engine.unresolved_commands().count() as i64);
+        let holds = engine.holds_by_guard();
+        for guard in Guard::ALL {
+            self.holds
+                .get_or_create(&labels([("guard", guard.as_str())]))
+                .set(holds.get(guard).map_or(0, |&count| count as i64));
+        }
+        let mut sampled = self.sampled.lock().expect("sampling does not panic");
+        let mut gone = std::mem::take(&mut sampled.clusters);
+        for (cluster, is_fresh) in engine.views() {
+            self.stale.get_or_create(&labels([("cluster", cluster)])).set((!is_fresh).into());
+            sampled.clusters.insert(gone.take(cluster).unwrap_or_else(|| cluster.clone()));
+        }
+        gone.iter().for_each(|cluster| _ = self.stale.remove(&labels([("cluster", cluster)])));
+    }
+}

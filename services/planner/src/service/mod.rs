@@ -1,0 +1,151 @@
+//! The planner as a service. The core runs on a thread of its own, since it blocks on the disk; the lease, the
+//! subscribers' feed and retention are tasks beside it.
+
+mod follower;
+mod handle;
+mod leader;
+mod lease;
+mod metrics;
+mod publisher;
+mod retention;
+mod traces;
+mod worker;
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use salve_bus::Bus;
+use salve_journal::Journal;
+use salve_proto::Timestamp;
+use salve_proto::wire::{Input, codec};
+use tokio::sync::{mpsc, watch};
+use tokio::task::JoinSet;
+use tokio_util::sync::CancellationToken;
+use uuid::Uuid;
+
+pub use handle::{Handle, Health, Receipt, Role};
+pub use retention::Retention;
+
+use self::handle::Call;
+use self::lease::Lease;
+use self::worker::Worker;
+use crate::{Error, History};
+
+pub type Clock = Arc<dyn Fn() -> Timestamp + Send + Sync>;
+
+#[derive(Clone, Debug)]
+pub struct Options {
+    pub data_dir: PathBuf,
+    pub fleet: String,
+    /// Recorded after each takeover: the mode, and the policies from files.
+    pub opening: Vec<Input>,
+    pub retention: Retention,
+    /// Copy the local journal to JetStream if nothing was ever written there, where that would else be a halt.
+    pub seed_stream: bool,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        let (data_dir, opening, retention) = Default::default();
+        Self { data_dir, fleet: "default".into(), opening, retention, seed_stream: false }
+    }
+}
+
+pub struct Planner {
+    bus: Bus,
+    options: Options,
+    journal: Journal,
+    handle: Handle,
+    health: watch::Sender<Health>,
+    calls: mpsc::Receiver<Call>,
+}
+
+impl Planner {
+    /// Opens and locks the journal.
+    pub async fn start(bus: Bus, options: Options) -> Result<Self, Error> {
+        Self::start_with_clock(bus, options, Arc::new(Timestamp::now)).await
+    }
+
+    pub async fn start_with_clock(bus: Bus, options: Options, clock: Clock) -> Result<Self, Error> {
+        options.opening.iter().try_for_each(|input| check_size(input, "the policies from files"))?;
+        options.retention.prepare()?;
+        let dir = options.data_dir.clone();
+        let journal = blocking(move || Ok(Journal::open(&dir, Uuid::new_v4())?)).await?;
+        let health = watch::Sender::new(Health {
+            role: Role::Starting,
+            epoch: 0,
+            seq: journal.head().seq,
+            cause: None,
+        });
+        let (caller, calls) = mpsc::channel(64);
+        let history = History::of(journal.reader());
+        let handle =
+            Handle { calls: caller, health: health.subscribe(), history, metrics: Arc::default(), clock };
+        Ok(Self { bus, options, journal, handle, health, calls })
+    }
+
+    pub fn handle(&self) -> Handle {
+        self.handle.clone()
+    }
+
+    /// An error means that the planner has halted, and sends nothing more.
+    pub async fn run(self, stop: CancellationToken) -> Result<(), Error> {
+        let Self { bus, options, journal, handle, health, calls } = self;
+        let Some(hub) = stop.run_until_cancelled(bus.hub()).await.transpose()? else { return Ok(()) };
+        // Dropping this future stops the thread too.
+        let stop = stop.child_token();
+        let _stop_on_drop = stop.clone().drop_guard();
+        let (mut tasks, published) = (JoinSet::new(), watch::Sender::new(0));
+        let lease = hub.shared().map(|shared| Lease::new(shared.clone(), &options.data_dir)).transpose()?;
+        if let Some((shared, lease)) = hub.shared().zip(lease.as_ref()) {
+            tasks.spawn(lease.clone().keep());
+            tasks.spawn(publisher::run(
+                shared.feed(),
+                handle.clone(),
+                options.fleet.clone(),
+                published.clone(),
+            ));
+        }
+        let sharing = hub.shared().map(|shared| (shared.clone(), published.subscribe()));
+        tasks.spawn(options.retention.clone().run(handle.clone(), sharing));
+        tasks.spawn(retention::scrub(handle.clone()));
+
+        let (runtime, metrics) = (tokio::runtime::Handle::current(), handle.metrics.clone());
+        let worker = Worker {
+            runtime,
+            hub,
+            lease: lease.clone(),
+            options,
+            journal,
+            handle,
+            health: health.clone(),
+            calls,
+            stop,
+        };
+        let result = blocking(move || worker.run()).await;
+        metrics.leader.set(0);
+        metrics.halted.set(result.is_err().into());
+        let role = if result.is_err() { Role::Halted } else { Role::Starting };
+        health.send_modify(|health| {
+            (health.role, health.cause) = (role, result.as_ref().err().map(Error::to_string))
+        });
+        tasks.shutdown().await;
+        if let Some(lease) = lease {
+            lease.release().await;
+        }
+        result
+    }
+}
+
+async fn blocking<T: Send + 'static>(
+    work: impl FnOnce() -> Result<T, Error> + Send + 'static,
+) -> Result<T, Error> {
+    tokio::task::spawn_blocking(work).await.map_err(|error| Error::Crashed(error.to_string()))?
+}
+
+fn check_size(input: &Input, what: &str) -> Result<(), Error> {
+    match codec::encode(input) {
+        Ok(bytes) if bytes.len() <= salve_bus::MAX_BATCH_BYTES => Ok(()),
+        _ => Err(Error::TooLarge(what.into())),
+    }
+}

@@ -1,0 +1,85 @@
+//! The planner's thread: recover, follow until it may lead, lead until it may not.
+
+use salve_bus::Hub;
+use salve_journal::Journal;
+use salve_proto::Timestamp;
+use tokio::sync::{mpsc, watch};
+use tokio_util::sync::CancellationToken;
+
+use super::handle::Call;
+use super::lease::Lease;
+use super::{Handle, Health, Options, Role};
+use crate::{Core, Error};
+
+pub(super) struct Worker {
+    pub runtime: tokio::runtime::Handle,
+    pub hub: Hub,
+    /// None on the in-process bus, where the journal's lock makes this the only planner.
+    pub lease: Option<Lease>,
+    pub options: Options,
+    pub journal: Journal,
+    pub handle: Handle,
+    pub health: watch::Sender<Health>,
+    pub calls: mpsc::Receiver<Call>,
+    pub stop: CancellationToken,
+}
+
+impl Worker {
+    pub fn run(mut self) -> Result<(), Error> {
+        loop {
+            match self.term() {
+                Ok(()) | Err(Error::Stopped) => return Ok(()),
+                Err(Error::Fenced) => {
+                    tracing::warn!("this planner has lost the lead, and follows");
+                    self.health.send_modify(|health| health.role = Role::Follower);
+                    self.handle.metrics.step_down();
+                }
+                Err(error) => return Err(error),
+            }
+        }
+    }
+
+    fn term(&mut self) -> Result<(), Error> {
+        let mut core = Core::recover(&self.journal.reader())?;
+        if let Some(shared) = self.hub.shared().cloned() {
+            self.follow(&shared, &mut core)?;
+        }
+        self.options.retention.pace_checkpoints(&mut core);
+        self.lead(&mut core)
+    }
+
+    pub fn now(&self) -> Timestamp {
+        (self.handle.clock)()
+    }
+
+    /// Waits for `future`, or for the order to stop.
+    pub fn wait<T>(&self, future: impl Future<Output = T>) -> Result<T, Error> {
+        self.runtime.block_on(self.stop.run_until_cancelled(future)).ok_or(Error::Stopped)
+    }
+
+    pub fn may_lead(&self) -> bool {
+        self.lease.as_ref().is_none_or(Lease::is_held)
+    }
+
+    pub fn report(&self, role: Role, core: &Core, cause: Option<String>) {
+        let health = Health { role, epoch: core.epoch(), seq: core.position().seq, cause };
+        self.handle.metrics.set_health(&health);
+        self.health.send_if_modified(|old| std::mem::replace(old, health.clone()) != health);
+    }
+
+    /// Answers a call in the way that a planner does which is not recording anything.
+    pub fn serve(&mut self, call: Call, core: &Core) -> Result<(), Error> {
+        match call {
+            Call::Query(read) => read(core.engine(), self.now()),
+            Call::Submit(_, reply) => drop(reply.send(Err(Error::NotLeader))),
+            Call::Trim(position, done) => {
+                if self.journal.reader().snapshots().contains(&position) {
+                    self.journal.trim(&position)?;
+                }
+                let _ = done.send(());
+            }
+            Call::Halt(error) => return Err(error),
+        }
+        Ok(())
+    }
+}
