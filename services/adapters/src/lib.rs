@@ -12,6 +12,8 @@ pub mod mongodb;
 pub mod pods;
 mod policy;
 mod problem;
+#[cfg(test)]
+mod properties;
 mod saved;
 mod strict;
 pub mod volumes;

@@ -1,6 +1,6 @@
 //! Saved objects, as the policies and events that a planner takes.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::str::FromStr;
 
@@ -73,12 +73,12 @@ pub fn saved_events(
     for status in statuses {
         objects.extend(status.read(documents, at)?.into_iter().map(keyed));
     }
-    let workloads = join_workload_clusters(&mut objects);
+    join_workload_clusters(&mut objects);
 
     let kinds = Watched::all().map(|watched| watched.kind).chain([Kind::MongodbStatus, Kind::FdbStatus]);
     let requests = request_kinds.iter().map(|request| Feed::within(Kind::Remediation, &request.kind));
     let mut events = vec![Event::Started];
-    for feed in kinds.map(Feed::of).chain(requests).chain(workloads) {
+    for feed in kinds.map(Feed::of).chain(requests) {
         events.push(Event::ListBegin(feed.clone()));
         let listed = objects.extract_if(.., |key, _| feed.covers(key.kind, &key.namespace));
         events.extend(listed.map(|(_, object)| Event::from(object)));
@@ -91,39 +91,27 @@ fn keyed(object: Object) -> (Key, Object) {
     (object.meta.key(), object)
 }
 
-/// Saved Nodes do not say which cluster they came from, so each Cluster API Machine takes the one of its name.
+/// Saved Nodes do not say which cluster they came from, so every Cluster counts as hosting itself.
 /// Few people save the Cluster object, so a missing one counts as ready.
-fn join_workload_clusters(objects: &mut BTreeMap<Key, Object>) -> BTreeSet<Feed> {
-    let (mut feeds, mut joined) = (BTreeSet::new(), Vec::new());
-    for Object { meta, body } in objects.values().filter(|object| object.meta.kind == Kind::CapiMachine) {
-        let (Some(name), Body::Machine(machine)) = (meta.label(CAPI_CLUSTER_LABEL), body) else { continue };
-        let scope = format!("{}/{name}", meta.namespace);
-        if feeds.insert(Feed::within(Kind::Node, &scope)) {
-            let long_ago = Some(Timestamp::default());
-            let ready = CapiCluster {
-                own_nodes: false,
-                paused: false,
-                infrastructure_ready: long_ago,
-                control_plane_initialized: long_ago,
-            };
-            joined.push(Object {
-                meta: Meta::new(Kind::CapiCluster, &meta.namespace, name),
-                body: Body::CapiCluster(ready),
-            });
-        }
-        if let Some(node) =
-            machine.node.as_ref().and_then(|node| objects.get(&Key::new(Kind::Node, "", node)))
-        {
-            joined.push(Object {
-                meta: Meta { namespace: scope.into(), ..node.meta.clone() },
-                body: node.body.clone(),
-            });
+fn join_workload_clusters(objects: &mut BTreeMap<Key, Object>) {
+    let machines = objects.values().map(|object| &object.meta).filter(|meta| meta.kind == Kind::CapiMachine);
+    let cluster_of = |machine: &Meta| {
+        Some(Meta::new(Kind::CapiCluster, &machine.namespace, machine.label(CAPI_CLUSTER_LABEL)?))
+    };
+    for meta in machines.filter_map(cluster_of).collect::<Vec<_>>() {
+        let long_ago = Some(Timestamp::default());
+        let ready = CapiCluster {
+            infrastructure_ready: long_ago,
+            control_plane_initialized: long_ago,
+            ..CapiCluster::default()
+        };
+        objects.entry(meta.key()).or_insert(Object { meta, body: Body::CapiCluster(ready) });
+    }
+    for object in objects.values_mut() {
+        if let Body::CapiCluster(cluster) = &mut object.body {
+            cluster.own_nodes = true;
         }
     }
-    for object in joined {
-        objects.entry(object.meta.key()).or_insert(object);
-    }
-    feeds
 }
 
 impl StatusFile {

@@ -1,9 +1,11 @@
 //! Turns a policy's JSON into a type: lenient about quoting, strict about names.
 
 use std::fmt::{self, Display};
+use std::iter::Peekable;
 
-use serde::de::value::{MapDeserializer, SeqDeserializer};
-use serde::de::{self, DeserializeOwned, Deserializer, IntoDeserializer, Visitor};
+use serde::de::{
+    self, DeserializeOwned, DeserializeSeed, Deserializer, IntoDeserializer, MapAccess, SeqAccess, Visitor,
+};
 use serde_json::Value;
 
 /// A field that is wrong, as a path from the object's root, and why.
@@ -26,7 +28,7 @@ impl Invalid {
 
 /// Reads `value`, which stands at `path` in its object.
 pub(crate) fn from_value<T: DeserializeOwned>(value: &Value, path: &str) -> Result<T, Invalid> {
-    T::deserialize(Field { value, path: path.to_owned() }).map_err(|error| error.or_at(path))
+    Field { value, path: path.to_owned() }.read(std::marker::PhantomData)
 }
 
 /// A field that slipped out of `spec`, or a misspelt `annotations`, would be dropped as silently as any other.
@@ -124,15 +126,37 @@ impl Field<'_> {
         let entries = entries
             .filter(|(_, value)| keep_nulls || !value.is_null())
             .map(|(key, value)| (key.as_str(), Field { value, path: format!("{}.{key}", self.path) }));
-        visitor.visit_map(MapDeserializer::new(entries)).map_err(|error: Invalid| error.or_at(&self.path))
+        visitor.visit_map(Children(entries.peekable()))
+    }
+
+    /// A type's own conversion fails without knowing where it is.
+    fn read<'de, S: DeserializeSeed<'de>>(self, seed: S) -> Result<S::Value, Invalid> {
+        let path = self.path.clone();
+        seed.deserialize(self).map_err(|error| error.or_at(&path))
     }
 }
 
-impl<'de> IntoDeserializer<'de, Invalid> for Field<'_> {
-    type Deserializer = Self;
+/// The entries of a mapping, or the items of a list.
+struct Children<I>(I);
 
-    fn into_deserializer(self) -> Self {
-        self
+impl<'de, 'v, I: Iterator<Item = (&'v str, Field<'v>)>> MapAccess<'de> for Children<Peekable<I>> {
+    type Error = Invalid;
+
+    fn next_key_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<Option<S::Value>, Invalid> {
+        self.0.peek().map(|(key, _)| seed.deserialize(key.into_deserializer())).transpose()
+    }
+
+    fn next_value_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<S::Value, Invalid> {
+        let (_, field) = self.0.next().ok_or_else(|| Invalid::new("", "a value without a key"))?;
+        field.read(seed)
+    }
+}
+
+impl<'de, 'v, I: Iterator<Item = Field<'v>>> SeqAccess<'de> for Children<I> {
+    type Error = Invalid;
+
+    fn next_element_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<Option<S::Value>, Invalid> {
+        self.0.next().map(|field| field.read(seed)).transpose()
     }
 }
 
@@ -171,7 +195,7 @@ impl<'de> Deserializer<'de> for Field<'_> {
     }
 
     fn deserialize_string<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Invalid> {
-        visitor.visit_string(self.text()?).map_err(|error: Invalid| error.or_at(&self.path))
+        visitor.visit_string(self.text()?)
     }
 
     fn deserialize_option<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Invalid> {
@@ -189,7 +213,7 @@ impl<'de> Deserializer<'de> for Field<'_> {
     fn deserialize_seq<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Invalid> {
         let items = self.value.as_array().ok_or_else(|| self.wrong("a list"))?.iter().enumerate();
         let fields = items.map(|(index, value)| Field { value, path: format!("{}[{index}]", self.path) });
-        visitor.visit_seq(SeqDeserializer::new(fields))
+        visitor.visit_seq(Children(fields))
     }
 
     fn deserialize_map<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Invalid> {
@@ -215,6 +239,6 @@ impl<'de> Deserializer<'de> for Field<'_> {
         // An unquoted `status: False` arrives as a boolean, without its capital.
         let text = self.text()?;
         let name = names.iter().copied().find(|name| name.eq_ignore_ascii_case(&text)).unwrap_or(&text);
-        visitor.visit_enum(name.into_deserializer()).map_err(|error: Invalid| error.or_at(&self.path))
+        visitor.visit_enum(name.into_deserializer())
     }
 }

@@ -10,7 +10,7 @@ use crate::{Invalid, Problem, fdb, machines, meta, mongodb, pods, policy, strict
 
 type Project = fn(&Value) -> Result<Body, Invalid>;
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug)]
 pub struct Watched {
     pub kind: Kind,
     pub group: &'static str,

@@ -10,8 +10,8 @@ use crate::Options;
 
 /// A planner sends a command again only until it has the result, so the latest few are enough.
 const REMEMBERED_MAX: usize = 4096;
-/// A deposed leader's commands have expired long before this. A planner that was given a new journal counts
-/// its epochs from 1 again, and is obeyed once the higher epoch has been silent for this long.
+/// A deposed leader's commands have expired long before this. Without a lapse, one epoch that was set too high
+/// would bar every planner for as long as the executor runs.
 const FENCE_LAPSE: Span = Span::minutes(10);
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -28,7 +28,7 @@ pub enum Admit {
 #[derive(Clone, Debug)]
 enum Known {
     Cancelled,
-    Finished(CommandResult),
+    Finished(Box<CommandResult>),
 }
 
 #[derive(Clone, Debug)]
@@ -68,7 +68,7 @@ impl Admission {
             self.fence = (epoch, now);
         }
         if let Some(Known::Finished(result)) = self.known.get(&command.id) {
-            return Admit::Answered(result.clone());
+            return Admit::Answered((**result).clone());
         }
         if !self.running.insert(command.id) {
             return Admit::Running;
@@ -115,7 +115,7 @@ impl Admission {
         if result.outcome == OutcomeKind::Refused {
             self.recent.retain(|(_, id)| *id != result.id);
         }
-        self.remember(result.id, Known::Finished(result.clone()));
+        self.remember(result.id, Known::Finished(Box::new(result.clone())));
     }
 
     fn remember(&mut self, id: Uuid, known: Known) {

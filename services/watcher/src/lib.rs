@@ -2,6 +2,7 @@
 
 mod fdb;
 mod feed;
+mod leads;
 mod mongodb;
 mod poller;
 mod publish;

@@ -1,20 +1,20 @@
 //! One incarnation: a task for each feed, a probe every 10 s, and the events and heartbeats that follow.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::convert::Infallible;
-use std::sync::Arc;
 use std::time::Duration;
 
 use salve_adapters::Watched;
 use salve_adapters::api::{Api, ApiError};
-use salve_adapters::machines::remediation::{self, RequestKind};
+use salve_adapters::machines::remediation::RequestKind;
 use salve_proto::Timestamp;
-use salve_proto::wire::{Body, Event, Feed, Key, Kind, Object, qualified};
+use salve_proto::wire::{Event, Feed, Kind};
 use tokio::sync::{mpsc, watch};
 use tokio::task::{AbortHandle, JoinSet};
 use tokio::time::Instant;
 
 use crate::feed::{Message, Outlet};
+use crate::leads::Leads;
 use crate::sources::{self, Probe, Reader, Source};
 use crate::view::{Update, View};
 use crate::{Options, Seen};
@@ -41,9 +41,7 @@ pub(crate) struct Session {
     own_namespace: String,
     view: View,
     seen: watch::Sender<Seen>,
-    /// The policies and Clusters that decide which further feeds there are.
-    leads: BTreeMap<Key, Arc<Object>>,
-    file_policies: Vec<Object>,
+    leads: Leads,
     request_kinds: Vec<RequestKind>,
     running: BTreeMap<Feed, Running>,
     feeds_by_task: BTreeMap<u64, Feed>,
@@ -67,8 +65,7 @@ impl Session {
             api,
             view: View::started(),
             seen: watch::Sender::new(Seen::with_files(&options.policies)),
-            leads: BTreeMap::new(),
-            file_policies: salve_adapters::policies(&options.policies).unwrap_or_default(),
+            leads: Leads::with_files(&options.policies),
             request_kinds: Vec::new(),
             running: BTreeMap::new(),
             feeds_by_task: BTreeMap::new(),
@@ -100,7 +97,7 @@ impl Session {
                 Some(reply) = self.probing.join_next() => self.probe_ended(reply.ok()?),
                 Some(Err(ended)) = self.tasks.join_next() => if ended.is_panic() { return None },
                 () = tokio::time::sleep_until(self.next_probe), if self.probing.is_empty() => {
-                    self.request_kinds = self.wanted_request_kinds();
+                    self.request_kinds = self.leads.request_kinds();
                     self.probing.spawn(sources::probe(self.api.clone(), self.request_kinds.clone()));
                     self.next_probe = Instant::now() + PROBE_INTERVAL;
                 }
@@ -186,40 +183,33 @@ impl Session {
         }
     }
 
-    fn receive(&mut self, Message { task, update, whole }: Message) {
+    fn receive(&mut self, Message { task, mut update, whole }: Message) {
         // A stopped task's last words may still be in the queue.
         let Some(feed) = self.feeds_by_task.get(&task).cloned() else { return };
         let watched = Watched::of_kind(feed.kind);
         if watched.is_some_and(|watched| watched.is_kept) {
             self.seen.send_modify(|seen| seen.update(feed.kind, &update, whole));
         }
-        if feed.kind == Kind::CapiCluster {
-            self.note_leads(feed.kind, &update);
-            self.follow_workload_clusters();
-        } else if watched.is_some_and(|watched| watched.is_policy) {
-            self.note_leads(feed.kind, &update);
-            self.probe_for_new_request_kinds();
+        if let Update::HostsItself(cluster) = &update {
+            if let Some(cluster) = self.leads.found_hosting_itself(cluster) {
+                self.view.update(&Feed::of(Kind::CapiCluster), Update::Applied(cluster));
+            }
+            return self.follow_workload_clusters();
+        }
+        let is_policy = watched.is_some_and(|watched| watched.is_policy);
+        if is_policy || feed.kind == Kind::CapiCluster {
+            self.leads.update(feed.kind, &mut update);
         }
         self.view.update(&feed, update);
-    }
-
-    fn note_leads(&mut self, kind: Kind, update: &Update) {
-        match update {
-            Update::Listed(objects) => {
-                let listed: BTreeSet<Key> = objects.iter().map(|object| object.meta.key()).collect();
-                self.leads.retain(|key, _| key.kind != kind || listed.contains(key));
-            }
-            Update::Deleted(key) => drop(self.leads.remove(key)),
-            _ => {}
+        if is_policy {
+            self.probe_for_new_request_kinds();
+        } else if feed.kind == Kind::CapiCluster {
+            self.follow_workload_clusters();
         }
-        let valid = update.objects().iter().filter(|object| !matches!(object.body, Body::Invalid { .. }));
-        self.leads.extend(valid.map(|object| (object.meta.key(), object.clone())));
     }
 
     fn follow_workload_clusters(&mut self) {
-        let clusters = self.leads.keys().filter(|key| key.kind == Kind::CapiCluster);
-        let feed_of = |key: &Key| Feed::within(Kind::Node, &qualified(&key.namespace, &key.name));
-        let wanted: BTreeMap<Feed, Key> = clusters.map(|key| (feed_of(key), key.clone())).collect();
+        let wanted = self.leads.workload_clusters();
         let workloads =
             self.running.iter().filter(|(_, running)| matches!(running.source, Source::Workload(_)));
         let unwanted: Vec<Feed> =
@@ -233,12 +223,8 @@ impl Session {
         }
     }
 
-    fn wanted_request_kinds(&self) -> Vec<RequestKind> {
-        remediation::request_kinds(self.leads.values().map(Arc::as_ref).chain(&self.file_policies))
-    }
-
     fn probe_for_new_request_kinds(&mut self) {
-        if self.wanted_request_kinds() != self.request_kinds {
+        if self.leads.request_kinds() != self.request_kinds {
             (self.next_probe, self.probed) = (Instant::now(), None);
         }
     }

@@ -4,6 +4,7 @@ use std::convert::Infallible;
 
 use salve_adapters::Watched;
 use salve_adapters::api::{Api, ApiError, NODE, Resource, Scope};
+use salve_adapters::json::Json;
 use salve_adapters::machines::remediation::RequestKind;
 use salve_proto::Timestamp;
 use salve_proto::wire::{Feed, Key, Kind, qualified};
@@ -93,13 +94,26 @@ async fn follow_workload(
     nodes: &'static Watched,
     outlet: &Outlet,
 ) -> ApiError {
-    let projection = Projection::WorkloadNodes(nodes, qualified(&cluster.namespace, &cluster.name).into());
-    match management.workload(&cluster.namespace, &cluster.name).await {
-        Ok(api) => {
+    match reach(management, cluster).await {
+        Ok(Some(api)) => {
+            let projection =
+                Projection::WorkloadNodes(nodes, qualified(&cluster.namespace, &cluster.name).into());
             Follower { api: &api, resource: &NODE, scope: &Scope::default(), projection: &projection, outlet }
                 .follow()
                 .await
         }
+        Ok(None) => {
+            outlet.send(Update::HostsItself(cluster.clone())).await;
+            std::future::pending().await
+        }
         Err(error) => error,
     }
+}
+
+/// `None` for a cluster that manages itself. Seen twice, one host could get two repairs.
+async fn reach(management: &Api, cluster: &Key) -> Result<Option<Api>, ApiError> {
+    let workload = management.workload(&cluster.namespace, &cluster.name).await?;
+    let Some(theirs) = workload.probe(&NODE).await? else { return Ok(Some(workload)) };
+    let ours = management.get(&NODE, "", theirs.text("metadata.name")).await?;
+    Ok(ours.is_none_or(|ours| ours.at("metadata.uid") != theirs.at("metadata.uid")).then_some(workload))
 }

@@ -16,6 +16,8 @@ pub(crate) enum Update {
     /// The watch has fallen too far behind to resume, and a new list is under way.
     Behind,
     Lost(String),
+    /// This Cluster API cluster's Nodes turn out to be the watcher's own, so they need no feed.
+    HostsItself(Key),
 }
 
 impl Update {
@@ -23,7 +25,7 @@ impl Update {
         match self {
             Self::Listed(objects) => objects,
             Self::Applied(object) => std::slice::from_ref(object),
-            Self::Deleted(_) | Self::Behind | Self::Lost(_) => &[],
+            _ => &[],
         }
     }
 }

@@ -120,10 +120,12 @@ impl Api {
     }
 
     /// Reads one object's metadata at most, which shows that the server can still reach its storage.
-    pub async fn probe(&self, resource: &Resource) -> Result<(), ApiError> {
+    pub async fn probe(&self, resource: &Resource) -> Result<Option<Value>, ApiError> {
         let request =
             Request::new(resource.collection_url("")?).list_metadata(&ListParams::default().limit(1));
-        self.text(request.map_err(unbuildable)?).await.map(drop)
+        let page = self.text(request.map_err(unbuildable)?).await?;
+        let page: Value = serde_json::from_str(&page).map_err(ApiError::no_answer)?;
+        Ok(page.items("items").first().cloned())
     }
 }
 
