@@ -186,6 +186,10 @@ impl Engine {
             (Verdict::Resolve, ..) => _ = self.ledger.people.answers.remove(subject),
             _ => {}
         }
+        let stuck = stuck_subject(subject);
+        if self.ledger.incidents.held.contains_key(&stuck) {
+            self.schedule.subject(stuck);
+        }
         self.schedule.subject(subject.clone());
         self.schedule.report(subject.clone());
     }

@@ -40,8 +40,9 @@ impl Engine {
         let since = assessment.finding.as_ref().map_or(now, |finding| finding.since);
         let since = incident.map_or(since, |incident| since.min(incident.opened));
         let is_quiet = matches!(assessment.next, Next::Healthy | Next::Gone) && incident.is_none();
-        if let Some(pools) =
-            self.schedule.spread.note(&subject, assessment.finding.map(|finding| (finding.name, since)))
+        // Every cluster has crash loops that no policy covers.
+        let covered = assessment.finding.filter(|finding| finding.policy.is_some());
+        if let Some(pools) = self.schedule.spread.note(&subject, covered.map(|finding| (finding.name, since)))
         {
             pools.into_iter().for_each(|pool| self.schedule.pool(pool));
         }

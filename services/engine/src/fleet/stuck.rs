@@ -1,7 +1,7 @@
 //! A hold that stops all progress reaches a person, once for each cause.
 
-use salve_proto::wire::{Playbook, Subject, numbers};
-use salve_proto::{Guard, Name, Span};
+use salve_proto::wire::{Subject, numbers};
+use salve_proto::{Guard, Name, Span, Verdict};
 use serde::{Deserialize, Serialize};
 
 use crate::playbook::{Assessment, Finding, Next, Rules};
@@ -26,7 +26,7 @@ impl Rules for Stuck {
             Some(Guard::Futile) => {
                 view.ledger.attempts.get(cause, view.now).is_some_and(|streak| streak.escalated.is_some())
             }
-            _ => cause.playbook == Playbook::Fleet && incidents.get(cause).is_some(),
+            _ => incidents.get(cause).is_some_and(|own| own.current.ruling.verdict == Verdict::Escalate),
         };
         if has_own_page {
             return Next::Healthy.into();
