@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use salve_proto::wire::{Kind, Mode, Playbook, Reach, Subject, qualified};
+use salve_proto::wire::{Kind, Mode, Playbook, Reach, Ruling, Subject, qualified};
 use salve_proto::{Decision, Guard, Name, Target, Timestamp};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -89,6 +89,8 @@ pub struct BudgetStatus {
 #[serde(rename_all = "camelCase")]
 pub struct PauseStatus {
     pub scope: String,
+    #[serde(skip)]
+    pub reach: Option<Reach>,
     /// Absent for a pause that was set with kubectl.
     pub actor: Option<String>,
     pub reason: String,
@@ -151,6 +153,11 @@ impl Engine {
     /// The open incidents, by playbook and cluster.
     pub fn incidents(&self) -> impl Iterator<Item = IncidentStatus> {
         self.ledger.incidents.all().iter().map(|(subject, incident)| self.incident_status(subject, incident))
+    }
+
+    /// Each open incident's current decision and when it opened, without copying them.
+    pub fn rulings(&self) -> impl Iterator<Item = (&Ruling, Timestamp)> {
+        self.ledger.incidents.all().values().map(|incident| (&incident.current.ruling, incident.opened))
     }
 
     pub fn incident(&self, subject: &Subject) -> Option<IncidentStatus> {
@@ -293,6 +300,7 @@ impl Engine {
                     Reach::Policy { cluster: Some(cluster), name } => format!("policy {name} in {cluster}"),
                     Reach::Target(target) => format!("{target} in {}", target.cluster),
                 },
+                reach: Some(reach.clone()),
                 actor: Some(pause.by.actor.to_string()),
                 reason: pause.by.reason.clone(),
                 since: Some(pause.since),
@@ -303,6 +311,7 @@ impl Engine {
             let brake = cluster.objects.all(Kind::Brake).find(|brake| brake.meta.paused)?;
             Some(PauseStatus {
                 scope: format!("cluster {name}"),
+                reach: None,
                 actor: None,
                 reason: brake.meta.key().to_string(),
                 since: None,

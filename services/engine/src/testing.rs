@@ -150,10 +150,6 @@ impl Bench {
         self.rulings().iter().map(line).collect::<Vec<_>>().join("; ")
     }
 
-    pub fn record_count(&self) -> usize {
-        self.records.len()
-    }
-
     pub fn input(&mut self, input: Input) {
         self.inputs([input]);
     }
