@@ -1,0 +1,9 @@
+//! Stand-ins for a cluster's watcher and executor, over a simulated cluster.
+
+mod effects;
+mod executor;
+mod watcher;
+
+pub use effects::Impact;
+pub use executor::Executor;
+pub use watcher::Watcher;

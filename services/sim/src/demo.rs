@@ -1,0 +1,148 @@
+//! The fleet of `salve demo`: three simulated clusters with scripted faults, on the other end of a real bus.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures::FutureExt;
+use salve_bus::{Bus, BusError, Link, Orders, RelistRequests};
+use salve_proto::wire::{Config, FleetPolicy, Input, Mode, ModeRule};
+use salve_proto::{Span, Timestamp};
+use tokio_util::sync::CancellationToken;
+
+use crate::agent::{Executor, Watcher};
+use crate::fleet::host::{Cure, Illness};
+use crate::fleet::pod::Bug;
+use crate::fleet::policies::{self, Ladder, Terms};
+use crate::fleet::{Cluster, Fault, Layout};
+
+/// In simulated time.
+pub const LENGTH: Span = Span::minutes(13);
+const TICK: Duration = Duration::from_millis(10);
+const CAUTIOUS_CLUSTER: &str = "ap-1";
+
+pub type Clock = Arc<dyn Fn() -> Timestamp + Send + Sync>;
+
+/// The planner's mode and policies. One cluster needs a person's approval for every step.
+pub fn opening() -> Vec<Input> {
+    let rule =
+        ModeRule { clusters: vec![CAUTIOUS_CLUSTER.into()], playbooks: Vec::new(), mode: Mode::Approve };
+    let policy = policies::fleet(FleetPolicy { modes: vec![rule], ..FleetPolicy::default() });
+    vec![Input::Configure(Box::new(Config { mode: Mode::Enforce, policies: vec![policy] }))]
+}
+
+/// Each cluster, with its faults by the second at which they happen.
+fn script() -> [(Layout, Vec<(u64, Fault)>); 3] {
+    let worker = |seat, illness, cure| Fault::Worker { seat, illness, cure };
+    let layout = |name: &str, workers, ladder, max_unhealthy_percent| Layout {
+        name: name.into(),
+        workers,
+        terms: Terms { ladder, max_unhealthy_percent, in_flight: 1 },
+        health_check: ladder == Ladder::Replace,
+        reuses_names: false,
+        control_plane: true,
+        budget: Some(3),
+        web_pods: 4,
+        mongodb: None,
+    };
+    let europe = vec![
+        (0, worker(7, Illness::PoweredOff, Cure::Replacement)),
+        (10, Fault::WedgeMember(2)),
+        (200, worker(0, Illness::Deadlock, Cure::Reboot)),
+    ];
+    let america = vec![
+        (10, Fault::ZoneOutage { seat: 1, lasts: Span::seconds(150) }),
+        (280, Fault::BadImage(true)),
+        (280, worker(5, Illness::KubeletDown, Cure::Replacement)),
+    ];
+    let asia = vec![
+        (90, Fault::RollOutWeb(Some(Bug::MissingImage))),
+        (400, worker(4, Illness::KubeletDown, Cure::Reboot)),
+    ];
+    [
+        (Layout { mongodb: Some((3, false)), ..layout("eu-1", 9, Ladder::Replace, 40) }, europe),
+        (layout("us-1", 12, Ladder::Replace, 20), america),
+        (layout(CAUTIOUS_CLUSTER, 6, Ladder::Full, 40), asia),
+    ]
+}
+
+pub struct Demo {
+    sites: Vec<Site>,
+    clock: Clock,
+    began: Timestamp,
+}
+
+struct Site {
+    cluster: Cluster,
+    faults: VecDeque<(u64, Fault)>,
+    watcher: Watcher,
+    executor: Executor,
+    link: Link,
+    orders: Orders,
+    relists: RelistRequests,
+}
+
+impl Demo {
+    /// The script starts at once.
+    pub async fn new(bus: &Bus, clock: Clock) -> Result<Self, BusError> {
+        let mut sites = Vec::new();
+        for ((layout, faults), number) in script().into_iter().zip(1..) {
+            let link = bus.link(&layout.name)?;
+            sites.push(Site {
+                cluster: Cluster::new(layout, number, clock()),
+                faults: faults.into(),
+                watcher: Watcher::default(),
+                executor: Executor::default(),
+                orders: link.orders().await?,
+                relists: link.relist_requests().await?,
+                link,
+            });
+        }
+        Ok(Self { sites, began: clock(), clock })
+    }
+
+    /// Returns when the script is over.
+    pub async fn play(&mut self, stop: &CancellationToken) -> Result<(), BusError> {
+        stop.run_until_cancelled(self.run_for(LENGTH)).await.unwrap_or(Ok(()))
+    }
+
+    /// Keeps the fleet alive, and obeying the console, until it is told to stop.
+    pub async fn linger(&mut self, stop: &CancellationToken) -> Result<(), BusError> {
+        stop.run_until_cancelled(self.run_for(Span::FOREVER)).await.unwrap_or(Ok(()))
+    }
+
+    async fn run_for(&mut self, length: Span) -> Result<(), BusError> {
+        while (self.clock)() - self.began < length {
+            for site in &mut self.sites {
+                site.tick((self.clock)(), self.began).await?;
+            }
+            tokio::time::sleep(TICK).await;
+        }
+        Ok(())
+    }
+}
+
+impl Site {
+    async fn tick(&mut self, now: Timestamp, began: Timestamp) -> Result<(), BusError> {
+        while let Some((_, fault)) =
+            self.faults.pop_front_if(|(second, _)| began + Span::seconds(*second) <= now)
+        {
+            self.cluster.suffer(fault, now);
+        }
+        self.cluster.advance(now);
+        while let Some(Some(())) = self.relists.next().now_or_never() {
+            self.watcher.relist();
+        }
+        while let Some(Some(order)) = self.orders.next().now_or_never() {
+            self.executor.receive(order.message, now, now);
+        }
+        let (_, results) = self.executor.work(&mut self.cluster, now);
+        for result in results {
+            self.link.publish_result(&result).await?;
+        }
+        for batch in self.watcher.poll(&mut self.cluster.store, now, now) {
+            self.link.publish_events(&batch).await?;
+        }
+        Ok(())
+    }
+}

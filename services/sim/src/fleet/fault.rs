@@ -1,0 +1,126 @@
+//! What can happen to a cluster, besides Salve.
+
+use salve_proto::wire::machines::Cordon;
+use salve_proto::wire::{Body, Object};
+use salve_proto::{Span, Timestamp};
+
+use super::host::{CONTROL_PLANE, Cure, Host, Illness, zone_of};
+use super::pod::{Bug, Pod};
+use super::policies::{self, Terms};
+use super::workload::Workload;
+use super::{Cluster, WORKERS};
+
+#[derive(Clone, Copy, Debug)]
+pub enum Fault {
+    Worker {
+        seat: usize,
+        illness: Illness,
+        cure: Cure,
+    },
+    ControlPlane {
+        seat: usize,
+        illness: Illness,
+        cure: Cure,
+    },
+    /// The zone of this seat loses power, and its machines come back one by one.
+    ZoneOutage {
+        seat: usize,
+        lasts: Span,
+    },
+    /// Someone deletes a Machine, and creates another under its name.
+    Recreate {
+        seat: usize,
+    },
+    BadImage(bool),
+    NoCapacity(bool),
+    Cordon {
+        seat: usize,
+    },
+    UncordonAll,
+    WedgeWebPod(usize),
+    WedgeMember(usize),
+    RollOutWeb(Option<Bug>),
+    RollOutMongodb(Option<Bug>),
+    EditPolicy(Terms),
+    DeletePolicy,
+    /// The policy is saved with a mistake in it.
+    SpoilPolicy,
+    EditBudget(u32),
+    Freeze(Span),
+    Brake(bool),
+}
+
+impl Cluster {
+    pub fn suffer(&mut self, fault: Fault, now: Timestamp) {
+        let policy = |cluster: &Self| cluster.workers_policy(cluster.layout.terms).meta;
+        match fault {
+            Fault::Worker { seat, illness, cure } => self.sicken(WORKERS, seat, illness, cure, now),
+            Fault::ControlPlane { seat, illness, cure } => {
+                self.sicken(CONTROL_PLANE, seat, illness, cure, now)
+            }
+            Fault::ZoneOutage { seat, lasts } => {
+                let zone = self.hosts.iter_mut().filter(|host| zone_of(host.seat) == zone_of(seat));
+                for (host, turn) in zone.zip(0..) {
+                    host.fall_ill(Illness::PoweredOff, Cure::Time(lasts + Span::seconds(12) * turn), now);
+                }
+                self.disturbed_at = now;
+            }
+            Fault::Recreate { seat } => self.recreate(seat, now),
+            Fault::BadImage(bad) => self.pools[0].bad_image = bad,
+            Fault::NoCapacity(stalled) => self.pools[0].stalled = stalled,
+            Fault::Cordon { seat } => {
+                let open =
+                    self.seated(WORKERS, seat).filter(|host| host.has_node() && host.cordon == Cordon::None);
+                open.into_iter().for_each(|host| host.cordon = Cordon::ByOther);
+            }
+            Fault::UncordonAll => self.hosts.iter_mut().for_each(|host| host.cordon = Cordon::None),
+            Fault::WedgeWebPod(ordinal) => wedge(&mut self.web, ordinal),
+            Fault::WedgeMember(ordinal) => {
+                self.mongo.iter_mut().for_each(|mongo| wedge(&mut mongo.members, ordinal));
+                self.disturbed_at = now;
+            }
+            Fault::RollOutWeb(bug) => self.web.roll_out(bug, &mut self.store),
+            Fault::RollOutMongodb(bug) => {
+                self.mongo.iter_mut().for_each(|mongo| mongo.members.roll_out(bug, &mut self.store));
+            }
+            Fault::EditPolicy(terms) => self.store.put(self.workers_policy(terms)),
+            Fault::DeletePolicy => self.store.remove(policy(self).key()),
+            Fault::SpoilPolicy => {
+                let body = Body::Invalid { cause: "spec.maxUnhealty: no such field".into() };
+                self.store.put(Object { meta: policy(self), body });
+            }
+            Fault::EditBudget(limit) => self.store.put(policies::budget(limit)),
+            Fault::Freeze(lasts) => self.store.put(policies::freeze(now + lasts)),
+            Fault::Brake(paused) => self.store.put(policies::brake(paused)),
+        }
+    }
+
+    pub(super) fn workers_policy(&self, terms: Terms) -> Object {
+        let policy = if self.layout.health_check { policies::health_check } else { policies::remediation };
+        policy(WORKERS, terms)
+    }
+
+    pub fn seated(&mut self, pool: &str, seat: usize) -> Option<&mut Host> {
+        self.hosts.iter_mut().find(|host| host.pool == pool && host.seat == seat && host.deleting.is_none())
+    }
+
+    fn sicken(&mut self, pool: &str, seat: usize, illness: Illness, cure: Cure, now: Timestamp) {
+        self.seated(pool, seat).into_iter().for_each(|host| host.fall_ill(illness, cure, now));
+        if illness != Illness::Deadlock {
+            self.disturbed_at = now;
+        }
+    }
+
+    fn recreate(&mut self, seat: usize, now: Timestamp) {
+        let Some(uid) = self.seated(WORKERS, seat).map(|host| host.uid.clone()) else { return };
+        let Some(old) = self.hosts.extract_if(.., |host| host.uid == uid).next() else { return };
+        old.remove_objects(&mut self.store);
+        self.hosts.push(self.pools[0].make(old.name, seat, now, &mut self.store));
+        self.disturbed_at = now;
+    }
+}
+
+fn wedge(workload: &mut Workload, ordinal: usize) {
+    let is_chosen = |pod: &&mut Pod| pod.ordinal == ordinal && pod.runs;
+    workload.pods.iter_mut().filter(is_chosen).for_each(|pod| pod.bug = Some(Bug::Wedged));
+}

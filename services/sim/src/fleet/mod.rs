@@ -1,0 +1,133 @@
+//! A simulated cluster: machines, their controller, pods and databases. It holds no rule of Salve's.
+
+mod fault;
+pub mod host;
+mod mongo;
+pub mod pod;
+pub mod policies;
+mod pool;
+pub mod store;
+mod workload;
+
+pub use fault::Fault;
+use salve_proto::wire::{Kind, Meta};
+use salve_proto::{Name, Span, Timestamp};
+
+use self::host::{CONTROL_PLANE, Host};
+use self::mongo::Mongo;
+use self::pod::Pod;
+use self::policies::{APPS, Ladder, Terms};
+use self::pool::Pool;
+use self::store::Store;
+use self::workload::Workload;
+
+pub const WORKERS: &str = "workers";
+pub const POLL_EVERY: Span = Span::seconds(10);
+/// A cluster is built this long before its story begins, so that everything in it has started.
+const AGE: Span = Span::hours(2);
+
+#[derive(Clone, Debug)]
+pub struct Layout {
+    pub name: Name,
+    pub workers: usize,
+    pub terms: Terms,
+    /// The workers' policy is a MachineHealthCheck, not a RemediationPolicy.
+    pub health_check: bool,
+    pub reuses_names: bool,
+    pub control_plane: bool,
+    pub budget: Option<u32>,
+    pub web_pods: usize,
+    /// The number of members, and whether the last is an arbiter.
+    pub mongodb: Option<(usize, bool)>,
+}
+
+pub struct Cluster {
+    pub layout: Layout,
+    pub store: Store,
+    pub hosts: Vec<Host>,
+    /// The workers come first.
+    pub pools: Vec<Pool>,
+    pub web: Workload,
+    pub mongo: Option<Mongo>,
+    /// When something other than Salve last took down what might be a member of a database.
+    pub disturbed_at: Timestamp,
+    polled_at: Timestamp,
+}
+
+impl Cluster {
+    pub fn new(layout: Layout, number: u8, now: Timestamp) -> Self {
+        let (mut store, built) = (Store::new(number), now - AGE);
+        let mut pools = vec![Pool::new(WORKERS, layout.workers, &mut store)];
+        pools[0].reuses_names = layout.reuses_names;
+        if layout.control_plane {
+            pools.push(Pool::new(CONTROL_PLANE, 3, &mut store));
+            let terms = Terms { ladder: Ladder::Reboot, max_unhealthy_percent: 100, in_flight: 1 };
+            store.put(policies::remediation(CONTROL_PLANE, terms));
+        }
+        layout.budget.into_iter().for_each(|limit| store.put(policies::budget(limit)));
+        store.put(policies::workloads());
+        let web = Workload::new(
+            Meta::new(Kind::Deployment, APPS, "web"),
+            &[("app", "web")],
+            layout.web_pods,
+            &mut store,
+        );
+        let mongo =
+            layout.mongodb.map(|(size, arbiter)| Mongo::new("orders", size, arbiter, built, &mut store));
+        let mut cluster = Self {
+            layout,
+            store,
+            hosts: Vec::new(),
+            pools,
+            web,
+            mongo,
+            disturbed_at: built,
+            polled_at: built,
+        };
+        cluster.store.put(cluster.workers_policy(cluster.layout.terms));
+        (0..8).for_each(|minutes| cluster.advance(built + Span::minutes(minutes)));
+        cluster
+    }
+
+    pub fn advance(&mut self, now: Timestamp) {
+        self.pools.iter_mut().for_each(|pool| pool.reconcile(&mut self.hosts, now, &mut self.store));
+        self.hosts.iter_mut().for_each(|host| host.advance(now, &mut self.store));
+        self.web.reconcile(&self.hosts, now, &mut self.store);
+        if self.mongo.as_mut().is_some_and(|mongo| mongo.reconcile(&self.hosts, now, &mut self.store)) {
+            self.disturbed_at = now;
+        }
+        if now - self.polled_at >= POLL_EVERY {
+            self.polled_at = now;
+            self.mongo.iter().for_each(|mongo| mongo.poll(&mut self.store));
+        }
+    }
+
+    pub fn pods(&self) -> impl Iterator<Item = &Pod> {
+        self.web.pods.iter().chain(self.mongo.iter().flat_map(|mongo| &mongo.members.pods))
+    }
+
+    pub fn pods_mut(&mut self) -> impl Iterator<Item = &mut Pod> {
+        self.web.pods.iter_mut().chain(self.mongo.iter_mut().flat_map(|mongo| &mut mongo.members.pods))
+    }
+
+    pub fn is_healthy(&self) -> bool {
+        self.hosts.len() == self.pools.iter().map(|pool| pool.size).sum::<usize>()
+            && self.hosts.iter().all(Host::is_healthy)
+            && self.web.is_healthy()
+            && self.mongo.iter().all(|mongo| mongo.members.is_healthy())
+    }
+
+    /// What the cluster's databases have that a step must not take from them.
+    pub fn vitals(&self) -> Vec<&'static str> {
+        let etcd = self.hosts.iter().filter(|host| host.pool == CONTROL_PLANE && host.has_kubelet()).count();
+        let mut vitals = vec![("etcd's quorum", etcd >= 2)];
+        if let Some(Mongo { set, .. }) = &self.mongo {
+            vitals.extend([
+                ("MongoDB's quorum", set.has_quorum()),
+                ("MongoDB's majority writes", set.confirms_majority_writes()),
+                ("MongoDB's data", !set.has_lost_data()),
+            ]);
+        }
+        vitals.into_iter().filter_map(|(vital, has)| has.then_some(vital)).collect()
+    }
+}

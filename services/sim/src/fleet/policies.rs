@@ -1,0 +1,118 @@
+//! The policies of a simulated cluster.
+
+use salve_proto::wire::machines::{self, Annotation, Gate, Remedy, Rule, Rung, Status};
+use salve_proto::wire::{
+    Amount, Body, Budget, BudgetLimit, FleetPolicy, Freeze, Kind, Meta, Object, Population, Rounding,
+    Selector, pods,
+};
+use salve_proto::{Span, Timestamp};
+
+use super::host::{DEADLOCK, MACHINES, POOL_LABEL};
+
+pub const APPS: &str = "apps";
+pub const FAULT_TIMEOUT: Span = Span::seconds(60);
+pub const STARTUP_TIMEOUT: Span = Span::seconds(90);
+pub const DRAIN_TIMEOUT: Span = Span::seconds(90);
+const REBOOT_TIMEOUT: Span = Span::seconds(90);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Ladder {
+    Replace,
+    Reboot,
+    RebootThenReplace,
+    /// Cordon, drain, reboot, replace.
+    Full,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Terms {
+    pub ladder: Ladder,
+    pub max_unhealthy_percent: u32,
+    pub in_flight: u32,
+}
+
+impl Ladder {
+    fn rungs(self) -> Vec<Rung> {
+        let rung = |remedy, timeout| Rung { remedy, timeout };
+        let annotation =
+            Annotation { on_machine: false, key: "example.com/reboot".into(), value: "now".into() };
+        let (reboot, replace) =
+            (rung(Remedy::Reboot(annotation), Some(REBOOT_TIMEOUT)), rung(Remedy::Replace, None));
+        match self {
+            Self::Replace => vec![replace],
+            Self::Reboot => vec![reboot],
+            Self::RebootThenReplace => vec![reboot, replace],
+            Self::Full => {
+                vec![rung(Remedy::Cordon, None), rung(Remedy::Drain, Some(DRAIN_TIMEOUT)), reboot, replace]
+            }
+        }
+    }
+}
+
+fn object(kind: Kind, namespace: &str, name: &str, body: Body) -> Object {
+    Object { meta: Meta::new(kind, namespace, name), body }
+}
+
+pub fn remediation(pool: &str, terms: Terms) -> Object {
+    object(Kind::RemediationPolicy, "", pool, machine_policy(pool, terms))
+}
+
+pub fn health_check(pool: &str, terms: Terms) -> Object {
+    object(Kind::OpenShiftHealthCheck, MACHINES, pool, machine_policy(pool, terms))
+}
+
+fn machine_policy(pool: &str, terms: Terms) -> Body {
+    let faults = [("Ready", Status::False), ("Ready", Status::Unknown), (DEADLOCK, Status::True)];
+    Body::MachinePolicy(Box::new(machines::Policy {
+        generation: 1,
+        clusters: Vec::new(),
+        population: Population::Machines,
+        selector: Selector::equals([(POOL_LABEL, pool)]),
+        node_rules: faults
+            .map(|(kind, status)| Rule { kind: kind.into(), status, timeout: FAULT_TIMEOUT })
+            .into(),
+        machine_rules: Vec::new(),
+        startup_timeout: Some(STARTUP_TIMEOUT),
+        gate: Gate::MaxUnhealthy(Amount::Percent(terms.max_unhealthy_percent, Rounding::Down)),
+        paused: None,
+        workers: terms.ladder.rungs(),
+        control_plane: terms.ladder.rungs(),
+        mode: None,
+        in_flight: Some(Amount::Count(terms.in_flight)),
+        cool_down: None,
+        healthy_delay: Span::ZERO,
+    }))
+}
+
+/// Over all of the cluster's Nodes.
+pub fn budget(max_unavailable: u32) -> Object {
+    let budget = Budget {
+        generation: 1,
+        clusters: Vec::new(),
+        population: Population::Nodes,
+        namespaces: Vec::new(),
+        selector: Selector::default(),
+        limit: BudgetLimit::MaxUnavailable(Amount::Count(max_unavailable)),
+    };
+    object(Kind::DisruptionBudget, "", "capacity", Body::Budget(Box::new(budget)))
+}
+
+pub fn workloads() -> Object {
+    let max_unhealthy = Amount::Percent(50, Rounding::Down);
+    let policy =
+        pods::Policy { selector: Selector::default(), max_unhealthy, timeout: FAULT_TIMEOUT, mode: None };
+    object(Kind::WorkloadPolicy, APPS, "apps", Body::Pods(Box::new(pods::Object::Policy(policy))))
+}
+
+pub fn freeze(until: Timestamp) -> Object {
+    let freeze = Freeze { reason: "A release is under way.".into(), end: Some(until), ..Freeze::default() };
+    object(Kind::FreezeWindow, "", "release", Body::Freeze(Box::new(freeze)))
+}
+
+pub fn brake(paused: bool) -> Object {
+    Object { meta: Meta { paused, ..Meta::new(Kind::Brake, "salve", "salve") }, body: Body::Brake }
+}
+
+pub fn fleet(policy: FleetPolicy) -> Object {
+    object(Kind::FleetPolicy, "", "fleet", Body::Fleet(Box::new(policy)))
+}
