@@ -1,0 +1,159 @@
+//! The routes under /api/v1, and who may call them.
+
+mod read;
+mod stream;
+mod write;
+
+use std::sync::Arc;
+
+use axum::extract::{DefaultBodyLimit, FromRequestParts, Request, State};
+use axum::http::request::Parts;
+use axum::http::{HeaderMap, StatusCode, header};
+use axum::middleware::{self, Next};
+use axum::response::Response;
+use axum::routing::{MethodRouter, get};
+use axum::{Json, Router};
+use salve_planner::Explanation;
+use salve_proto::Decision;
+use serde::de::DeserializeOwned;
+use tokio::sync::Semaphore;
+use tokio_util::sync::CancellationToken;
+
+pub use read::Session;
+pub use write::Recorded;
+
+use crate::openapi::{Document, Operation};
+use crate::requests::{Answer, Clear, Forget, Pause, Repair, Resume};
+use crate::status::{IncidentQuery, IncidentStatus, Page, Status, StatusQuery};
+use crate::tokens::Holder;
+use crate::{Console, DecisionQuery, ExplainQuery, Refusal};
+
+const LARGEST_BODY_BYTES: usize = 16 * 1024;
+
+struct Context {
+    console: Console,
+    stop: CancellationToken,
+    /// A past state is as large as the planner's own, so only one is rebuilt at a time.
+    past_state: Arc<Semaphore>,
+}
+
+type Api = Arc<Context>;
+
+/// Each route comes with its description, so the OpenAPI document cannot miss one.
+fn table(document: &mut Document) -> Vec<(Operation, MethodRouter<Api>)> {
+    let mut routes = vec![
+        (
+            document.read::<(), Session>("session", "Who is asking, and the planner's role"),
+            get(read::session),
+        ),
+        (
+            document.read::<StatusQuery, Status>("status", "The fleet, now or at a past time"),
+            get(read::status),
+        ),
+        (
+            document.read::<IncidentQuery, Page<IncidentStatus>>(
+                "incidents",
+                "Open incidents, the most urgent first",
+            ),
+            get(read::incidents),
+        ),
+        (
+            document.read::<ExplainQuery, Vec<Explanation>>("explain", "Why Salve did or did not act"),
+            get(read::explain),
+        ),
+        (
+            document
+                .read::<DecisionQuery, Decision>("decisions", "Decisions, oldest first, one a line")
+                .streamed_as(stream::JSON_LINES),
+            get(stream::decisions),
+        ),
+        (
+            document
+                .read::<stream::FeedQuery, String>(
+                    "feed",
+                    "Decisions, outcomes and journal heads, as CloudEvents",
+                )
+                .streamed_as("text/event-stream"),
+            get(stream::feed),
+        ),
+        (
+            document
+                .read::<(), String>("journal", "The journal, as `salve journal export` writes it")
+                .streamed_as(stream::JSON_LINES),
+            get(stream::journal),
+        ),
+    ];
+    routes.extend([
+        (document.write::<Pause>("pause", "Stop repairs"), write::route(Pause::pause)),
+        (document.write::<Resume>("resume", "End a pause"), write::route(Resume::resume)),
+        (
+            document.write::<Answer>("approve", "Allow the step that awaits approval"),
+            write::route(Answer::approve),
+        ),
+        (
+            document.write::<Answer>("deny", "Refuse the step that awaits approval"),
+            write::route(Answer::deny),
+        ),
+        (
+            document.write::<Repair>("request", "Ask for a repair, through the guards"),
+            write::route(Repair::request),
+        ),
+        (
+            document.write::<Clear>("release", "End a stuck repair and free its slot"),
+            write::route(Clear::release),
+        ),
+        (document.write::<Clear>("reset", "Forget failed repairs"), write::route(Clear::reset)),
+        (document.write::<Forget>("forget", "Drop a cluster that has left"), write::route(Forget::forget)),
+    ]);
+    routes
+}
+
+pub(crate) fn routes(console: Console, stop: CancellationToken) -> Router {
+    let api = Arc::new(Context { console, stop, past_state: Arc::new(Semaphore::new(1)) });
+    let (mut document, mut routes) = (Document::new(), Router::new());
+    for (operation, handler) in table(&mut document) {
+        routes = routes.route(&operation.path, handler);
+        document.add(operation);
+    }
+    let description = Json(document.finish());
+    routes
+        .route_layer(middleware::from_fn_with_state(api.clone(), authenticate))
+        .route("/openapi.json", get(async move || description))
+        .fallback(async || Refusal::not_found("there is no such route; /api/v1/openapi.json lists them"))
+        .layer(DefaultBodyLimit::max(LARGEST_BODY_BYTES))
+        .with_state(api)
+}
+
+/// Leaves the token's holder, if there are tokens, among the request's extensions.
+async fn authenticate(State(api): State<Api>, mut request: Request, next: Next) -> Result<Response, Refusal> {
+    let holder = holder(&api.console, request.headers())?;
+    request.extensions_mut().insert(holder);
+    Ok(next.run(request).await)
+}
+
+fn holder(console: &Console, headers: &HeaderMap) -> Result<Option<Holder>, Refusal> {
+    let Some(tokens) = &console.tokens else { return Ok(None) };
+    let unauthorized = |error| Refusal::new(StatusCode::UNAUTHORIZED, error);
+    let credentials =
+        headers.get(header::AUTHORIZATION).and_then(|value| value.to_str().ok()?.split_once(' '));
+    let (_, secret) =
+        credentials.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")).ok_or_else(|| {
+            unauthorized("this planner needs a token: set SALVE_TOKEN, or send it as a bearer token")
+        })?;
+    let holder = tokens.holder(secret.trim()).map_err(|error| {
+        tracing::error!(%error, "every request is refused until the tokens file is mended");
+        Refusal::internal("the planner cannot read its tokens file; its log says why")
+    })?;
+    holder.map(Some).ok_or_else(|| unauthorized("this planner does not know that token"))
+}
+
+/// Like axum's, but it refuses in JSON as every route does.
+struct Query<T>(T);
+
+impl<T: DeserializeOwned> FromRequestParts<Api> for Query<T> {
+    type Rejection = Refusal;
+
+    async fn from_request_parts(parts: &mut Parts, _: &Api) -> Result<Self, Refusal> {
+        Ok(Self(axum::extract::Query::try_from_uri(&parts.uri)?.0))
+    }
+}

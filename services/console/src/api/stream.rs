@@ -1,0 +1,105 @@
+//! Routes whose answers have no bound, and are sent as they are read.
+
+use std::io::{self, BufWriter, Write};
+
+use axum::body::Body;
+use axum::extract::State;
+use axum::http::{HeaderMap, header};
+use axum::response::sse::{Event, KeepAlive, Sse};
+use axum::response::{IntoResponse, Response};
+use futures::{StreamExt, stream};
+use salve_planner::History;
+use schemars::JsonSchema;
+use serde::Deserialize;
+use tokio::sync::mpsc;
+
+use super::{Api, Query};
+use crate::{DecisionQuery, Refusal};
+
+pub(super) const JSON_LINES: &str = "application/jsonl";
+const CHUNK_BYTES: usize = 64 * 1024;
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct FeedQuery {
+    /// The `id` of the last server-sent event received; 0 for all that is kept. The header `Last-Event-ID` goes
+    /// before it. With neither, the feed starts now.
+    after: Option<u64>,
+}
+
+pub(super) async fn feed(
+    State(api): State<Api>,
+    Query(query): Query<FeedQuery>,
+    headers: HeaderMap,
+) -> Result<Response, Refusal> {
+    let resumed = headers.get("last-event-id").map(|id| {
+        let position = id.to_str().ok().and_then(|id| id.parse().ok());
+        position.ok_or_else(|| Refusal::bad_request("Last-Event-ID: expected a journal position"))
+    });
+    let after = resumed.transpose()?.or(query.after);
+    let (feed, stop) = (api.console.planner.follow(after), api.stop.clone());
+    let events = stream::unfold(feed, async |mut feed| Some((feed.next().await?, feed))).map(move |event| {
+        let event = event.inspect_err(|error| tracing::warn!(%error, "a feed ended early"))?;
+        Ok::<_, salve_planner::Error>(
+            Event::default().id(event.seq.to_string()).data(event.to_json(&api.console.fleet)),
+        )
+    });
+    Ok(Sse::new(events.take_until(stop.cancelled_owned())).keep_alive(KeepAlive::default()).into_response())
+}
+
+pub(super) async fn decisions(
+    State(api): State<Api>,
+    Query(query): Query<DecisionQuery>,
+) -> Result<Response, Refusal> {
+    lines(&api, move |history, out| {
+        for decision in query.run(history) {
+            serde_json::to_writer(&mut *out, &decision?).map_err(Refusal::internal)?;
+            out.write_all(b"\n").map_err(Refusal::internal)?;
+        }
+        Ok(())
+    })
+    .await
+}
+
+pub(super) async fn journal(State(api): State<Api>) -> Result<Response, Refusal> {
+    lines(&api, |history, out| Ok(history.export(out).map(drop)?)).await
+}
+
+type Chunk = Result<Vec<u8>, Refusal>;
+
+struct Pipe(mpsc::Sender<Chunk>);
+
+impl Write for Pipe {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.0.blocking_send(Ok(bytes.to_vec())).map_err(|_| io::ErrorKind::BrokenPipe)?;
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+/// A failure after the first chunk breaks the connection, so that a cut answer never looks whole.
+async fn lines(
+    api: &Api,
+    write: impl FnOnce(&History, &mut BufWriter<Pipe>) -> Result<(), Refusal> + Send + 'static,
+) -> Result<Response, Refusal> {
+    let (sender, mut chunks) = mpsc::channel(4);
+    let history = api.console.planner.history();
+    tokio::task::spawn_blocking(move || {
+        let mut out = BufWriter::with_capacity(CHUNK_BYTES, Pipe(sender));
+        if let Err(refusal) = write(&history, &mut out) {
+            let (Pipe(sender), _unsent) = out.into_parts();
+            let _client_left = sender.blocking_send(Err(refusal));
+        }
+    });
+    let first = chunks.recv().await.transpose()?;
+    let rest = stream::poll_fn(move |context| chunks.poll_recv(context)).map(|chunk| {
+        chunk
+            .map_err(|refusal| refusal.error)
+            .inspect_err(|error| tracing::warn!(error, "an answer ended early"))
+    });
+    let body = Body::from_stream(stream::iter(first.map(Ok)).chain(rest));
+    Ok(([(header::CONTENT_TYPE, JSON_LINES)], body).into_response())
+}

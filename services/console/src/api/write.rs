@@ -1,0 +1,79 @@
+//! Routes that put a person's request into the journal.
+
+use axum::body::Bytes;
+use axum::extract::State;
+use axum::extract::rejection::BytesRejection;
+use axum::routing::{MethodRouter, post};
+use axum::{Extension, Json};
+use salve_engine::Engine;
+use salve_planner::{Error, Role};
+use salve_proto::wire::{Ask, Input, Request};
+use salve_proto::{Decision, Timestamp};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::Api;
+use crate::requests::{self, Body};
+use crate::tokens::Holder;
+use crate::{Access, Refusal};
+
+const LONGEST_REASON: usize = 1000;
+
+/// The request is committed to the journal.
+#[derive(Serialize, Deserialize, JsonSchema)]
+pub struct Recorded {
+    pub seq: u64,
+    pub summary: String,
+    /// Those that were committed with it.
+    pub decisions: Vec<Decision>,
+}
+
+type Translate<T> = fn(T, &Engine, Timestamp) -> Result<Ask, Refusal>;
+
+pub(super) fn route<T: Body>(translate: Translate<T>) -> MethodRouter<Api> {
+    post(async move |State(api), Extension(holder), body: Result<Bytes, BytesRejection>| {
+        let actor = writer(holder)?;
+        record(api, actor, parse(&body?)?, translate).await.map(Json)
+    })
+}
+
+fn writer(holder: Option<Holder>) -> Result<String, Refusal> {
+    match holder {
+        Some(Holder { name, access: Access::Write }) => Ok(name),
+        Some(Holder { name, .. }) => Err(Refusal::forbidden(format!("the token of {name} is read-only"))),
+        None => Err(Refusal::forbidden(
+            "every write needs a token, and this planner has none: start it with --tokens FILE (see `salve token`)",
+        )),
+    }
+}
+
+fn parse<T: Body>(bytes: &[u8]) -> Result<T, Refusal> {
+    let json: serde_json::Value = serde_json::from_slice(bytes).map_err(Refusal::bad_request)?;
+    let body: T = serde_path_to_error::deserialize(json).map_err(Refusal::bad_request)?;
+    match body.reason().trim().chars().count() {
+        1..=LONGEST_REASON => Ok(body),
+        _ => Err(Refusal::bad_request(format!(
+            "reason: the journal needs one, of at most {LONGEST_REASON} characters"
+        ))),
+    }
+}
+
+async fn record<T: Body>(
+    api: Api,
+    actor: String,
+    body: T,
+    translate: Translate<T>,
+) -> Result<Recorded, Refusal> {
+    let planner = &api.console.planner;
+    // A standby's state may lag, and must not be the ground for a refusal.
+    if planner.health().role != Role::Leader {
+        return Err(Error::NotLeader.into());
+    }
+    let reason = body.reason().trim().to_owned();
+    let ask = planner.with_engine(move |engine, now| translate(body, engine, now)).await??;
+    let summary = requests::summary(&actor, &ask);
+    let receipt =
+        planner.submit(Input::Request(Box::new(Request { actor: actor.into(), reason, ask }))).await?;
+    tracing::info!(seq = receipt.seq, "{summary}");
+    Ok(Recorded { seq: receipt.seq, summary, decisions: receipt.decisions })
+}

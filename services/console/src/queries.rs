@@ -1,0 +1,81 @@
+//! Questions to a journal. They block, and give the same answers over HTTP and from a folder.
+
+use salve_engine::Engine;
+use salve_planner::{Error, Explanation, History};
+use salve_proto::wire::qualified;
+use salve_proto::{Decision, Guard, Timestamp, Verdict};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::Refusal;
+
+#[derive(Clone, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct DecisionQuery {
+    pub cluster: Option<String>,
+    pub verdict: Option<Verdict>,
+    pub guard: Option<Guard>,
+    /// A name, NAMESPACE/NAME, KIND/NAMESPACE/NAME, a UID, or the id of a decision or an incident.
+    pub target: Option<String>,
+    pub since: Option<Timestamp>,
+    /// A journal position.
+    pub after: Option<u64>,
+}
+
+impl DecisionQuery {
+    pub fn run(&self, history: &History) -> impl Iterator<Item = Result<Decision, Error>> {
+        let decisions = history.decisions(self.after.unwrap_or(0));
+        decisions.filter(|found| found.as_ref().map_or(true, |decision| self.matches(decision)))
+    }
+
+    pub fn matches(&self, decision: &Decision) -> bool {
+        self.cluster.as_ref().is_none_or(|cluster| *cluster == decision.cluster)
+            && self.verdict.is_none_or(|verdict| verdict == decision.verdict)
+            && self.guard.is_none_or(|guard| Some(guard) == decision.guard)
+            && self.since.is_none_or(|since| since <= decision.time)
+            && self.after.is_none_or(|after| after < decision.seq)
+            && self.target.as_ref().is_none_or(|query| is_about(decision, query))
+    }
+}
+
+fn is_about(decision: &Decision, query: &str) -> bool {
+    let target = &decision.target;
+    let is_named = |name: &str| name == target.name || name == qualified(&target.namespace, &target.name);
+    is_named(query)
+        || query == target.uid
+        || query
+            .split_once('/')
+            .is_some_and(|(kind, name)| kind.eq_ignore_ascii_case(&target.kind) && is_named(name))
+        || query.parse().is_ok_and(|id| [decision.id, decision.incident].contains(&id))
+}
+
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ExplainQuery {
+    /// A name, NAMESPACE/NAME, KIND/NAMESPACE/NAME, a UID, or the id of a decision or an incident.
+    pub target: String,
+    pub cluster: Option<String>,
+}
+
+impl ExplainQuery {
+    /// One for each target that fits. Empty for a known target about which there has been no decision.
+    pub fn run(&self, history: &History) -> Result<Vec<Explanation>, Refusal> {
+        let explanations = self.decided(history)?;
+        if explanations.is_empty() {
+            self.require_known(&history.engine_at(None)?.0)?;
+        }
+        Ok(explanations)
+    }
+
+    pub(crate) fn decided(&self, history: &History) -> Result<Vec<Explanation>, Error> {
+        history.explain(&self.target, self.cluster.as_deref())
+    }
+
+    /// A misspelt name must not pass for a healthy target.
+    pub(crate) fn require_known(&self, engine: &Engine) -> Result<(), Refusal> {
+        if engine.find(&self.target, self.cluster.as_deref()).is_empty() {
+            return Err(Refusal::unknown_target(&self.target));
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,221 @@
+//! The bodies of writes, and the journal input that each becomes.
+
+use salve_engine::Engine;
+use salve_proto::wire::{Ask, Reach, Subject};
+use salve_proto::{Guard, Span, Timestamp};
+use schemars::JsonSchema;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use crate::Refusal;
+
+const DEFAULT_SECONDS: u64 = 15 * 60;
+const CANDIDATES_SHOWN: usize = 5;
+
+/// Exactly one of `all`, `policy` and `target`, or `cluster` alone.
+#[derive(Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Scope {
+    /// The whole fleet.
+    pub all: bool,
+    /// One cluster, or the cluster of the policy or target.
+    pub cluster: Option<String>,
+    /// As a decision's `policy` shows it.
+    pub policy: Option<String>,
+    pub target: Option<String>,
+}
+
+#[derive(Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Pause {
+    pub scope: Scope,
+    /// When it ends by itself. Without it, it lasts until it is resumed.
+    pub seconds: Option<u64>,
+    pub reason: String,
+}
+
+#[derive(Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Resume {
+    pub scope: Scope,
+    pub reason: String,
+}
+
+#[derive(Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Answer {
+    /// The id of the decision that asks makes sure that no later step is answered by mistake.
+    pub target: String,
+    pub cluster: Option<String>,
+    /// How long the answer stands: 900 by default.
+    pub seconds: Option<u64>,
+    pub reason: String,
+}
+
+#[derive(Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Repair {
+    pub target: String,
+    pub cluster: Option<String>,
+    /// Without it, the policy's own steps.
+    pub action: Option<String>,
+    /// Guards to set aside for this one step.
+    #[serde(default)]
+    pub overrides: Vec<Guard>,
+    /// How long it may wait for the guards: 900 by default.
+    pub seconds: Option<u64>,
+    pub reason: String,
+}
+
+#[derive(Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Clear {
+    pub target: String,
+    pub cluster: Option<String>,
+    pub reason: String,
+}
+
+#[derive(Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Forget {
+    pub cluster: String,
+    pub reason: String,
+}
+
+pub(crate) trait Body: DeserializeOwned + Send + 'static {
+    fn reason(&self) -> &str;
+}
+
+macro_rules! bodies {
+    ($($body:ty),+) => {$(
+        impl Body for $body {
+            fn reason(&self) -> &str {
+                &self.reason
+            }
+        }
+    )+};
+}
+bodies!(Pause, Resume, Answer, Repair, Clear, Forget);
+
+type Asked = Result<Ask, Refusal>;
+
+impl Pause {
+    pub(crate) fn pause(self, engine: &Engine, now: Timestamp) -> Asked {
+        let until = self.seconds.map(|seconds| expiry(Some(seconds), now)).transpose()?;
+        Ok(Ask::Pause { reach: self.scope.reach(engine)?, until })
+    }
+}
+
+impl Resume {
+    pub(crate) fn resume(self, engine: &Engine, _: Timestamp) -> Asked {
+        Ok(Ask::Resume(self.scope.reach(engine)?))
+    }
+}
+
+impl Answer {
+    pub(crate) fn approve(self, engine: &Engine, now: Timestamp) -> Asked {
+        Ok(Ask::Approve {
+            target: find(engine, &self.target, self.cluster)?,
+            until: expiry(self.seconds, now)?,
+        })
+    }
+
+    pub(crate) fn deny(self, engine: &Engine, now: Timestamp) -> Asked {
+        Ok(Ask::Deny { target: find(engine, &self.target, self.cluster)?, until: expiry(self.seconds, now)? })
+    }
+}
+
+impl Repair {
+    pub(crate) fn request(self, engine: &Engine, now: Timestamp) -> Asked {
+        Ok(Ask::Repair {
+            target: find(engine, &self.target, self.cluster)?,
+            action: self.action.map(Into::into),
+            overrides: self.overrides,
+            until: expiry(self.seconds, now)?,
+        })
+    }
+}
+
+impl Clear {
+    pub(crate) fn release(self, engine: &Engine, _: Timestamp) -> Asked {
+        find(engine, &self.target, self.cluster).map(Ask::Release)
+    }
+
+    pub(crate) fn reset(self, engine: &Engine, _: Timestamp) -> Asked {
+        find(engine, &self.target, self.cluster).map(Ask::Reset)
+    }
+}
+
+impl Forget {
+    pub(crate) fn forget(self, _: &Engine, _: Timestamp) -> Asked {
+        Ok(Ask::Forget(self.cluster.into()))
+    }
+}
+
+impl Scope {
+    fn reach(self, engine: &Engine) -> Result<Reach, Refusal> {
+        match (self.all, self.cluster, self.policy, self.target) {
+            (true, None, None, None) => Ok(Reach::Fleet),
+            (false, Some(cluster), None, None) => Ok(Reach::Cluster(cluster.into())),
+            (false, cluster, Some(policy), None) => {
+                Ok(Reach::Policy { cluster: cluster.map(Into::into), name: policy.into() })
+            }
+            (false, cluster, None, Some(target)) => find(engine, &target, cluster).map(Reach::Target),
+            _ => Err(Refusal::bad_request("scope: give all, a cluster, a policy or a target")),
+        }
+    }
+}
+
+fn expiry(seconds: Option<u64>, now: Timestamp) -> Result<Timestamp, Refusal> {
+    match seconds.unwrap_or(DEFAULT_SECONDS) {
+        0 => Err(Refusal::bad_request("seconds: it must be at least 1")),
+        seconds => Ok(now + Span::seconds(seconds)),
+    }
+}
+
+/// A name that fits several targets is refused, since a guess could disrupt the wrong one.
+fn find(engine: &Engine, query: &str, cluster: Option<String>) -> Result<Subject, Refusal> {
+    let found = engine.find(query, cluster.as_deref());
+    match &found[..] {
+        [] => Err(Refusal::unknown_target(query)),
+        [only] => Ok(only.clone()),
+        several => {
+            let shown: Vec<_> = several.iter().take(CANDIDATES_SHOWN).map(located).collect();
+            let error = format!(
+                "{query:?} fits {} targets, such as {}; give KIND/NAMESPACE/NAME and the cluster",
+                several.len(),
+                shown.join(", ")
+            );
+            Err(Refusal::bad_request(error))
+        }
+    }
+}
+
+fn located(subject: &Subject) -> String {
+    format!("{subject} in {}", subject.cluster)
+}
+
+/// What was asked, for the person who asked it.
+pub(crate) fn summary(actor: &str, ask: &Ask) -> String {
+    let reach = |reach: &Reach| match reach {
+        Reach::Fleet => "the fleet".to_owned(),
+        Reach::Cluster(cluster) => format!("cluster {cluster}"),
+        Reach::Policy { cluster: None, name } => format!("policy {name}"),
+        Reach::Policy { cluster: Some(cluster), name } => format!("policy {name} in {cluster}"),
+        Reach::Target(target) => located(target),
+    };
+    let what = match ask {
+        Ask::Pause { reach: paused, until: None } => format!("paused {}", reach(paused)),
+        Ask::Pause { reach: paused, until: Some(until) } => format!("paused {} until {until}", reach(paused)),
+        Ask::Resume(paused) => format!("resumed {}", reach(paused)),
+        Ask::Approve { target, until } => format!("approved the step for {} until {until}", located(target)),
+        Ask::Deny { target, until } => format!("denied the step for {} until {until}", located(target)),
+        Ask::Repair { target, action, .. } => {
+            format!("asked for {} of {}", action.as_deref().unwrap_or("a repair"), located(target))
+        }
+        Ask::Release(target) => format!("released {}", located(target)),
+        Ask::Reset(target) => format!("reset the failed repairs of {}", located(target)),
+        Ask::Forget(cluster) => format!("dropped cluster {cluster}"),
+    };
+    format!("{actor} {what}")
+}

@@ -1,0 +1,127 @@
+//! A client of a running planner's HTTP API.
+
+use std::io::{self, BufRead, BufReader};
+use std::thread;
+use std::time::Duration;
+
+use clap::Args;
+use reqwest::blocking::{ClientBuilder, RequestBuilder, Response};
+use reqwest::{StatusCode, Url};
+use salve_console::Refusal;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use crate::failure::{Exit, Failure, Result, with_causes};
+use crate::flags::values;
+
+/// For each read. The feed sends a comment far more often than this.
+const TIMEOUT: Duration = Duration::from_secs(120);
+/// A standby refuses writes, and a load balancer may take a few tries to pick the leader.
+const WRITE_TRIES: u32 = 12;
+const BETWEEN_TRIES: Duration = Duration::from_millis(250);
+
+#[derive(Args)]
+pub struct ServerFlags {
+    /// A running planner, such as http://127.0.0.1:7258
+    #[arg(long, env = "SALVE_SERVER", value_name = "URL", value_parser = values::base_url)]
+    server: Option<Url>,
+    /// A secret from the planner's --tokens file; prefer the variable
+    #[arg(long, env = "SALVE_TOKEN", value_name = "SECRET", hide_env_values = true)]
+    token: Option<String>,
+}
+
+pub struct Client {
+    http: reqwest::blocking::Client,
+    server: Url,
+    token: Option<String>,
+}
+
+impl ServerFlags {
+    pub fn is_given(&self) -> bool {
+        self.server.is_some()
+    }
+
+    pub fn client(&self) -> Result<Client> {
+        let server =
+            self.server.clone().ok_or_else(|| Failure::unusable("give --server URL, or set SALVE_SERVER"))?;
+        let http = ClientBuilder::from(salve_console::http_client(&server))
+            .timeout(TIMEOUT)
+            .pool_max_idle_per_host(0);
+        let http = http.build().map_err(|error| Failure::failed(with_causes(error)))?;
+        let token = self.token.as_deref().map(str::trim).filter(|token| !token.is_empty()).map(str::to_owned);
+        Ok(Client { http, server, token })
+    }
+}
+
+impl Client {
+    pub fn get<T: DeserializeOwned>(&self, route: &str, query: &impl Serialize) -> Result<T> {
+        self.open(route, query)?.json().map_err(|error| self.unreadable(with_causes(error)))
+    }
+
+    /// The body, to be read as it arrives.
+    pub fn open(&self, route: &str, query: &impl Serialize) -> Result<Response> {
+        accepted(self.send(self.http.get(self.url(route)).query(query))?)
+    }
+
+    pub fn lines(&self, response: Response) -> impl Iterator<Item = Result<String>> {
+        BufReader::new(response).lines().map(|line| line.map_err(|error| self.broke_off(error)))
+    }
+
+    pub fn post<T: DeserializeOwned>(&self, route: &str, body: &impl Serialize) -> Result<T> {
+        let attempt = || self.send(self.http.post(self.url(route)).json(body));
+        let mut response = attempt()?;
+        for _ in 1..WRITE_TRIES {
+            if response.status() != StatusCode::SERVICE_UNAVAILABLE {
+                break;
+            }
+            thread::sleep(BETWEEN_TRIES);
+            response = attempt()?;
+        }
+        accepted(response)?.json().map_err(|error| self.unreadable(with_causes(error)))
+    }
+
+    pub fn unreadable(&self, cause: impl ToString) -> Failure {
+        Failure::failed(cause).about(format!("cannot read the answer of {}", self.server))
+    }
+
+    pub fn broke_off(&self, error: io::Error) -> Failure {
+        Failure::failed(with_causes(error)).about(format!("{} broke off; its log may say why", self.server))
+    }
+
+    fn url(&self, route: &str) -> String {
+        format!("{}api/v1/{route}", self.server)
+    }
+
+    fn send(&self, mut request: RequestBuilder) -> Result<Response> {
+        if let Some(token) = &self.token {
+            request = request.bearer_auth(token);
+        }
+        request.send().map_err(|error| {
+            Failure::failed(with_causes(error.without_url())).about(format!("no answer from {}", self.server))
+        })
+    }
+}
+
+fn accepted(response: Response) -> Result<Response> {
+    let (status, url) = (response.status(), response.url().clone());
+    if status.is_success() {
+        return Ok(response);
+    }
+    let message = response
+        .json::<Refusal>()
+        .map_or_else(|_| format!("{url} answered {status}"), |refusal| refusal.error);
+    Err(Failure { exit: exit_for(status), message })
+}
+
+pub fn exit_for(status: StatusCode) -> Exit {
+    match status {
+        StatusCode::BAD_REQUEST | StatusCode::NOT_FOUND | StatusCode::GONE => Exit::Unusable,
+        _ => Exit::Failed,
+    }
+}
+
+impl From<Refusal> for Failure {
+    fn from(refusal: Refusal) -> Self {
+        Self { exit: exit_for(refusal.status), message: refusal.error }
+    }
+}

@@ -1,0 +1,11 @@
+//! The commands that end by themselves.
+
+pub mod audit;
+pub mod check;
+pub mod decisions;
+pub mod doctor;
+pub mod journal;
+pub mod people;
+pub mod plan;
+pub mod replay;
+pub mod setup;

@@ -1,0 +1,142 @@
+//! `salve replay`: an audit, or with `--policy` a backtest.
+
+use std::io::BufReader;
+use std::path::PathBuf;
+
+use clap::Args;
+use salve_planner::{Backtest, Difference, History, ReplayOptions};
+use salve_proto::Timestamp;
+use serde_json::Value;
+
+use super::journal::read_export;
+use crate::failure::{Exit, Failure, Result};
+use crate::flags::{OutputFlag, PolicyFlag, values};
+use crate::output::progress::Progress;
+use crate::output::text::{count, or_dash, time};
+use crate::output::{Format, Table, Terminal};
+use crate::source::{Source, SourceFlags};
+
+#[derive(Args)]
+#[command(mut_arg("paths", |policy| policy.help(
+    "Backtest: stands in for the recorded policies of the same kind and name; may be repeated"
+)))]
+pub struct Replay {
+    #[command(flatten)]
+    source: SourceFlags,
+    /// Replay an export; - is standard input
+    #[arg(short, long, conflicts_with = "data_dir")]
+    file: Option<PathBuf>,
+    /// Compare from this time on: RFC 3339, or how long ago
+    #[arg(long, value_name = "TIME", value_parser = values::time)]
+    from: Option<Timestamp>,
+    /// Compare up to this time
+    #[arg(long, value_name = "TIME", value_parser = values::time)]
+    to: Option<Timestamp>,
+    /// Compare only this cluster's decisions
+    #[arg(long, value_name = "NAME")]
+    cluster: Option<String>,
+    #[command(flatten)]
+    policy: PolicyFlag,
+    #[command(flatten)]
+    output: OutputFlag,
+}
+
+impl Replay {
+    pub fn run(self, terminal: &mut Terminal) -> Result<Exit> {
+        if self.from.zip(self.to).is_some_and(|(from, to)| from > to) {
+            return Err(Failure::unusable("--from is later than --to"));
+        }
+        let policies = self.policy.read()?.parsed;
+        let history = self.history()?;
+        let options = ReplayOptions { from: self.from, to: self.to, cluster: self.cluster };
+        if policies.is_empty() {
+            return audit(&history, &options, self.output.format, terminal);
+        }
+        let mut progress = Progress::new();
+        let backtest =
+            history.backtest(&options, policies, &mut |done, total| progress.update(done, total))?;
+        drop(progress);
+        match self.output.format {
+            Format::Json => terminal.json(&backtest),
+            Format::Table => print_backtest(&backtest, terminal),
+        }
+        Ok(Exit::failed_if(!backtest.changes.is_empty()))
+    }
+
+    fn history(&self) -> Result<History> {
+        match &self.file {
+            Some(file) => read_export(file, History::from_export),
+            None => match self.source.open()? {
+                Source::Journal(history) => Ok(history),
+                Source::Server(client) => {
+                    Ok(History::from_export(BufReader::new(client.open("journal", &())?))?)
+                }
+            },
+        }
+    }
+}
+
+pub fn audit(
+    history: &History,
+    options: &ReplayOptions,
+    format: Format,
+    terminal: &mut Terminal,
+) -> Result<Exit> {
+    let mut progress = Progress::new();
+    let replay = history.replay(options, &mut |done, total| progress.update(done, total))?;
+    drop(progress);
+    match (format, &replay.difference) {
+        (Format::Json, _) => terminal.json(&replay),
+        (Format::Table, Some(difference)) => print_difference(difference, terminal),
+        (Format::Table, None) => terminal.line(format_args!(
+            "Replayed {} and reproduced {} with no difference.",
+            count(replay.records, "record"),
+            count(replay.decisions, "decision")
+        )),
+    }
+    Ok(match replay.difference {
+        None => Exit::Success,
+        Some(Difference { other_rules: Some(_), .. }) => Exit::OtherRules,
+        Some(_) => Exit::Failed,
+    })
+}
+
+fn print_difference(difference: &Difference, terminal: &mut Terminal) {
+    let shown = |record: &Option<Value>| record.as_ref().map_or_else(|| "nothing".into(), Value::to_string);
+    terminal.heading(format_args!(
+        "Record {} of {} is the first that differs.",
+        difference.seq,
+        time(difference.time)
+    ));
+    terminal.line(format_args!("Recorded: {}", shown(&difference.recorded)));
+    terminal.line(format_args!("Replayed: {}", shown(&difference.replayed)));
+    if let Some(release) = &difference.other_rules {
+        terminal.line(format_args!("It was recorded under other rules. Replay it with Salve {release}."));
+    }
+}
+
+fn print_backtest(backtest: &Backtest, terminal: &mut Terminal) {
+    let mut table = Table::new(&["CHANGE", "CLUSTER", "TARGET", "ACTION", "RECORDED", "BACKTEST", "REASON"]);
+    for change in &backtest.changes {
+        table.row([
+            format!("{}{}", change.change, if change.speculative { " (speculative)" } else { "" }).into(),
+            (&change.cluster).into(),
+            (&change.target).into(),
+            (&change.action).into(),
+            or_dash(change.recorded_at.map(time)).into(),
+            or_dash(change.backtest_at.map(time)).into(),
+            (&change.reason).into(),
+        ]);
+    }
+    terminal.table(&mut table);
+    terminal.line(format_args!(
+        "Over {}, these policies change {} and leave {} as recorded.",
+        count(backtest.records, "record"),
+        count(backtest.changes.len(), "step"),
+        backtest.unchanged
+    ));
+    if backtest.changes.iter().any(|change| change.speculative) {
+        terminal
+            .line("A speculative change follows an earlier one, to which the recorded world never reacted.");
+    }
+}

@@ -1,0 +1,70 @@
+//! Commands that print something to install: a token, NATS permissions, shell completions.
+
+use std::io::Write;
+
+use clap::{Args, ValueEnum};
+use salve_console::{Access, Tokens};
+
+use crate::failure::{Exit, Failure, Result};
+use crate::flags::{FleetFlag, values};
+use crate::output::Terminal;
+
+#[derive(Args)]
+pub struct Token {
+    /// The holder's name, which the journal records with each request
+    name: String,
+    /// It may read but not write
+    #[arg(long)]
+    read_only: bool,
+}
+
+impl Token {
+    pub fn run(self, terminal: &mut Terminal) -> Result<Exit> {
+        let access = if self.read_only { Access::Read } else { Access::Write };
+        terminal.line(Tokens::new_line(&self.name, access).map_err(Failure::unusable)?);
+        Ok(Exit::Success)
+    }
+}
+
+#[derive(Args)]
+pub struct NatsConfig {
+    /// A cluster that gets a user of its own; may be repeated
+    #[arg(long = "cluster", value_name = "NAME", required = true, value_delimiter = ',', value_parser = values::name)]
+    clusters: Vec<String>,
+    #[command(flatten)]
+    fleet: FleetFlag,
+    /// How users prove who they are
+    #[arg(long, value_enum, default_value = "password")]
+    login: Login,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Login {
+    Password,
+    Certificate,
+}
+
+impl NatsConfig {
+    pub fn run(self, terminal: &mut Terminal) -> Result<Exit> {
+        let login = match self.login {
+            Login::Password => salve_bus::Login::Password,
+            Login::Certificate => salve_bus::Login::Certificate,
+        };
+        salve_bus::permissions(&self.fleet.name, &self.clusters, login)?
+            .lines()
+            .for_each(|line| terminal.line(line));
+        Ok(Exit::Success)
+    }
+}
+
+pub fn completions(
+    shell: clap_complete::Shell,
+    mut command: clap::Command,
+    terminal: &mut Terminal,
+) -> Result<Exit> {
+    // The generator panics when a write fails, so it writes to memory.
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut command, "salve", &mut script);
+    let _kept = terminal.write_all(&script);
+    Ok(Exit::Success)
+}

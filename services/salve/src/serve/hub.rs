@@ -1,0 +1,145 @@
+//! The planner, with its console and its alerts.
+
+use std::net::SocketAddr;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::Args;
+use reqwest::Url;
+use salve_bus::Bus;
+use salve_console::{Alerts, Console, Tokens};
+use salve_planner::{Handle, Options, Planner, Retention};
+use salve_proto::wire::{Input, Mode};
+
+use super::probes::Listener;
+use super::process::Services;
+use crate::failure::{Failure, Result, with_causes};
+use crate::flags::{ModeFlag, Policies, values};
+
+pub const DEFAULT_ADDRESS: &str = "127.0.0.1:7258";
+
+#[derive(Args)]
+#[command(next_help_heading = "Planner")]
+#[command(group = clap::ArgGroup::new("retention").multiple(true))]
+pub struct HubFlags {
+    #[command(flatten)]
+    pub mode: ModeFlag,
+    /// Where the journal is kept
+    #[arg(long, value_name = "DIR", default_value = "salve-data")]
+    data_dir: PathBuf,
+    /// Serve the console, the API, probes and metrics here; beyond loopback it needs --tokens
+    #[arg(long, value_name = "ADDR", default_value = DEFAULT_ADDRESS, value_parser = values::address)]
+    listen: SocketAddr,
+    /// Who may read and write, one `NAME read|write SECRET` a line; without it nobody may write
+    #[arg(long, value_name = "FILE")]
+    tokens: Option<PathBuf>,
+    /// Where people reach the console, for alerts and for a proxy in front of it
+    #[arg(long, value_name = "URL", value_parser = values::base_url, requires = "tokens")]
+    external_url: Option<Url>,
+    /// Send escalations and pending approvals here; repeat it for each Alertmanager of a cluster
+    #[arg(long, value_name = "URL", value_parser = values::base_url)]
+    alertmanager: Vec<Url>,
+    /// Drop history older than this, such as 30d
+    #[arg(long, value_name = "DURATION", value_parser = values::duration, group = "retention")]
+    retain_age: Option<Duration>,
+    /// Drop the oldest history beyond this size, such as 10GiB
+    #[arg(long, value_name = "SIZE", value_parser = values::size, group = "retention")]
+    retain_size: Option<u64>,
+    /// Export history to this folder before it is dropped
+    #[arg(long, value_name = "DIR", requires = "retention")]
+    archive: Option<PathBuf>,
+    /// Copies of each stream that the planner creates in NATS
+    #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u8).range(1..=5))]
+    pub nats_replicas: u8,
+    /// Copy the local journal to NATS if nothing was ever written there, as after a restore
+    #[arg(long, requires = "nats")]
+    seed_stream: bool,
+}
+
+/// A planner whose flags and files have been checked.
+pub struct Hub<'a> {
+    flags: &'a HubFlags,
+    fleet: String,
+    opening: Vec<Input>,
+    tokens: Option<Tokens>,
+}
+
+impl HubFlags {
+    pub fn prepare(&self, fleet: &str, policies: &Policies) -> Result<Hub<'_>> {
+        let tokens = self.tokens.as_deref().map(Tokens::read).transpose().map_err(Failure::unusable)?;
+        refuse_open_access(self.listen, tokens.is_some())?;
+        Ok(Hub { flags: self, fleet: fleet.into(), opening: policies.opening(self.mode.mode), tokens })
+    }
+}
+
+pub fn refuse_open_access(address: SocketAddr, has_tokens: bool) -> Result<()> {
+    if has_tokens || address.ip().to_canonical().is_loopback() {
+        return Ok(());
+    }
+    Err(Failure::unusable(format!(
+        "--listen {address} reaches beyond loopback, so it needs --tokens FILE; `salve token NAME` prints a line for it"
+    )))
+}
+
+impl Hub<'_> {
+    pub fn listen(&self) -> Result<Listener> {
+        Listener::bind(self.flags.listen, self.flags.external_url.as_ref())
+    }
+
+    pub async fn start(self, bus: Bus, services: &mut Services) -> Result<()> {
+        let flags = self.flags;
+        let options = Options {
+            data_dir: flags.data_dir.clone(),
+            fleet: self.fleet.clone(),
+            opening: self.opening,
+            retention: Retention {
+                max_age: flags.retain_age,
+                max_bytes: flags.retain_size,
+                archive: flags.archive.clone(),
+            },
+            seed_stream: flags.seed_stream,
+        };
+        let handle = spawn_planner(Planner::start(bus, options).await?, services);
+        for url in &flags.alertmanager {
+            let alerts = Alerts::new(handle.clone(), &self.fleet, url, flags.external_url.as_ref())
+                .map_err(|error| Failure::unusable(with_causes(error)).about("--alertmanager"))?;
+            services.spawn("the alert sender", alerts.run(services.stop.clone()));
+        }
+        Alerts::register_metrics(&mut services.probes.registry);
+        match flags.mode.mode {
+            Mode::Observe => {
+                tracing::info!("in observe mode: decisions are recorded, and nothing is changed")
+            }
+            mode => tracing::info!("in {mode} mode"),
+        }
+        let console = Console { planner: handle, fleet: self.fleet, tokens: self.tokens, simulated: false };
+        services.routes = console.routes(services.stop.clone());
+        Ok(())
+    }
+}
+
+pub fn spawn_planner(planner: Planner, services: &mut Services) -> Handle {
+    let (handle, stop) = (planner.handle(), services.stop.clone());
+    handle.register_metrics(&mut services.probes.registry);
+    services.probes.planner = Some(handle.clone());
+    services.spawn_fallible("the planner", async {
+        planner.run(stop).await.map_err(|error| Failure::failed(error).about("the planner halted"))
+    });
+    handle
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_loopback_may_go_without_tokens() {
+        let is_allowed = |address: &str, tokens| refuse_open_access(address.parse().unwrap(), tokens).is_ok();
+        for address in ["127.0.0.1:1", "127.8.0.1:1", "[::1]:1"] {
+            assert!(is_allowed(address, false), "{address}");
+        }
+        for address in ["0.0.0.0:1", "[::]:1", "192.0.2.1:1", "[::ffff:192.0.2.1]:1"] {
+            assert!(!is_allowed(address, false) && is_allowed(address, true), "{address}");
+        }
+    }
+}

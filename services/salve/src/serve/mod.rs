@@ -1,0 +1,216 @@
+//! The long-running commands: all three services in one process, or one each.
+
+pub mod hub;
+pub mod probes;
+pub mod process;
+
+use std::collections::BTreeSet;
+use std::net::SocketAddr;
+
+use clap::Args;
+use salve_adapters::api::Api;
+use salve_adapters::input::Document;
+use salve_bus::Link;
+use salve_executor::Executor;
+use salve_proto::wire::Mode;
+use salve_watcher::Watcher;
+
+use crate::failure::{Exit, Result};
+use crate::flags::{AgentFlags, BusFlags, ClustersFlags, PolicyFlag};
+use hub::HubFlags;
+use probes::Listener;
+use process::{LogFlag, Services, serve};
+
+/// A misspelt name would forbid the action that it meant to allow.
+const ACTIONS: [&str; 16] = [
+    "replace-machine",
+    "reboot-machine",
+    "remediate-externally",
+    "cordon",
+    "drain",
+    "restart-pod",
+    "step-down",
+    "bounce",
+    "replace-group",
+    "exclude",
+    "remove-group",
+    "change-coordinators",
+    "uncordon",
+    "restore-pod",
+    "protect-volume",
+    "include",
+];
+
+#[derive(Args)]
+pub struct Run {
+    #[command(flatten)]
+    policy: PolicyFlag,
+    #[command(flatten)]
+    home: NamespaceFlag,
+    #[command(flatten)]
+    log: LogFlag,
+    #[command(flatten)]
+    hub: HubFlags,
+    #[command(flatten)]
+    clusters: ClustersFlags,
+    #[command(flatten)]
+    brakes: BrakeFlags,
+    #[command(flatten)]
+    bus: BusFlags,
+}
+
+#[derive(Args)]
+#[command(mut_arg("nats", |nats| nats.required(true)))]
+pub struct PlannerService {
+    #[command(flatten)]
+    policy: PolicyFlag,
+    #[command(flatten)]
+    log: LogFlag,
+    #[command(flatten)]
+    hub: HubFlags,
+    #[command(flatten)]
+    bus: BusFlags,
+}
+
+#[derive(Args)]
+#[command(mut_arg("nats", |nats| nats.required(true)))]
+pub struct WatcherService {
+    #[command(flatten)]
+    policy: PolicyFlag,
+    #[command(flatten)]
+    home: NamespaceFlag,
+    #[command(flatten)]
+    probes: ProbeFlag,
+    #[command(flatten)]
+    log: LogFlag,
+    #[command(flatten)]
+    agent: AgentFlags,
+    #[command(flatten)]
+    bus: BusFlags,
+}
+
+#[derive(Args)]
+#[command(mut_arg("nats", |nats| nats.required(true)))]
+pub struct ExecutorService {
+    #[command(flatten)]
+    home: NamespaceFlag,
+    #[command(flatten)]
+    probes: ProbeFlag,
+    #[command(flatten)]
+    log: LogFlag,
+    #[command(flatten)]
+    agent: AgentFlags,
+    #[command(flatten)]
+    brakes: BrakeFlags,
+    #[command(flatten)]
+    bus: BusFlags,
+}
+
+#[derive(Args)]
+struct NamespaceFlag {
+    /// Where the ConfigMap `salve`, which can pause a cluster, is [default: the context's or the pod's]
+    #[arg(long, env = "SALVE_NAMESPACE")]
+    namespace: Option<String>,
+}
+
+#[derive(Args)]
+struct ProbeFlag {
+    /// Serve /healthz, /readyz and /metrics here
+    #[arg(long, value_name = "ADDR", value_parser = crate::flags::values::address)]
+    listen: Option<SocketAddr>,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Executor")]
+struct BrakeFlags {
+    /// Refuse every action but these [default: allow all]
+    #[arg(long, value_name = "ACTION", value_delimiter = ',', value_parser = ACTIONS)]
+    allow: Option<Vec<String>>,
+    /// Refuse more disruptive actions than this in one cluster; 0 lifts the ceiling
+    #[arg(long, value_name = "N", default_value_t = salve_executor::Options::default().per_minute)]
+    max_actions_per_minute: u32,
+}
+
+impl Run {
+    pub fn run(self) -> Result<Exit> {
+        let policies = self.policy.read()?;
+        let hub = self.hub.prepare(&self.bus.fleet.name, &policies)?;
+        serve("salve", self.log, Some(hub.listen()?), async |services| {
+            let clusters = self.clusters.connect().await?;
+            let bus = self.bus.connect(None, self.hub.nats_replicas.into()).await?;
+            hub.start(bus.clone(), services).await?;
+            for (name, api) in clusters {
+                let link = bus.link(&name)?;
+                if self.hub.mode.mode != Mode::Observe {
+                    self.brakes.start_executor(api.clone(), link.clone(), &self.home, services);
+                }
+                start_watcher(api, link, policies.documents.clone(), &self.home, services);
+            }
+            Ok(())
+        })
+    }
+}
+
+impl PlannerService {
+    pub fn run(self) -> Result<Exit> {
+        let hub = self.hub.prepare(&self.bus.fleet.name, &self.policy.read()?)?;
+        serve("salve-planner", self.log, Some(hub.listen()?), async |services| {
+            hub.start(self.bus.connect(None, self.hub.nats_replicas.into()).await?, services).await
+        })
+    }
+}
+
+impl WatcherService {
+    pub fn run(self) -> Result<Exit> {
+        let policies = self.policy.read()?;
+        serve("salve-watcher", self.log, self.probes.listen()?, async |services| {
+            let (api, link) = connect_agent(&self.agent, &self.bus).await?;
+            start_watcher(api, link, policies.documents, &self.home, services);
+            Ok(())
+        })
+    }
+}
+
+impl ExecutorService {
+    pub fn run(self) -> Result<Exit> {
+        serve("salve-executor", self.log, self.probes.listen()?, async |services| {
+            let (api, link) = connect_agent(&self.agent, &self.bus).await?;
+            self.brakes.start_executor(api, link, &self.home, services);
+            Ok(())
+        })
+    }
+}
+
+impl ProbeFlag {
+    fn listen(&self) -> Result<Option<Listener>> {
+        self.listen.map(|address| Listener::bind(address, None)).transpose()
+    }
+}
+
+async fn connect_agent(agent: &AgentFlags, bus: &BusFlags) -> Result<(Api, Link)> {
+    let api = agent.connect().await?;
+    Ok((api, bus.connect(Some(&agent.cluster), 1).await?.link(&agent.cluster)?))
+}
+
+fn start_watcher(
+    api: Api,
+    link: Link,
+    policies: Vec<Document>,
+    home: &NamespaceFlag,
+    services: &mut Services,
+) {
+    let watcher = Watcher::new(api, salve_watcher::Options { policies, namespace: home.namespace.clone() });
+    services.probes.watchers.push((link.cluster().to_string(), watcher.readiness()));
+    services.spawn("a watcher", watcher.run(link, services.stop.clone()));
+}
+
+impl BrakeFlags {
+    fn start_executor(&self, api: Api, link: Link, home: &NamespaceFlag, services: &mut Services) {
+        let options = salve_executor::Options {
+            verbs: self.allow.clone().map(BTreeSet::from_iter),
+            per_minute: self.max_actions_per_minute,
+            namespace: home.namespace.clone(),
+        };
+        services.spawn("an executor", Executor::new(api, options).run(link, services.stop.clone()));
+    }
+}
