@@ -45,7 +45,6 @@ pub fn append<T: Serialize + ?Sized>(value: &T, to: &mut Vec<u8>) -> Result<(), 
 
 /// Reads one value of such a sequence, and moves past it.
 pub fn take<T: DeserializeOwned>(from: &mut &[u8]) -> Result<T, Error> {
-    // Borrowing checks a length against the bytes at hand before anything is allocated.
     let (value, read) = bincode::serde::borrow_decode_from_slice(from, settings()).map_err(malformed)?;
     *from = &from[read..];
     Ok(value)

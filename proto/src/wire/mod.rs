@@ -17,6 +17,8 @@ pub mod pods;
 mod policy;
 mod report;
 mod subject;
+#[cfg(test)]
+mod tests;
 pub mod volumes;
 
 pub use command::{Command, CommandResult, Effect, Order};

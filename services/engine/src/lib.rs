@@ -17,6 +17,7 @@ mod people;
 mod playbook;
 mod playbooks;
 mod pods;
+mod requests;
 mod schedule;
 mod settings;
 pub mod status;

@@ -201,12 +201,21 @@ impl Engine {
             .iter(Timestamp::default())
             .map(|(scope, _)| scope)
             .filter(|scope| scope.name == name && fits(scope));
+        let paused = self.ledger.people.pauses.keys().filter_map(|reach| match reach {
+            Reach::Target(target) if target.name == name && fits(target) => Some(target),
+            _ => None,
+        });
         let known = self.world.clusters.keys().flat_map(|cluster| {
             playbooks::ALL
                 .into_iter()
                 .flat_map(move |playbook| self.playbooks.get(playbook).find(cluster, name, &self.world))
         });
-        let all = with_incident.map(|(subject, _)| subject).chain(counted).cloned().chain(known.filter(fits));
+        let all = with_incident
+            .map(|(subject, _)| subject)
+            .chain(counted)
+            .chain(paused)
+            .cloned()
+            .chain(known.filter(fits));
         let mut found: BTreeSet<Subject> =
             all.filter(|subject| cluster.is_none_or(|cluster| subject.cluster == cluster)).collect();
         // A long hold is an incident of its cause, which goes by the same name.
