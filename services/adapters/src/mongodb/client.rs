@@ -6,7 +6,6 @@ use std::time::{Duration, Instant};
 use futures::future::join_all;
 use salve_proto::Name;
 use salve_proto::wire::mongodb::{Answer, Database, Reading};
-use salve_proto::wire::{Operator, Requirement, Selector};
 
 use super::connection::{self, Connection};
 use super::credentials::Credentials;
@@ -35,7 +34,7 @@ impl Client {
         database: &Database,
         only: Option<&Name>,
     ) -> Result<Vec<Reading>, ApiError> {
-        let pods = api.list(&POD, &database.id.namespace, &label_query(&database.selector)).await?;
+        let pods = api.list(&POD, &database.id.namespace, &database.selector.to_string()).await?;
         let mut sets = reading::pods_by_set(database, &pods);
         sets.retain(|set, _| only.is_none_or(|only| only == set));
         let credentials = self.credentials(api, database).await;
@@ -104,16 +103,6 @@ impl Client {
         });
         Heard { pod: pod.clone(), answer, host: host.or_else(|| self.hosts.get(&pod.name).cloned()), report }
     }
-}
-
-fn label_query(selector: &Selector) -> String {
-    let term = |Requirement { key, operator, values }: &Requirement| match operator {
-        Operator::In => format!("{key} in ({})", values.join(",")),
-        Operator::NotIn => format!("{key} notin ({})", values.join(",")),
-        Operator::Exists => key.to_string(),
-        Operator::DoesNotExist => format!("!{key}"),
-    };
-    selector.0.iter().map(term).collect::<Vec<_>>().join(",")
 }
 
 /// The pod's IP, unless its certificate must be verified: that names the pod's DNS name.
