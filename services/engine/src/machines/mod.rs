@@ -11,7 +11,7 @@ mod pools;
 mod replacement;
 mod steps;
 #[cfg(test)]
-mod tests;
+pub mod tests;
 
 pub use etcd::Etcd;
 use salve_proto::wire::{

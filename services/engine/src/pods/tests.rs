@@ -10,7 +10,15 @@ use crate::testing::{Bench, START};
 pub const NAMESPACE: &str = "shop";
 
 fn container(state: ContainerState) -> Container {
-    Container { name: "main".into(), image: "app:2".into(), init: false, state, running_since: None, restarts: 0, last_run: None }
+    Container {
+        name: "main".into(),
+        image: "app:2".into(),
+        init: false,
+        state,
+        running_since: None,
+        restarts: 0,
+        last_run: None,
+    }
 }
 
 pub fn healthy(_: &mut Pod) {}
@@ -29,7 +37,12 @@ pub fn without_image(pod: &mut Pod) {
 pub fn stopped_after(length: Span, restarts: u32, now: Timestamp) -> impl Fn(&mut Pod) {
     move |pod| {
         let last_run = Some(Run { started: now - length, finished: now, exit_code: 0 });
-        pod.containers = vec![Container { restarts, last_run, running_since: Some(now), ..container(ContainerState::Running) }];
+        pod.containers = vec![Container {
+            restarts,
+            last_run,
+            running_since: Some(now),
+            ..container(ContainerState::Running)
+        }];
     }
 }
 
@@ -53,7 +66,8 @@ fn pod(index: u32, edit: impl FnOnce(&mut Pod)) -> Object {
 }
 
 pub fn policy(max_unhealthy: Amount) -> Object {
-    let policy = pods::Policy { selector: Selector::default(), max_unhealthy, timeout: Span::minutes(5), mode: None };
+    let policy =
+        pods::Policy { selector: Selector::default(), max_unhealthy, timeout: Span::minutes(5), mode: None };
     object(Kind::WorkloadPolicy, NAMESPACE, "all", Body::Pods(Box::new(pods::Object::Policy(policy))))
 }
 
@@ -94,7 +108,11 @@ fn each_fault_is_restarted_or_escalated() {
     for (object, finding, verdict) in [
         (pod(1, crashing), "crash-loop", "act"),
         (pod(1, stopped_after(Span::seconds(179), 3, START)), "restart-loop", "act"),
-        (pending(true, vec![Container { init: true, ..container(ContainerState::Running) }]), "stuck-init", "act"),
+        (
+            pending(true, vec![Container { init: true, ..container(ContainerState::Running) }]),
+            "stuck-init",
+            "act",
+        ),
         (pending(true, vec![]), "pod-pending", "act"),
         (pending(false, vec![]), "pod-pending", "escalate"),
         (pod(1, without_image), "image-pull", "escalate"),
@@ -120,7 +138,10 @@ fn a_fault_must_outlast_the_timeout() {
 
 #[test]
 fn old_restarts_make_no_loop() {
-    let mut bench = cluster([pod(1, stopped_after(Span::hours(20), 40, START)), pod(2, stopped_after(Span::minutes(3), 40, LONG_AGO))]);
+    let mut bench = cluster([
+        pod(1, stopped_after(Span::hours(20), 40, START)),
+        pod(2, stopped_after(Span::minutes(3), 40, LONG_AGO)),
+    ]);
     for restarts in 41..=42 {
         bench.pass(Span::minutes(3));
         bench.put([pod(1, stopped_after(Span::minutes(3), restarts, bench.now))]);
@@ -150,7 +171,8 @@ fn a_pod_on_a_failed_node_waits_for_its_machine() {
 
 #[test]
 fn missing_pods_count_toward_max_unhealthy() {
-    let mut bench = cluster([policy(percent(40)), stateful_set(4), pod(1, crashing), pod(2, healthy), pod(3, healthy)]);
+    let mut bench =
+        cluster([policy(percent(40)), stateful_set(4), pod(1, crashing), pod(2, healthy), pod(3, healthy)]);
     assert_eq!(bench.said(), "hold web-1 (short-circuit)");
     bench.put([pod(4, healthy)]);
     bench.pass(Span::minutes(1));
@@ -243,6 +265,8 @@ fn a_revision_that_replaced_every_pod_is_still_new_but_one_that_ran_well_is_not(
 fn a_person_may_ask_for_a_healthy_pod_s_restart() {
     let mut bench = cluster([pod(1, healthy)]);
     let until = bench.now + Span::hours(1);
-    bench.ask(Ask::Repair { target: bench.subject("web-1"), action: None, overrides: Vec::new(), until }).unwrap();
+    bench
+        .ask(Ask::Repair { target: bench.subject("web-1"), action: None, overrides: Vec::new(), until })
+        .unwrap();
     assert_eq!(bench.pending()[0].effect, Effect::Pods(pods::Effect::Evict { unless_recovered: false }));
 }

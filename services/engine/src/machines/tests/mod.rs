@@ -14,20 +14,20 @@ use crate::testing::{Bench, START};
 
 const NAMESPACE: &str = "machines";
 const TIMEOUT: Span = Span::minutes(5);
-const LONG_AGO: Timestamp = Timestamp::from_millis(START.millis() - 3_600_000);
+pub const LONG_AGO: Timestamp = Timestamp::from_millis(START.millis() - 3_600_000);
 
 fn seconds(count: u64) -> Span {
     Span::seconds(count)
 }
 
-fn object(kind: Kind, namespace: &str, name: &str, body: Body) -> Object {
+pub fn object(kind: Kind, namespace: &str, name: &str, body: Body) -> Object {
     Object {
         meta: Meta { uid: format!("uid-{name}").as_str().into(), ..Meta::new(kind, namespace, name) },
         body,
     }
 }
 
-fn labelled(mut object: Object, labels: &[(&str, &str)]) -> Object {
+pub fn labelled(mut object: Object, labels: &[(&str, &str)]) -> Object {
     object.meta.labels = Labels::new(&object.meta.name, labels.iter().copied());
     object
 }
@@ -50,11 +50,11 @@ fn node(index: u32, ready: Status, since: Timestamp) -> Object {
     node_with(index, &[("Ready", ready, since)], |_| {})
 }
 
-fn up(index: u32) -> Object {
+pub fn up(index: u32) -> Object {
     node(index, Status::True, LONG_AGO)
 }
 
-fn down(index: u32) -> Object {
+pub fn down(index: u32) -> Object {
     node(index, Status::Unknown, LONG_AGO)
 }
 
@@ -66,7 +66,7 @@ fn machine_with(index: u32, edit: impl FnOnce(&mut machines::Machine)) -> Object
     object(Kind::OpenShiftMachine, NAMESPACE, &format!("m{index}"), Body::Machine(machine))
 }
 
-fn machine(index: u32) -> Object {
+pub fn machine(index: u32) -> Object {
     machine_with(index, |_| {})
 }
 
@@ -74,15 +74,15 @@ fn provisioning(index: u32, since: Timestamp) -> Object {
     machine_with(index, |machine| (machine.node, machine.starting_since) = (None, Some(since)))
 }
 
-fn percent(percent: u32) -> Amount {
+pub fn percent(percent: u32) -> Amount {
     Amount::Percent(percent, Rounding::Down)
 }
 
-fn rungs(remedies: impl IntoIterator<Item = Remedy>) -> Vec<Rung> {
+pub fn rungs(remedies: impl IntoIterator<Item = Remedy>) -> Vec<Rung> {
     remedies.into_iter().map(|remedy| Rung { remedy, timeout: None }).collect()
 }
 
-fn policy(kind: Kind, edit: impl FnOnce(&mut machines::Policy)) -> Object {
+pub fn policy(kind: Kind, edit: impl FnOnce(&mut machines::Policy)) -> Object {
     let selects_nodes = matches!(kind, Kind::NodeHealthCheck | Kind::RemediationPolicy);
     let mut policy = machines::Policy {
         generation: 1,
@@ -107,7 +107,7 @@ fn policy(kind: Kind, edit: impl FnOnce(&mut machines::Policy)) -> Object {
     object(kind, if selects_nodes { "" } else { NAMESPACE }, "workers", Body::MachinePolicy(Box::new(policy)))
 }
 
-fn health_check(max_unhealthy: Amount) -> Object {
+pub fn health_check(max_unhealthy: Amount) -> Object {
     policy(Kind::OpenShiftHealthCheck, |policy| policy.gate = Gate::MaxUnhealthy(max_unhealthy))
 }
 

@@ -8,7 +8,11 @@ fn a_set_that_never_joined_is_escalated_once_in_a_day_of_restarts() {
         bench.pass(Span::seconds(170));
         bench.put([unreadable([Silent; 3])]);
         bench.pass(Span::seconds(10));
-        bench.put((1..=3).map(|index| pod(index, stopped_after(Span::seconds(179), restarts, bench.now))).collect::<Vec<_>>());
+        bench.put(
+            (1..=3)
+                .map(|index| pod(index, stopped_after(Span::seconds(179), restarts, bench.now)))
+                .collect::<Vec<_>>(),
+        );
         bench.put([unreadable([Unconfigured, Silent, Silent])]);
         if restarts % 100 == 0 {
             bench.restart();
@@ -91,8 +95,10 @@ fn a_removed_member_is_escalated_and_not_restarted() {
 
 #[test]
 fn a_bad_rollout_in_one_set_stops_the_whole_database() {
-    let config = (1..=3).map(|index| pod_in("cfg", index, |pod| pod.node = Some(format!("n{}", index + 3).into())));
-    let mut bench = cluster(config.chain([reading_of("cfg", &HEALTHY).into(), pod(3, without_image), reading(&HEALTHY)]));
+    let config =
+        (1..=3).map(|index| pod_in("cfg", index, |pod| pod.node = Some(format!("n{}", index + 3).into())));
+    let mut bench =
+        cluster(config.chain([reading_of("cfg", &HEALTHY).into(), pod(3, without_image), reading(&HEALTHY)]));
     bench.put([pod(2, without_image), pod_in("cfg", 3, crashing), down(5)]);
     bench.pass(Span::hours(2));
     assert_eq!(bench.said(), "escalate db (bad-rollout); hold m5 (database); hold db-cfg-3 (database)");

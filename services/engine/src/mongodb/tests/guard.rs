@@ -15,7 +15,12 @@ fn storage(index: u32, local: bool) -> [Object; 2] {
     let claim = Claim { volume: Some(name.as_str().into()) };
     [
         object(Kind::PersistentVolume, "", &name, Body::Volumes(Box::new(volumes::Object::Volume(volume)))),
-        object(Kind::PersistentVolumeClaim, NAMESPACE, &name, Body::Volumes(Box::new(volumes::Object::Claim(claim)))),
+        object(
+            Kind::PersistentVolumeClaim,
+            NAMESPACE,
+            &name,
+            Body::Volumes(Box::new(volumes::Object::Claim(claim))),
+        ),
     ]
 }
 
@@ -52,7 +57,12 @@ fn both_sums_must_hold_without_a_live_member() {
 fn a_primary_needs_an_electable_successor() {
     let states = [Secondary, Primary, Secondary];
     assert_eq!(verdict([reading(&states)]), REPLACED);
-    assert_eq!(verdict([reading_with(&states, |_, members| members.iter_mut().for_each(|member| member.electable = false))]), HELD);
+    assert_eq!(
+        verdict([reading_with(&states, |_, members| members
+            .iter_mut()
+            .for_each(|member| member.electable = false))]),
+        HELD
+    );
 }
 
 #[test]
@@ -99,7 +109,9 @@ fn a_set_that_cannot_be_read_holds_unless_it_never_held_data() {
 
 #[test]
 fn a_pod_that_matches_no_member_may_be_any_of_them() {
-    let unplaced = |states: &[State]| reading_with(states, |_, members| members.iter_mut().for_each(|member| member.pod = None));
+    let unplaced = |states: &[State]| {
+        reading_with(states, |_, members| members.iter_mut().for_each(|member| member.pod = None))
+    };
     assert_eq!(verdict([unplaced(&HEALTHY)]), REPLACED);
     assert_eq!(verdict([unplaced(&[Primary, Down, Secondary])]), HELD);
 }

@@ -6,7 +6,8 @@ mod repair;
 
 use salve_proto::wire::mongodb::State::*;
 use salve_proto::wire::mongodb::{
-    self, Access, Answer, Covers, Database, DatabaseId, DeclaredSet, Lag, Member, Origin, Probe, Reading, State, Status,
+    self, Access, Answer, Covers, Database, DatabaseId, DeclaredSet, Lag, Member, Origin, Probe, Reading,
+    State, Status,
 };
 use salve_proto::wire::pods::Pod;
 use salve_proto::wire::*;
@@ -34,7 +35,12 @@ fn database(edit: impl FnOnce(&mut Database)) -> Object {
         stopped: false,
     };
     edit(&mut database);
-    object(Kind::PerconaServerMongoDB, NAMESPACE, "db", Body::Mongodb(Box::new(mongodb::Object::Database(database))))
+    object(
+        Kind::PerconaServerMongoDB,
+        NAMESPACE,
+        "db",
+        Body::Mongodb(Box::new(mongodb::Object::Database(database))),
+    )
 }
 
 fn database_policy() -> Object {
@@ -76,7 +82,13 @@ fn reading_of(set: &str, states: &[State]) -> Reading {
         database: id(),
         set: set.into(),
         probes: states.iter().enumerate().map(probe).collect(),
-        status: Ok(Status { id: Some(set.into()), votes_needed: majority, writers_needed: majority, uncounted_votes: 0, members }),
+        status: Ok(Status {
+            id: Some(set.into()),
+            votes_needed: majority,
+            writers_needed: majority,
+            uncounted_votes: 0,
+            members,
+        }),
     }
 }
 
@@ -97,11 +109,20 @@ fn unreadable(answers: [Answer; 3]) -> Object {
 }
 
 /// `objects` stand in for the healthy ones of the same name.
-fn populate(bench: &mut Bench, pods: impl IntoIterator<Item = u32>, objects: impl IntoIterator<Item = Object>) {
+fn populate(
+    bench: &mut Bench,
+    pods: impl IntoIterator<Item = u32>,
+    objects: impl IntoIterator<Item = Object>,
+) {
     list_pods(bench);
     bench.list(Feed::of(Kind::MongodbStatus), []);
     let hosts = (1..=6).flat_map(|index| [up(index), machine(index)]);
-    let policies = [health_check(percent(100)), crate::pods::tests::policy(percent(100)), database_policy(), database(|_| {})];
+    let policies = [
+        health_check(percent(100)),
+        crate::pods::tests::policy(percent(100)),
+        database_policy(),
+        database(|_| {}),
+    ];
     bench.put(hosts.chain(policies).chain(pods.into_iter().map(|index| pod(index, healthy))).chain(objects));
 }
 

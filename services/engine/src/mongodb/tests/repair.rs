@@ -8,7 +8,9 @@ fn successor(index: u32) -> Object {
 
 /// A reading in which the second member's new pod was asked.
 fn rejoining(state: State, lag: Lag) -> Object {
-    reading_with(&[Primary, state, Secondary], |probes, members| (probes[1].uid, members[1].lag) = ("new".into(), lag))
+    reading_with(&[Primary, state, Secondary], |probes, members| {
+        (probes[1].uid, members[1].lag) = ("new".into(), lag)
+    })
 }
 
 #[test]
@@ -18,7 +20,9 @@ fn the_next_member_waits_for_state_and_lag_and_not_for_ready() {
     bench.answer(OutcomeKind::Done);
     // The reading still describes the old pod.
     bench.put([successor(2)]);
-    for (state, lag, lasts) in [(Down, Lag::Current, 2), (Secondary, Lag::Behind, 2), (Syncing, Lag::Current, 8)] {
+    for (state, lag, lasts) in
+        [(Down, Lag::Current, 2), (Secondary, Lag::Behind, 2), (Syncing, Lag::Current, 8)]
+    {
         bench.put([rejoining(state, lag)]);
         bench.pass(Span::minutes(lasts));
     }
@@ -72,16 +76,29 @@ fn a_member_that_stays_down_in_a_ready_pod_is_restarted() {
 
 #[test]
 fn config_servers_go_before_shards() {
-    let sharded = database(|database| database.sets.push(DeclaredSet { name: "z".into(), pods: 3, config_server: true }));
-    let config = [pod_in("z", 1, healthy), pod_in("z", 2, crashing), pod_in("z", 3, healthy), reading_of("z", &HEALTHY).into()];
+    let sharded = database(|database| {
+        database.sets.push(DeclaredSet { name: "z".into(), pods: 3, config_server: true })
+    });
+    let config = [
+        pod_in("z", 1, healthy),
+        pod_in("z", 2, crashing),
+        pod_in("z", 3, healthy),
+        reading_of("z", &HEALTHY).into(),
+    ];
     let mut bench = cluster(config.into_iter().chain([sharded, pod(2, crashing), reading(&HEALTHY)]));
     assert_eq!(bench.said(), "hold db-rs0-2 (in-flight); restart-pod db-z-2");
 }
 
 #[test]
 fn a_database_is_repaired_only_under_a_policy_and_with_its_owner_s_leave() {
-    for edit in [|own: &mut Database| own.unmanaged = true, |own: &mut Database| own.paused = Some("a restore".into())] {
-        assert_eq!(cluster([database(edit), pod(2, crashing), reading(&HEALTHY)]).said(), "hold db-rs0-2 (paused)");
+    for edit in [
+        |own: &mut Database| own.unmanaged = true,
+        |own: &mut Database| own.paused = Some("a restore".into()),
+    ] {
+        assert_eq!(
+            cluster([database(edit), pod(2, crashing), reading(&HEALTHY)]).said(),
+            "hold db-rs0-2 (paused)"
+        );
     }
     let mut bench = cluster([reading(&HEALTHY)]);
     bench.delete([database_policy().meta.key()]);
