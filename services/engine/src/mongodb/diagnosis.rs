@@ -2,7 +2,7 @@
 
 use salve_proto::wire::mongodb::{Origin, State, Status};
 use salve_proto::wire::numbers;
-use salve_proto::{Name, Span, Verdict};
+use salve_proto::{Name, Span, Timestamp, Verdict};
 
 use super::set::Set;
 use crate::playbook::{Assessment, Finding, Hold, Next};
@@ -45,12 +45,16 @@ fn once_across_clusters(set: &Set, assessment: Assessment) -> Assessment {
     }
 }
 
+/// Until when a silent set's escalation still stands.
+pub(super) fn patience(set: &Set) -> Option<Timestamp> {
+    let since = set.memory?.unreadable_since.filter(|_| escalated(set).is_some())?;
+    soonest(set.view.now, [Some(since + RESTART_SILENCE)])
+}
+
 fn without_status(set: &Set, stale: Hold) -> Assessment {
-    let silent_since = set.memory.and_then(|memory| memory.unreadable_since);
-    let patience = silent_since.filter(|_| escalated(set).is_some()).map(|since| since + RESTART_SILENCE);
     if set.has_never_joined() {
         never_joined(set)
-    } else if let Some(due) = soonest(set.view.now, [set.never_joined_from(), patience]) {
+    } else if let Some(due) = soonest(set.view.now, [set.never_joined_from(), patience(set)]) {
         Assessment { recheck: Some(due), ..Next::Wait.into() }
     } else if set.has_reading() || set.pods().next().is_some() {
         found(set.finding("status-unreadable", stale.message.clone()), Next::Hold(stale))

@@ -5,6 +5,7 @@ use salve_proto::wire::{Effect, Ending, Feed, Futility, Kind, Place, Slot};
 use salve_proto::{Guard, OutcomeKind, Span, Timestamp, Verdict};
 
 use super::catalog::{SetId, set_of};
+use super::diagnosis::patience;
 use super::set::Set;
 use crate::ledger::{Repair, Taken};
 use crate::playbook::{Assessment, Class, Hold, Next, Step};
@@ -90,7 +91,8 @@ fn examine(set: &Set, pod: SeenPod) -> Assessment {
     // Its node and the other members' decisions can change without waking it.
     let is_waiting = matches!(&next, Next::Hold(_) | Next::Wait) && due.is_some() && !set.has_never_joined();
     let times = symptom.map(|symptom| [Some(symptom.since + TIMEOUT), symptom.lapses]).unwrap_or_default();
-    let recheck = soonest(view.now, times.into_iter().chain([is_waiting.then(|| view.now + REVIEW)]));
+    let recheck =
+        soonest(view.now, times.into_iter().chain([patience(set), is_waiting.then(|| view.now + REVIEW)]));
     let mut finding = due.map(|symptom| symptom.finding(pod, set.policy_name()));
     finding.iter_mut().for_each(|finding| finding.evidence.extend(set.evidence()));
     Assessment { finding, recheck, ..next.into() }
@@ -107,6 +109,8 @@ fn spoken_for(set: &Set, pod: SeenPod) -> Option<&'static str> {
         Some("Its set has never joined, which no restart mends.")
     } else if set.status().is_ok_and(|status| status.has_lost_majority()) {
         Some("Its set has lost its majority, and is not touched.")
+    } else if patience(set).is_some() {
+        Some("Its set has been escalated.")
     } else if is_refused {
         Some("It fails member authentication, which no restart mends.")
     } else if is_on_failed_node(&set.id.cluster, pod, set.view.world) {
@@ -141,16 +145,17 @@ fn rank(set: &Set, pod: SeenPod) -> (bool, bool, bool) {
 
 fn goes_first(set: &Set, pod: SeenPod) -> Option<Hold> {
     let is_in_line = |other: &Set, pod: SeenPod| {
-        let incident = set.view.ledger.incidents.get(&other.id.member_subject(&pod.meta.name));
+        let subject = other.id.member_subject(&pod.meta.name);
+        let is_catching_up =
+            other.member_on(&pod.meta.name).is_some_and(|member| member.state.is_catching_up());
+        let incident = set.view.ledger.incidents.get(&subject);
         let has_had_its_turn = incident.map(|incident| &incident.current.ruling).is_some_and(|ruling| {
             ruling.verdict == Verdict::Escalate
                 || ruling.verdict == Verdict::Act && ruling.dry_run
-                || matches!(
-                    ruling.guard,
-                    Some(Guard::Paused | Guard::Futile | Guard::Database | Guard::StaleView)
-                )
+                || matches!(ruling.guard, Some(Guard::Paused | Guard::Futile | Guard::StaleView))
         });
-        !has_had_its_turn && due_symptom(other, pod).is_some() && spoken_for(other, pod).is_none()
+        let is_due = due_symptom(other, pod).is_some() && spoken_for(other, pod).is_none();
+        set.view.ledger.repairs.get(&subject).is_some() || is_due && !has_had_its_turn && !is_catching_up
     };
     let own = rank(set, pod);
     let mut related = set.siblings().filter(|other| other.id == set.id || other.is_config_server());

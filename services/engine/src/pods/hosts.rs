@@ -53,7 +53,7 @@ fn update<T: Ord>(index: &mut BTreeMap<Host, BTreeSet<T>>, direction: Move, host
     }
 }
 
-fn volume(object: &Object) -> Option<&Volume> {
+pub fn volume(object: &Object) -> Option<&Volume> {
     let Body::Volumes(body) = &object.body else { return None };
     if let volumes::Object::Volume(volume) = body.as_ref() { Some(volume) } else { None }
 }

@@ -26,7 +26,7 @@ use crate::schedule::{Schedule, in_cluster};
 use crate::tally::Move;
 use crate::view::View;
 use crate::world::{Change, Seen, World};
-pub use hosts::{Host, claim_volume, hosts_of};
+pub use hosts::{Host, claim_volume, hosts_of, volume};
 pub use restart::{RESTART_POD, is_on_failed_node, left_alone, observed_eviction};
 pub use rollout::{BadRollout, rollout_assessment};
 pub use symptom::Symptom;

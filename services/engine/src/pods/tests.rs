@@ -207,7 +207,7 @@ fn the_next_restart_waits_until_the_new_pod_has_outlasted_the_loop() {
     bench.restart();
     assert_eq!(bench.said(), "");
     bench.pass(Span::seconds(1));
-    assert_eq!(bench.said(), "resolve web-1; restart-pod web-2");
+    assert_eq!(bench.said(), "restart-pod web-2; resolve web-1");
 }
 
 #[test]
@@ -221,7 +221,7 @@ fn failed_restarts_are_counted_across_pod_names() {
     }
     bench.pass(Span::hours(3));
     let said = bench.said();
-    assert!(said.ends_with("escalate web-4 (crash-loop)") && said.matches("escalate").count() == 1, "{said}");
+    assert!(said.contains("escalate web-4 (crash-loop)") && said.matches("escalate").count() == 1, "{said}");
     assert_eq!(bench.pending(), []);
 }
 

@@ -66,7 +66,7 @@ fn a_set_without_its_majority_is_not_touched_while_its_survivor_restarts() {
     assert_eq!(bench.said(), "escalate db-rs0 (majority-lost)");
     bench.put([unreadable([Silent; 3])]);
     bench.pass(Span::minutes(2));
-    assert!(bench.said().contains("hold db-rs0 (stale-view)"));
+    assert_eq!(bench.said(), "hold db-rs0-2 (stale-view); hold db-rs0 (stale-view)");
 }
 
 #[test]

@@ -28,7 +28,7 @@ fn the_next_member_waits_for_state_and_lag_and_not_for_ready() {
     }
     assert_eq!(bench.said(), "");
     bench.put([rejoining(Secondary, Lag::Current)]);
-    assert_eq!(bench.said(), "resolve db-rs0-2; restart-pod db-rs0-3");
+    assert_eq!(bench.said(), "restart-pod db-rs0-3; resolve db-rs0-2");
 }
 
 #[test]
@@ -37,13 +37,23 @@ fn a_primary_goes_last_and_steps_down_first() {
     assert_eq!(bench.said(), "hold db-rs0-1 (in-flight); restart-pod db-rs0-2");
     bench.answer(OutcomeKind::Done);
     bench.put([successor(2), rejoining(Secondary, Lag::Current)]);
-    assert_eq!(bench.said(), "resolve db-rs0-2; step-down db-rs0-1");
+    assert_eq!(bench.said(), "step-down db-rs0-1; resolve db-rs0-2");
     bench.answer(OutcomeKind::Done);
     let after = |states: &[State]| reading_with(states, |probes, _| probes[1].uid = "new".into());
     bench.put([after(&[Secondary; 3])]);
     assert_eq!(bench.said(), "");
     bench.put([after(&[Secondary, Secondary, Primary])]);
     assert_eq!(bench.said(), "restart-pod db-rs0-1");
+}
+
+#[test]
+fn a_primary_waits_for_every_secondary() {
+    let mut bench = cluster((1..=3).map(|index| pod(index, crashing)).chain([reading(&HEALTHY)]));
+    bench.answer(OutcomeKind::Done);
+    bench.pass(Span::minutes(1));
+    bench.put([successor(2), rejoining(Secondary, Lag::Current)]);
+    let targets: Vec<_> = bench.pending().into_iter().map(|command| command.target.name).collect();
+    assert_eq!(targets, ["db-rs0-3"]);
 }
 
 #[test]
