@@ -293,11 +293,9 @@ impl<'a> Case<'a> {
         if !stands && still_queued.is_none() {
             return record(ruling);
         }
-        let expires = self.view.request().map(|wish| wish.until);
-        let until = soonest(
-            now,
-            [hold.until.filter(|_| !hold.in_turn), review, still_queued.filter(|_| !stands), expires],
-        );
+
+        let until =
+            soonest(now, [hold.until.filter(|_| !hold.in_turn), review, still_queued.filter(|_| !stands)]);
         Turn::Rest { until, hold: Some(hold) }
     }
 

@@ -9,7 +9,7 @@ use self::case::{Case, Turn};
 use crate::Engine;
 use crate::ledger::GateState;
 use crate::playbook::Next;
-use crate::schedule::Task;
+use crate::schedule::{Task, soonest};
 use crate::view::View;
 
 impl Engine {
@@ -65,7 +65,8 @@ impl Engine {
                 Some(output)
             }
             Turn::Rest { until, hold } => {
-                let until = crate::schedule::soonest(now, [until, assessment.recheck]);
+                let request_expires = self.ledger.people.wishes.get(&subject).map(|wish| wish.until);
+                let until = soonest(now, [until, assessment.recheck, request_expires]);
                 self.schedule.rest(subject, since, until, hold.as_ref());
                 None
             }

@@ -145,3 +145,11 @@ fn a_request_that_makes_no_sense_is_refused_with_the_reason() {
     );
     assert!(bench.ask(Ask::Resume(Reach::Fleet)).is_err());
 }
+
+#[test]
+fn a_request_that_cannot_be_met_escalates_until_it_expires() {
+    let mut bench = pool(5, health_check(percent(40)));
+    request(&mut bench, "m1", "reboot-machine", &[]).unwrap();
+    bench.pass(Span::hours(2));
+    assert_eq!(bench.said(), "escalate m1 (requested); resolve m1");
+}
