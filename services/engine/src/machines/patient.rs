@@ -19,6 +19,9 @@ use crate::view::View;
 /// After this, a command whose effect does not show did not run: it has expired and the view has caught up.
 const NO_TRACE_AFTER: Span = Span::seconds(60);
 
+/// How a watcher shows the annotation with which a person ends a NodeHealthCheck's healthy delay.
+const CONFIRMED_HEALTHY: &str = "ManuallyConfirmedHealthy";
+
 pub struct Patient<'a> {
     pub machines: &'a Machines,
     pub view: &'a View<'a>,
@@ -370,8 +373,12 @@ impl<'a> Patient<'a> {
         if !templates.is_empty() || reboot.is_some() || owner_request {
             let keep_until =
                 self.healthy_since().zip(self.lead()).map(|(since, pool)| since + pool.spec.healthy_delay);
+            let is_confirmed =
+                self.host.node_state().is_some_and(|node| node.condition(CONFIRMED_HEALTHY).is_some());
             let is_standing = templates.iter().any(|template| self.host.request_from(template).is_some());
-            if let Some(until) = keep_until.filter(|until| is_standing && self.view.now < *until) {
+            if let Some(until) =
+                keep_until.filter(|until| is_standing && !is_confirmed && self.view.now < *until)
+            {
                 return Some(wait(until));
             }
             let change = Change::Withdraw { templates, owner_request, reboot };

@@ -2,7 +2,7 @@
 
 use salve_proto::Uid;
 use salve_proto::wire::machines::{self, Change, Remedy, Still};
-use salve_proto::wire::{Effect, Futility, Kind, ObjectRef, Playbook, Slot, Subject};
+use salve_proto::wire::{Effect, Feed, Futility, Kind, ObjectRef, Playbook, Slot, Subject};
 
 use super::ladder::action;
 use super::patient::Patient;
@@ -39,9 +39,15 @@ impl Patient<'_> {
             .filter(|_| !self.is_forced())
             .map_or(Still::Anything, |(pool, symptom)| symptom.still(&pool));
         let pools: Vec<Subject> = self.concerned().map(|pool| pool.id()).collect();
+        // A watcher that has not been told of a policy file does not watch its kind of request.
+        let requests = match remedy {
+            Remedy::External(template) => Some(Feed::within(Kind::Remediation, template.request_kind())),
+            _ => None,
+        };
+        let requests = requests.filter(|feed| self.host.cluster.sight.feeds.contains_key(feed));
         let line = Futility::Relapses(self.machines.jobs.root(self.view.subject));
         Step {
-            feeds: vec![self.host.node_feed()],
+            feeds: [self.host.node_feed()].into_iter().chain(requests).collect(),
             destroys: matches!(remedy, Remedy::Replace | Remedy::External(_)),
             slots: self.slots(),
             futility: pools.iter().cloned().map(Futility::Failures).chain([line]).collect(),

@@ -41,11 +41,15 @@ impl Sight {
         matches!(self.feeds.get(feed), Some(FeedState::Listed))
     }
 
-    /// A feed of the cluster's own that is not current. A workload cluster's Nodes concern only its Machines.
+    /// A feed that every step depends on and that is not current. A workload cluster's Nodes, and a kind of
+    /// remediation request, concern only the steps that name them.
     pub fn blind_spot(&self) -> Option<&Feed> {
-        let is_own = |feed: &Feed| feed.kind != Kind::Node || *feed == Feed::of(Kind::Node);
+        let is_shared = |feed: &Feed| match feed.kind {
+            Kind::Node => *feed == Feed::of(Kind::Node),
+            kind => kind != Kind::Remediation,
+        };
         let mut unlisted = self.feeds.iter().filter(|(_, state)| !matches!(state, FeedState::Listed));
-        unlisted.find(|(feed, _)| is_own(feed)).map(|(feed, _)| feed)
+        unlisted.find(|(feed, _)| is_shared(feed)).map(|(feed, _)| feed)
     }
 
     pub fn is_whole(&self) -> bool {

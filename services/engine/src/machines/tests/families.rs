@@ -192,3 +192,34 @@ fn a_policy_from_a_file_stands_in_for_the_cluster_s_own() {
     bench.pass(seconds(60));
     assert_eq!(bench.said(), "hold m1 (short-circuit); hold m1 (cool-down); replace-machine m1");
 }
+
+#[test]
+fn a_person_s_confirmation_ends_an_endless_healthy_delay() {
+    let mut bench = Bench::new(Mode::Enforce);
+    let fence = policy(Kind::NodeHealthCheck, |policy| {
+        (policy.workers, policy.healthy_delay) =
+            (rungs([Remedy::External(template("Fence"))]), Span::FOREVER);
+    });
+    bench.put([down(1), fence]);
+    bench.done();
+    bench.put([object(Kind::Remediation, "Fence", "ops/n1", Body::Remediation { failed: false }), up(1)]);
+    bench.pass(Span::hours(48));
+    assert_eq!(bench.said(), "remediate-externally n1");
+    bench.put([node_with(
+        1,
+        &[("Ready", Status::True, LONG_AGO), ("ManuallyConfirmedHealthy", Status::True, LONG_AGO)],
+        |_| {},
+    )]);
+    assert_eq!(bench.said(), "withdraw n1");
+}
+
+#[test]
+fn a_kind_of_request_that_cannot_be_read_holds_only_the_steps_that_need_it() {
+    let mut bench = pool(5, health_check(percent(100)));
+    let fence =
+        policy(Kind::NodeHealthCheck, |policy| policy.workers = rungs([Remedy::External(template("Fence"))]));
+    bench.events([Event::Lost { feed: Feed::within(Kind::Remediation, "Fence"), cause: "forbidden".into() }]);
+    bench.put([down(1)]);
+    bench.put([down(9), fence]);
+    assert_eq!(bench.said(), "replace-machine m1; hold n9 (stale-view)");
+}
