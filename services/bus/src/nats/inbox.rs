@@ -12,6 +12,7 @@ use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 use uuid::Uuid;
 
+use super::shared::purge_before;
 use super::streams::{ASIDE, EVENTS};
 use super::{Doing, Nats, Patience};
 use crate::names::{Down, Up};
@@ -97,10 +98,11 @@ impl Nats {
                 // The next word makes up for a lost one, as the next purge does for one that fails.
                 let _ = self.send(Down::Progress, &cluster, word).await;
             }
-            if last > 1 && Instant::now() >= next_purge {
+            if Instant::now() >= next_purge {
                 next_purge = Instant::now() + PURGE_EVERY;
                 while purging.try_join_next().is_some() {}
-                purging.spawn(stream.purge().sequence(last).into_future());
+                let stream = stream.clone();
+                purging.spawn(async move { purge_before(&stream, last).await });
             }
         }
     }

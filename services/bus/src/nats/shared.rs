@@ -167,11 +167,11 @@ impl Shared {
                 return Err("it does not read back the same").doing("store a snapshot");
             }
         }
-        streams.journal.purge().sequence(first).await.doing("trim the journal stream")?;
-        if let Some(start) = found(streams.snapshots.get_next_raw_message_by_subject(&name).await)? {
-            streams.snapshots.purge().sequence(start.sequence).await.doing("drop old snapshots")?;
+        purge_before(&streams.journal, first).await?;
+        match found(streams.snapshots.get_next_raw_message_by_subject(&name).await)? {
+            Some(start) => purge_before(&streams.snapshots, start.sequence).await,
+            None => Ok(()),
         }
-        Ok(())
     }
 
     /// The snapshot that precedes entry `first`, if it is whole.
@@ -189,6 +189,14 @@ impl Shared {
         }
         Ok(None)
     }
+}
+
+pub(super) async fn purge_before<I>(stream: &Stream<I>, sequence: u64) -> Result<(), BusError> {
+    // Asked to purge up to 1, NATS purges everything.
+    if sequence > 1 {
+        stream.purge().sequence(sequence).await.doing("trim a stream")?;
+    }
+    Ok(())
 }
 
 fn subject(stream: &Stream) -> String {

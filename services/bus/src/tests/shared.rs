@@ -73,6 +73,7 @@ async fn trimming_leaves_the_snapshot_that_the_rest_begins_at() {
     }
     let large: Vec<u8> = (0..1_200_000u32).map(|at| (at % 251) as u8).collect();
     patiently(async || shared.trim(12, "small".into()).await).await;
+    assert_eq!(shared.snapshot(12).await.unwrap().unwrap(), b"small");
     patiently(async || shared.trim(14, large.clone().into()).await).await;
     assert_eq!(shared.bounds().await.unwrap(), (14, 14));
     assert!(shared.snapshot(14).await.unwrap() == Some(large));
