@@ -123,6 +123,8 @@ struct Step {
     reason: String,
     /// It was refused or is unfinished, so the next command only carries it on.
     goes_on: bool,
+    /// It only undoes an earlier step, and is no repair.
+    restorative: bool,
 }
 
 #[derive(Default)]
@@ -149,12 +151,17 @@ impl Steps {
         if let Record::Output(Output::Ruling(ruling)) = record
             && let Some(key) = StepKey::of(ruling)
         {
+            let restorative = ruling.issued.as_ref().is_some_and(|issued| issued.command.restorative);
             let steps = self.0.entry(key).or_default();
             match steps.last_mut().filter(|last| last.incident == ruling.incident) {
                 Some(last) if last.goes_on || ruling.dry_run => last.goes_on = false,
-                _ => {
-                    steps.push(Step { at, incident: ruling.incident, reason: reason(ruling), goes_on: false })
-                }
+                _ => steps.push(Step {
+                    at,
+                    incident: ruling.incident,
+                    reason: reason(ruling),
+                    goes_on: false,
+                    restorative,
+                }),
             }
         } else if let Some(result) = record.result()
             && let Some(steps) = self.0.get_mut(&StepKey::sent(&result.target, &result.uid, &result.action))
@@ -322,6 +329,9 @@ fn compare(mut recorded: Steps, mut trial: Steps, options: &ReplayOptions) -> (u
     for key in keys.iter().filter(|key| options.covers(&key.subject.cluster)) {
         let (old, new) =
             (recorded.0.remove(key).unwrap_or_default(), trial.0.remove(key).unwrap_or_default());
+        if old.iter().chain(&new).any(|step| step.restorative) {
+            continue;
+        }
         for (old, new) in pairs(&old, &new) {
             let (change, cause) = match (old, new) {
                 (Some(old), Some(new)) if new.at > old.at + SAME_TIME => (ChangeKind::Delayed, old),

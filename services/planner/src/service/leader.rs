@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use salve_bus::{Appended, Arrival, Inbox, Shared, Stored, Trace, Uplink};
+use salve_bus::{Appended, Arrival, Inbox, LEASE, Shared, Stored, Trace, Uplink};
 use salve_journal::{Entry, Key, Position};
 use salve_proto::wire::{Input, Order};
 
@@ -16,7 +16,7 @@ use crate::{Committed, Core, Error, Log};
 const STEP_BYTES: usize = 1 << 20;
 /// The clock may jump or, in the demo, run fast, so the time is read again this often.
 const LONGEST_SLEEP: Duration = Duration::from_millis(250);
-const RETRY_PAUSE: Duration = Duration::from_millis(100);
+const RETRY_PAUSE: Duration = Duration::from_millis(250);
 /// NATS's default limit, less room for headers.
 const ENTRY_BYTES_MAX: usize = (1 << 20) - 1024;
 
@@ -144,13 +144,14 @@ impl Worker {
         Ok(())
     }
 
-    /// Tries for as long as the lease lasts. An entry that lands after that is read back like any other leader's.
+    /// Gives up with the lease, or after as long. An entry that lands later is read back like any other leader's.
     pub fn append_shared(&self, shared: &Shared, entry: &Entry) -> Result<(), Error> {
         if entry.bytes().len() > ENTRY_BYTES_MAX {
             return Err(Error::TooLarge(format!("record {}", entry.end().seq)));
         }
         let stored = Stored { journal: self.journal.reader().id(), bytes: entry.bytes().to_vec().into() };
-        while self.may_lead() {
+        let began = Instant::now();
+        while self.may_lead() && began.elapsed() < LEASE {
             match self.wait(shared.append(entry.end().number, &stored))? {
                 Ok(Appended::Committed) => return Ok(()),
                 Ok(Appended::Fenced) => break,
