@@ -56,9 +56,11 @@ pub struct Cluster {
     pub identities: Vec<Name>,
     /// It has a connection string of its own, so coordinators were once chosen.
     pub bootstrapped: bool,
+    /// The operator updates no pods, whoever has said so.
+    pub updates_off: bool,
     pub rollout_stop: Option<RolloutStop>,
     pub groups: Vec<Group>,
-    /// Groups that are gone or no longer marked, and that Salve's edits of the spec still name.
+    /// Groups that Salve's edits of the spec still name, though their removal is no longer Salve's to guard.
     pub leftovers: Vec<Name>,
 }
 
@@ -67,8 +69,6 @@ pub struct Cluster {
 pub struct RolloutStop {
     /// When the newest pod that had not come back was created. Only a newer one stops the rollout again.
     pub newest_pod: Timestamp,
-    /// False once a person has turned them on again.
-    pub in_force: bool,
     /// The merge patch that turns them on again.
     pub resume_patch: String,
 }

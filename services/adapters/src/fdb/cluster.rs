@@ -69,10 +69,11 @@ pub fn cluster(object: &Value) -> Cluster {
             .unwrap_or(fdb::DEFAULT_FAILURE_TIME),
         identities: strings.into_iter().filter_map(status::identity).collect(),
         bootstrapped: !strings[1].is_empty(),
+        updates_off: spec.text("automationOptions.deletionMode") == "None",
         rollout_stop: rollout_stop(object),
         leftovers: listed
             .into_iter()
-            .filter(|id| !groups.iter().any(|it| it.id == *id && it.marked))
+            .filter(|id| !groups.iter().any(|it| it.id == *id && it.marked && !it.without_exclusion))
             .map(Name::from)
             .collect(),
         groups,
@@ -142,7 +143,6 @@ fn stop_note(object: &Value) -> Option<Value> {
 fn rollout_stop(object: &Value) -> Option<RolloutStop> {
     Some(RolloutStop {
         newest_pod: stop_note(object)?.text("newestPod").parse().ok()?,
-        in_force: object.text("spec.automationOptions.deletionMode") == "None",
         resume_patch: resume_patch(object)?.to_string(),
     })
 }

@@ -18,7 +18,7 @@ const CLUSTER_LABEL: &str = "foundationdb.org/fdb-cluster-name";
 pub struct Site {
     pub namespace: String,
     pub name: String,
-    /// Groups whose process does not start, although their pod does.
+    /// Groups whose process does not run although their pod does, until that pod is deleted.
     pub broken: BTreeSet<String>,
     /// How long ago the next processes are taken to have started.
     pub backdate_ms: i64,
@@ -207,6 +207,7 @@ impl Site {
                 continue;
             }
             if is_deleting(pod) {
+                self.broken.remove(group);
                 objects.remove(Kind::Pod, pod);
                 continue;
             }

@@ -1,0 +1,155 @@
+//! Findings about coordinators: too few zones for them, or one that must move.
+
+use std::collections::BTreeSet;
+
+use salve_proto::wire::fdb::{Cluster, FaultDomain, Process, Redundancy, Status, Step as Do};
+use salve_proto::wire::machines::Cordon;
+use salve_proto::wire::{Ending, Kind, numbers};
+use salve_proto::{Name, Span, Timestamp};
+
+use super::layout::Layout;
+use super::member::Member;
+use super::scene::{Scene, some_of};
+use crate::playbook::{Assessment, Class, Next, Step};
+use crate::schedule::soonest;
+use crate::tally::count;
+use crate::world::hosts;
+
+const CHANGE: &str = "change-coordinators";
+const UNFIT: &str = "coordinator-unfit";
+/// For a new database's pods to be scheduled, and its coordinators chosen.
+const START_TIME: Span = Span::minutes(5);
+
+pub(super) fn next_due(scene: &Scene) -> Option<Timestamp> {
+    let lost = scene.site.coordinator_lost_since.map(|since| since + scene.source.policy.status_lag);
+    soonest(scene.view.now, [lost, Some(scene.source.object.meta.created + START_TIME)])
+}
+
+/// Zones that are down still count, or an outage would pass for a fault of design.
+pub(super) fn too_few_zones(scene: &Scene) -> Option<Assessment> {
+    let (cluster, status, rules) =
+        (scene.source.cluster(), scene.source.live_status(), scene.source.coordinator_rules());
+    let (redundancy, regions) = match cluster {
+        Some(cluster) => (cluster.redundancy, cluster.regions),
+        None => (status?.redundancy?, status?.regions),
+    };
+    let needed = redundancy.coordinators(regions);
+    let sees_all = |cluster: &Cluster| {
+        !cluster.partial
+            || (cluster.identities.is_empty() && !matches!(cluster.fault_domain, FaultDomain::Fixed(_)))
+    };
+    let has_enough = |status: &Status| {
+        status.coordinators.len() >= needed as usize && !Layout::current(status).shares_a_zone()
+    };
+    if status.map_or(!cluster.is_some_and(sees_all), has_enough) {
+        return None;
+    }
+    let candidates: Vec<_> =
+        scene.members().filter(|it| it.listed && rules.priority(&it.group.class).is_some()).collect();
+    let listed =
+        status.iter().flat_map(|status| &status.processes).filter(|it| rules.priority(&it.class).is_some());
+    let zones: BTreeSet<_> =
+        candidates.iter().map(|it| &it.zone).chain(listed.map(|it| &it.zone)).flatten().collect();
+    let by_guess = cluster.is_some_and(|it| {
+        !it.bootstrapped && matches!(it.fault_domain, FaultDomain::NodeLabel { reported: false, .. })
+    });
+    let is_starting = scene.view.now < scene.source.object.meta.created + START_TIME;
+    let is_unsure = by_guess || candidates.iter().any(|member| member.zone.is_none());
+    if zones.is_empty() || count(zones.len()) * rules.per_zone(needed) >= needed || (is_unsure && is_starting)
+    {
+        return None;
+    }
+    let message = format!(
+        "{} uses {} redundancy, which needs {needed} coordinators, one per zone, and its pods are in {} zones ({}).",
+        scene.name(),
+        redundancy.name(),
+        zones.len(),
+        some_of(&zones)
+    );
+    let ways_out = [
+        (redundancy == Redundancy::Triple && regions == 1, "use double redundancy, which needs 3 zones"),
+        (
+            redundancy == Redundancy::Triple,
+            "use three_data_hall with each of three zones as a data hall and 9 nodes as zones",
+        ),
+        (true, "use a finer fault domain, such as kubernetes.io/hostname"),
+        (
+            cluster.is_none() && !rules.several_per_zone && zones.len() >= 3,
+            "set severalCoordinatorsPerZone in the policy",
+        ),
+    ];
+    let ways_out: Vec<_> = ways_out.iter().filter(|(applies, _)| *applies).map(|(_, way)| *way).collect();
+    let advice = format!("Waiting will not help. Add zones, or {}.", ways_out.join("; or "));
+    Some(scene.escalate(
+        "too-few-zones",
+        message,
+        advice,
+        numbers([("zones", count(zones.len())), ("needed", needed)]),
+    ))
+}
+
+/// The operator chooses its own coordinators. Of several direct sites, the first with a status does.
+pub(super) fn assess(scene: &Scene) -> Option<Assessment> {
+    let (direct, status, sites) = (scene.source.direct()?, scene.source.live_status()?, scene.sites());
+    if let Some(last) =
+        scene.view.repair().and_then(|repair| repair.last()).filter(|last| last.command.action == CHANGE)
+    {
+        let due = last.updated + scene.source.policy.status_lag;
+        let is_shown = super::memory::is_shown(scene, None, &last.command) || due <= scene.view.now;
+        return Some(if is_shown {
+            Next::End(Ending::Helped).into()
+        } else {
+            Assessment { recheck: Some(due), ..Next::Wait.into() }
+        });
+    }
+    let mut choosers =
+        sites.iter().filter(|it| it.source.direct().is_some() && it.source.live_status().is_some());
+    if choosers.next()?.place != scene.place {
+        return None;
+    }
+    let owner = |process: &Process| {
+        let is_own = |member: &&Member| member.seen_as.as_ref().is_some_and(|it| it.covers(process));
+        sites.iter().find_map(|site| Some((site, site.members().find(is_own)?)))
+    };
+    let (current, rules) = (Layout::current(status), scene.source.coordinator_rules());
+    let dead = status.coordinators.iter().filter(|coordinator| !coordinator.reachable);
+    let leaving = current.processes.iter().filter_map(|it| owner(it)).find(|(_, member)| member.is_drained());
+    let is_known = current.processes.len() == status.coordinators.len()
+        && current.processes.iter().all(|it| it.zone.is_some());
+    let (message, domain): (_, Option<Name>) = match (scene.site.coordinator_lost_since, leaving) {
+        (Some(since), _) if scene.view.now < since + scene.source.policy.status_lag => return None,
+        (Some(_), _) => {
+            (format!("Coordinator {} is unreachable.", some_of(dead.map(|it| &it.address))), None)
+        }
+        (_, Some((_, member))) => {
+            (format!("{} is drained, and still a coordinator.", member.id()), Some(member.domain().clone()))
+        }
+        _ if is_known && !current.is_valid(status, &rules) => (
+            format!("The coordinators of {} do not fit its redundancy and zones.", scene.name()),
+            Some("coordinators".into()),
+        ),
+        _ => return None,
+    };
+    let is_fit = |process: &Process| owner(process).is_none_or(|(site, member)| is_staying(site, member));
+    let Some(layout) = Layout::choose(status, &rules, is_fit) else {
+        let advice = "Too few zones have a healthy process that may be a coordinator. Bring processes back, or add some.";
+        return Some(scene.escalate(UNFIT, message, advice, Vec::new()));
+    };
+    let addresses = layout.addresses();
+    let what = format!("Making {} the coordinators. {}", addresses.join(", "), layout.describe());
+    let step = Step {
+        slots: domain.iter().map(|domain| scene.slot(domain)).collect(),
+        needs_approval: !direct.change_coordinators_unattended,
+        ..scene.step(CHANGE, Class::Disruptive, Do::ChangeCoordinators { addresses }, what)
+    };
+    Some(scene.found(UNFIT, message, step))
+}
+
+/// A cordon, whoever set it, says that the node is about to be drained.
+fn is_staying(scene: &Scene, member: &Member) -> bool {
+    let node = member
+        .node()
+        .and_then(|name| scene.view.world.objects(&scene.place.cluster).get(Kind::Node, "", name));
+    let is_cordoned = node.and_then(|node| hosts::node(node)).is_some_and(|node| node.cordon != Cordon::None);
+    member.up && !member.is_marked() && !is_cordoned && !super::veto::is_disturbed(scene, member)
+}

@@ -1,1 +1,0 @@
-//! FoundationDB incidents.
