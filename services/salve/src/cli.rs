@@ -2,7 +2,7 @@
 
 use clap::{CommandFactory, Parser};
 
-use crate::commands::{audit, check, decisions, doctor, journal, people, plan, replay, setup};
+use crate::commands::{audit, check, decisions, demo, doctor, journal, people, plan, replay, setup};
 use crate::failure::{Exit, Result};
 use crate::output::Terminal;
 use crate::serve;
@@ -14,6 +14,8 @@ const EXIT_CODES: &str = "Exit codes: 0 success; 1 a fault was found, a request 
 #[derive(Parser)]
 #[command(name = "salve", version, max_term_width = 110, after_help = EXIT_CODES)]
 pub enum Command {
+    /// Watch Salve repair a simulated fleet; needs no cluster
+    Demo(demo::Demo),
     /// Run the watcher, planner and executor in one process
     Run(serve::Run),
     /// Send one cluster's state to the planner
@@ -66,6 +68,7 @@ pub enum Command {
 impl Command {
     pub fn run(self, terminal: &mut Terminal) -> Result<Exit> {
         match self {
+            Self::Demo(command) => command.run(terminal),
             Self::Run(command) => command.run(),
             Self::Watcher(command) => command.run(),
             Self::Planner(command) => command.run(),

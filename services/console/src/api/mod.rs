@@ -133,6 +133,9 @@ async fn authenticate(State(api): State<Api>, mut request: Request, next: Next) 
 
 fn holder(console: &Console, headers: &HeaderMap) -> Result<Option<Holder>, Refusal> {
     let Some(tokens) = &console.tokens else { return Ok(None) };
+    if console.simulated && !headers.contains_key(header::AUTHORIZATION) {
+        return Ok(None);
+    }
     let unauthorized = |error| Refusal::new(StatusCode::UNAUTHORIZED, error);
     let credentials =
         headers.get(header::AUTHORIZATION).and_then(|value| value.to_str().ok()?.split_once(' '));

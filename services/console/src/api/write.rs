@@ -42,7 +42,7 @@ fn writer(holder: Option<Holder>) -> Result<String, Refusal> {
         Some(Holder { name, access: Access::Write }) => Ok(name),
         Some(Holder { name, .. }) => Err(Refusal::forbidden(format!("the token of {name} is read-only"))),
         None => Err(Refusal::forbidden(
-            "every write needs a token, and this planner has none: start it with --tokens FILE (see `salve token`)",
+            "every write needs a token from the planner's --tokens file; `salve token NAME` prints a line for it",
         )),
     }
 }

@@ -3,6 +3,7 @@
 pub mod audit;
 pub mod check;
 pub mod decisions;
+pub mod demo;
 pub mod doctor;
 pub mod journal;
 pub mod people;

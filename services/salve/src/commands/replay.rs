@@ -76,43 +76,45 @@ impl Replay {
     }
 }
 
-pub fn audit(
+fn audit(
     history: &History,
     options: &ReplayOptions,
     format: Format,
     terminal: &mut Terminal,
 ) -> Result<Exit> {
     let mut progress = Progress::new();
-    let replay = history.replay(options, &mut |done, total| progress.update(done, total))?;
+    let replayed = history.replay(options, &mut |done, total| progress.update(done, total))?;
     drop(progress);
-    match (format, &replay.difference) {
-        (Format::Json, _) => terminal.json(&replay),
-        (Format::Table, Some(difference)) => print_difference(difference, terminal),
-        (Format::Table, None) => terminal.line(format_args!(
-            "Replayed {} and reproduced {} with no difference.",
-            count(replay.records, "record"),
-            count(replay.decisions, "decision")
-        )),
+    match format {
+        Format::Json => terminal.json(&replayed),
+        Format::Table => describe(&replayed).into_iter().for_each(|line| terminal.line(line)),
     }
-    Ok(match replay.difference {
+    Ok(exit(&replayed))
+}
+
+pub fn exit(replayed: &salve_planner::Replay) -> Exit {
+    match replayed.difference {
         None => Exit::Success,
         Some(Difference { other_rules: Some(_), .. }) => Exit::OtherRules,
         Some(_) => Exit::Failed,
-    })
+    }
 }
 
-fn print_difference(difference: &Difference, terminal: &mut Terminal) {
+pub fn describe(replayed: &salve_planner::Replay) -> Vec<String> {
+    let Some(difference) = &replayed.difference else {
+        let (records, decisions) = (count(replayed.records, "record"), count(replayed.decisions, "decision"));
+        return vec![format!("Replayed {records} and reproduced {decisions} with no difference.")];
+    };
     let shown = |record: &Option<Value>| record.as_ref().map_or_else(|| "nothing".into(), Value::to_string);
-    terminal.heading(format_args!(
-        "Record {} of {} is the first that differs.",
-        difference.seq,
-        time(difference.time)
-    ));
-    terminal.line(format_args!("Recorded: {}", shown(&difference.recorded)));
-    terminal.line(format_args!("Replayed: {}", shown(&difference.replayed)));
+    let mut lines = vec![
+        format!("Record {} of {} is the first that differs.", difference.seq, time(difference.time)),
+        format!("Recorded: {}", shown(&difference.recorded)),
+        format!("Replayed: {}", shown(&difference.replayed)),
+    ];
     if let Some(release) = &difference.other_rules {
-        terminal.line(format_args!("It was recorded under other rules. Replay it with Salve {release}."));
+        lines.push(format!("It was recorded under other rules. Replay it with Salve {release}."));
     }
+    lines
 }
 
 fn print_backtest(backtest: &Backtest, terminal: &mut Terminal) {
@@ -138,5 +140,36 @@ fn print_backtest(backtest: &Backtest, terminal: &mut Terminal) {
     if backtest.changes.iter().any(|change| change.speculative) {
         terminal
             .line("A speculative change follows an earlier one, to which the recorded world never reacted.");
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_difference_under_other_rules_has_its_own_exit_code_and_names_the_release() {
+        let time = Timestamp::default();
+        let head = json!({"journal": "0".repeat(32), "seq": 9, "hash": "", "time": time});
+        let differing = |other_rules: Option<&str>| salve_planner::Replay {
+            records: 9,
+            decisions: 0,
+            first_seq: 1,
+            last_seq: 9,
+            head: serde_json::from_value(head.clone()).unwrap(),
+            difference: Some(Difference {
+                seq: 7,
+                time,
+                recorded: Some(json!("a")),
+                replayed: None,
+                other_rules: other_rules.map(Into::into),
+            }),
+        };
+        assert_eq!(exit(&differing(None)), Exit::Failed);
+        assert_eq!(exit(&differing(Some("0.0.7"))), Exit::OtherRules);
+        let said = describe(&differing(Some("0.0.7"))).join("\n");
+        assert!(said.starts_with("Record 7 ") && said.ends_with("Salve 0.0.7."), "{said}");
     }
 }

@@ -124,7 +124,7 @@ impl AgentFlags {
 #[derive(Args)]
 pub struct FleetFlag {
     /// Fleets that share a NATS deployment need different names
-    #[arg(long = "fleet", id = "fleet", env = "SALVE_FLEET", default_value = "default", value_parser = values::name)]
+    #[arg(long = "fleet", id = "fleet", value_name = "NAME", env = "SALVE_FLEET", default_value = "default", value_parser = values::name)]
     pub name: String,
 }
 

@@ -72,7 +72,7 @@ impl HubFlags {
     }
 }
 
-pub fn refuse_open_access(address: SocketAddr, has_tokens: bool) -> Result<()> {
+fn refuse_open_access(address: SocketAddr, has_tokens: bool) -> Result<()> {
     if has_tokens || address.ip().to_canonical().is_loopback() {
         return Ok(());
     }
