@@ -46,6 +46,8 @@ planner:
   retainAge: 90d
   # A Secret whose key `tokens` holds lines from `salve token`. If empty, the chart makes one for "admin".
   tokensSecret: ""
+  # For a restore: copies the local journal to an empty JetStream.
+  seedStream: false
   alertmanagers: []
   # The console's address, for links in alerts.
   externalUrl: ""

@@ -17,6 +17,9 @@
 {{- $pod := dict "root" . "port" 7258 "resources" $planner.resources "secrets" (dict "tokens" $tokens) }}
 {{- if $hub }}
 {{- $args = append $args (printf "--nats-replicas=%d" (int .Values.nats.replicas)) }}
+{{- if $planner.seedStream }}
+{{- $args = append $args "--seed-stream" }}
+{{- end }}
 {{- $_ := set (set $pod "component" "planner") "args" $args }}
 {{- else }}
 {{- $args = append $args (printf "--cluster=%s" (.Values.cluster | default "local")) }}

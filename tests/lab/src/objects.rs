@@ -1,5 +1,6 @@
 //! Kubernetes objects as JSON.
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 
 use crate::{Kind, ago};
@@ -90,6 +91,11 @@ pub fn items(value: &Value) -> &[Value] {
 /// The entry of a `conditions` array with this type, or null.
 pub fn find_condition<'a>(conditions: &'a Value, kind: &str) -> &'a Value {
     items(conditions).iter().find(|condition| condition["type"] == kind).unwrap_or(&Value::Null)
+}
+
+/// A value of a Secret's `data`.
+pub fn decode(base64: &str) -> String {
+    String::from_utf8(BASE64_STANDARD.decode(base64).expect("base64")).expect("text")
 }
 
 pub fn is_deleting(object: &Value) -> bool {

@@ -1,11 +1,15 @@
 //! Timestamps, and waiting for conditions.
 
+use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
 use jiff::{SignedDuration, Timestamp};
 
 /// Long enough for a badly overloaded machine: only a failing test waits it out.
-const PATIENCE: Duration = Duration::from_secs(120);
+static PATIENCE: LazyLock<Duration> = LazyLock::new(|| {
+    let seconds = std::env::var("SALVE_LAB_PATIENCE").map_or(Ok(120), |seconds| seconds.parse());
+    Duration::from_secs(seconds.expect("SALVE_LAB_PATIENCE is a number of seconds"))
+});
 const FIRST_PAUSE: Duration = Duration::from_millis(10);
 const LONGEST_PAUSE: Duration = Duration::from_millis(300);
 
@@ -14,7 +18,7 @@ const LONGEST_PAUSE: Duration = Duration::from_millis(300);
 pub fn wait_for<T>(what: &str, probe: impl FnMut() -> Option<T>) -> T {
     match poll(probe) {
         Some(value) => value,
-        None => panic!("gave up after {PATIENCE:?} waiting for: {what}"),
+        None => panic!("gave up after {:?} waiting for: {what}", *PATIENCE),
     }
 }
 
@@ -28,7 +32,7 @@ fn poll<T>(mut probe: impl FnMut() -> Option<T>) -> Option<T> {
     let mut pause = FIRST_PAUSE;
     loop {
         let found = probe();
-        if found.is_some() || start.elapsed() > PATIENCE {
+        if found.is_some() || start.elapsed() > *PATIENCE {
             return found;
         }
         std::thread::sleep(pause);

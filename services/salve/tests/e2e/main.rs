@@ -3,8 +3,12 @@
 mod agent;
 mod cli;
 mod console;
+mod crash;
+mod deploy;
 mod fdb;
+mod fleet;
 mod hub;
+mod machines;
 mod mongodb;
 mod pods;
 pub mod support;

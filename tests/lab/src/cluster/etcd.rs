@@ -7,7 +7,7 @@ use std::process::Command;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 
-use crate::objects::items;
+use crate::objects::{decode, items};
 use crate::{Process, free_port, http, program};
 
 /// The API server keeps these up itself, and makes some only after it reports ready.
@@ -49,8 +49,7 @@ impl Etcd {
         let reply = self.call("range", json!({"key": key, "range_end": range_end, "keys_only": true}));
         items(&reply["kvs"])
             .iter()
-            .map(|entry| BASE64_STANDARD.decode(entry["key"].as_str().unwrap()).unwrap())
-            .map(|key| String::from_utf8(key).unwrap())
+            .map(|entry| decode(entry["key"].as_str().unwrap()))
             .filter(|key| !SERVERS_OWN.iter().any(|prefix| key.starts_with(prefix)))
             .collect()
     }

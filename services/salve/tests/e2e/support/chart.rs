@@ -5,7 +5,7 @@ use std::process::Command;
 
 use salve_lab::{Cluster, Value, json, merge, program, repository, scratch, write_file, yaml};
 
-use super::{Output, run};
+use super::{Output, run, text};
 
 /// The release's namespace, where the executor keeps its ConfigMap.
 pub const NAMESPACE: &str = "default";
@@ -34,4 +34,16 @@ pub fn grant(cluster: &Cluster, values: Value) {
     for object in yaml(&rendered.stdout) {
         cluster.apply(&object);
     }
+}
+
+pub fn install_crds(cluster: &Cluster) {
+    for file in std::fs::read_dir(folder().join("crds")).unwrap() {
+        cluster.apply_file(file.unwrap().path());
+    }
+}
+
+/// Installs the release, or upgrades it.
+#[track_caller]
+pub fn install(cluster: &Cluster, release: &str, values: &Value) -> Output {
+    helm(&["upgrade", "--install", release, "--kubeconfig", text(&cluster.kubeconfig())], values).success()
 }
