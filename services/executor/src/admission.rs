@@ -62,7 +62,7 @@ impl Admission {
         }
     }
 
-    /// `Allowed` and `Barred` must each be followed by [`Admission::finish`].
+    /// `Allowed` and `Barred` must each be followed by [`Admission::finish`] or [`Admission::abandon`].
     pub fn admit(&mut self, command: &Command, epoch: u64, now: Timestamp) -> Admit {
         if epoch >= self.fence.0 || now > self.fence.1 + FENCE_LAPSE {
             self.fence = (epoch, now);
@@ -111,11 +111,17 @@ impl Admission {
     }
 
     pub fn finish(&mut self, result: &CommandResult) {
-        self.running.remove(&result.id);
-        if result.outcome == OutcomeKind::Refused {
-            self.recent.retain(|(_, id)| *id != result.id);
+        match result.outcome {
+            OutcomeKind::Refused => self.abandon(result.id),
+            _ => _ = self.running.remove(&result.id),
         }
         self.remember(result.id, Known::Finished(Box::new(result.clone())));
+    }
+
+    /// Forgets a delivery that changed nothing, so that the next is judged afresh.
+    pub fn abandon(&mut self, id: Uuid) {
+        self.running.remove(&id);
+        self.recent.retain(|(_, started)| *started != id);
     }
 
     fn remember(&mut self, id: Uuid, known: Known) {

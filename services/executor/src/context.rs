@@ -27,6 +27,8 @@ pub(crate) enum Stop {
     /// It began, and has more to do.
     Unfinished(String),
     Unknown(String),
+    /// The API server did not answer a read, so it cannot be said whether an earlier delivery ran.
+    Unseen(String),
     /// An object changed between the read and the write. The effect starts again from its reads.
     Conflict,
 }
@@ -34,7 +36,11 @@ pub(crate) enum Stop {
 /// For reads. A write's error goes through [`Context::write`].
 impl From<ApiError> for Stop {
     fn from(error: ApiError) -> Self {
-        Self::Refused(format!("cannot read the live state: {error}"))
+        let cause = format!("cannot read the live state: {error}");
+        match error {
+            ApiError::NoAnswer(_) | ApiError::Status { code: 429 | 500.., .. } => Self::Unseen(cause),
+            _ => Self::Refused(cause),
+        }
     }
 }
 

@@ -57,7 +57,7 @@ pub struct Executor {
     cluster: Arc<Cluster>,
     admission: Admission,
     cancellations: BTreeMap<Uuid, CancellationToken>,
-    running: FuturesUnordered<BoxFuture<'static, (CommandResult, Span)>>,
+    running: FuturesUnordered<BoxFuture<'static, (Uuid, Option<CommandResult>, Span)>>,
     publishing: FuturesUnordered<BoxFuture<'static, ()>>,
 }
 
@@ -124,7 +124,7 @@ impl Executor {
         let cancelled = self.cancellations.entry(command.id).or_default().clone();
         let (cluster, reporter) = (self.cluster.clone(), reporter.clone());
         let work = async move {
-            (run::command(&cluster, &reporter, &command, barred, cancelled).await, Span::current())
+            (command.id, run::command(&cluster, &reporter, &command, barred, cancelled).await, Span::current())
         };
         self.running.push(work.instrument(span).boxed());
     }
@@ -132,10 +132,15 @@ impl Executor {
     /// Cancel-safe. False once nothing is under way.
     async fn advance(&mut self, link: &Link) -> bool {
         tokio::select! {
-            Some((result, span)) = self.running.next() => {
-                self.cancellations.remove(&result.id);
-                self.admission.finish(&result);
-                self.publish(result, span, link);
+            Some((id, result, span)) = self.running.next() => {
+                self.cancellations.remove(&id);
+                match result {
+                    Some(result) => {
+                        self.admission.finish(&result);
+                        self.publish(result, span, link);
+                    }
+                    None => self.admission.abandon(id),
+                }
             }
             Some(()) = self.publishing.next() => {}
             else => return false,

@@ -16,13 +16,14 @@ const ATTEMPTS_MAX: u32 = 8;
 /// No effect waits this long by design.
 const TIME_LIMIT: Duration = Duration::from_secs(300);
 
+/// `None` leaves the command open, for the planner to send again.
 pub(crate) async fn command(
     cluster: &Cluster,
     reporter: &Reporter,
     command: &Command,
     mut barred: Option<String>,
     cancelled: CancellationToken,
-) -> CommandResult {
+) -> Option<CommandResult> {
     if barred.is_none() && !passes_pause(command) {
         barred = cluster.brake().await;
     }
@@ -35,7 +36,11 @@ pub(crate) async fn command(
     let untouched = if cx.has_acted() { OutcomeKind::Unfinished } else { OutcomeKind::Refused };
     let result = match ended {
         Ok(message) => command.result(OutcomeKind::Done, message),
-        Err(Stop::Refused(cause)) => command.result(untouched, cause),
+        Err(Stop::Unseen(cause)) if !cx.has_acted() => {
+            tracing::warn!("{cause}");
+            return None;
+        }
+        Err(Stop::Refused(cause) | Stop::Unseen(cause)) => command.result(untouched, cause),
         Err(Stop::Conflict) => {
             command.result(untouched, "its objects kept changing between the read and the write")
         }
@@ -47,7 +52,7 @@ pub(crate) async fn command(
     if let Some(notice) = events::about(command, &result, cx.has_acted()) {
         reporter.notify(notice);
     }
-    result
+    Some(result)
 }
 
 async fn attempts(cx: &Context<'_>) -> Result<String, Stop> {

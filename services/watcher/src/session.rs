@@ -122,6 +122,8 @@ impl Session {
     fn probe_ended(&mut self, reply: Result<Probe, ApiError>) {
         match reply {
             Ok(Probe { at, sources }) => {
+                let is_wanted = |feed: &Feed| sources.iter().any(|(wanted, _)| wanted == feed);
+                self.retire(|feed, _| feed.kind == Kind::Remediation && !is_wanted(feed));
                 for (feed, source) in sources {
                     // A watch that works needs no discovery.
                     if !(matches!(source, Source::Undiscovered(_)) && self.is_served(&feed)) {
@@ -163,6 +165,15 @@ impl Session {
         let handle = self.tasks.spawn(reader.read(feed.kind, source.clone()));
         self.feeds_by_task.insert(task, feed.clone());
         self.running.insert(feed, Running { task, source, handle });
+    }
+
+    /// Empties these feeds, so that one that nothing needs any more cannot stay lost.
+    fn retire(&mut self, is_unwanted: impl Fn(&Feed, &Source) -> bool) {
+        let unwanted = self.running.iter().filter(|(feed, running)| is_unwanted(feed, &running.source));
+        for feed in unwanted.map(|(feed, _)| feed.clone()).collect::<Vec<_>>() {
+            self.stop_reading(&feed);
+            self.view.update(&feed, Update::Listed(Vec::new()));
+        }
     }
 
     fn stop_reading(&mut self, feed: &Feed) {
@@ -210,14 +221,7 @@ impl Session {
 
     fn follow_workload_clusters(&mut self) {
         let wanted = self.leads.workload_clusters();
-        let workloads =
-            self.running.iter().filter(|(_, running)| matches!(running.source, Source::Workload(_)));
-        let unwanted: Vec<Feed> =
-            workloads.map(|(feed, _)| feed.clone()).filter(|feed| !wanted.contains_key(feed)).collect();
-        for feed in unwanted {
-            self.stop_reading(&feed);
-            self.view.update(&feed, Update::Listed(Vec::new()));
-        }
+        self.retire(|feed, source| matches!(source, Source::Workload(_)) && !wanted.contains_key(feed));
         for (feed, cluster) in wanted {
             self.read_from(feed, Source::Workload(cluster));
         }

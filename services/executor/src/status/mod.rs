@@ -63,12 +63,15 @@ fn subject(report: &Report) -> &ObjectRef {
     }
 }
 
-/// Only the latest report on each object is kept, and the one that has waited longest goes first.
+/// Only the latest report on each object is kept. Policies go before their thousands of Machines, and
+/// otherwise the longest wait goes first.
 async fn write_reports(cluster: &Cluster, mut reports: mpsc::UnboundedReceiver<Report>) {
     let mut waiting: BTreeMap<Key, (Instant, Report)> = BTreeMap::new();
     loop {
-        let next =
-            waiting.iter().map(|(key, (due, _))| (*due, key)).min().map(|(due, key)| (due, key.clone()));
+        let now = Instant::now();
+        let turn = |due: Instant, report: &Report| (due.max(now), matches!(report, Report::MachineHealth { .. }), due);
+        let next = waiting.iter().min_by_key(|(_, (due, report))| turn(*due, report));
+        let next = next.map(|(key, (due, _))| (*due, key.clone()));
         let due = async {
             match &next {
                 Some((due, _)) => tokio::time::sleep_until(*due).await,
