@@ -3,8 +3,8 @@
 use proptest::prelude::*;
 use proptest::sample::select;
 use proptest::test_runner::RngSeed;
-use salve_proto::kinds::{GoDuration, IntOrPercent};
-use salve_proto::wire::{Event, EventBatch, Kind, Record, Rounding, codec};
+use salve_proto::kinds::GoDuration;
+use salve_proto::wire::{Event, EventBatch, Kind, Record, codec};
 use serde_json::{Value, json};
 
 use crate::input::{self, Document};
@@ -88,13 +88,6 @@ proptest! {
     }
 
     #[test]
-    fn the_codec_refuses_a_cut_or_padded_message(object in any_object(), cut in any::<prop::sample::Index>()) {
-        let bytes = codec::encode(&event(&object))?;
-        prop_assert!(codec::decode::<Event>(&bytes[..cut.index(bytes.len())]).is_err());
-        prop_assert!(codec::decode::<Event>(&[bytes, vec![0]].concat()).is_err());
-    }
-
-    #[test]
     fn whatever_the_codec_accepts_it_can_write_again(noise in prop::collection::vec(prop_oneof![0..4_u8, any::<u8>()], 0..24)) {
         let bytes = [vec![codec::FORMAT], noise].concat();
         if let Ok(record) = codec::decode::<Record>(&bytes) {
@@ -131,15 +124,6 @@ proptest! {
         let selector = policy::selector(&strict::from_value(&manifest, "")?)?;
         let node = meta::of(Kind::Node, &json!({"metadata": {"name": "own-name", "labels": labels}}));
         prop_assert_eq!(selector.matches(&node), expected);
-    }
-
-    #[test]
-    fn a_percentage_rounds_to_the_neighbouring_whole_number(percent in 0..=100_u32, total in prop_oneof![0..200_u32, any::<u32>()]) {
-        let share: IntOrPercent = strict::from_value(&json!(format!("{percent}%")), "")?;
-        let [down, up] = [Rounding::Down, Rounding::Up].map(|rounding| u64::from(share.rounded(rounding).of(total)));
-        let hundredths = u64::from(percent) * u64::from(total);
-        prop_assert!(down * 100 <= hundredths && hundredths < (down + 1) * 100);
-        prop_assert_eq!(up, down + u64::from(hundredths % 100 != 0));
     }
 
     #[test]

@@ -124,7 +124,11 @@ impl Executor {
         let cancelled = self.cancellations.entry(command.id).or_default().clone();
         let (cluster, reporter) = (self.cluster.clone(), reporter.clone());
         let work = async move {
-            (command.id, run::command(&cluster, &reporter, &command, barred, cancelled).await, Span::current())
+            (
+                command.id,
+                run::command(&cluster, &reporter, &command, barred, cancelled).await,
+                Span::current(),
+            )
         };
         self.running.push(work.instrument(span).boxed());
     }

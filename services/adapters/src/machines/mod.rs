@@ -7,7 +7,7 @@ mod tests;
 use salve_proto::Timestamp;
 use salve_proto::wire::machines::{CapiCluster, Condition, Cordon, Machine, Node, Owner, OwnerKind, Status};
 use salve_proto::wire::{Body, Kind};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::json::{Json, scalar_text};
 use crate::{Invalid, Watched, meta};
@@ -18,6 +18,8 @@ pub(crate) const CAPI_VERSIONS: &[&str] = &["v1beta2", "v1beta1"];
 pub const CAPI_CLUSTER_LABEL: &str = "cluster.x-k8s.io/cluster-name";
 pub(crate) const CAPI_PAUSED: &str = "cluster.x-k8s.io/paused";
 pub(crate) const BARE_METAL_REMEDIATION: &str = "host.metal3.io/external-remediation";
+/// Ends a NodeHealthCheck's healthyDelay.
+pub const CONFIRMED_HEALTHY: &str = "remediation.medik8s.io/manually-confirmed-healthy";
 /// Marks a cordon as Salve's.
 pub const CORDONED: &str = "salve.dev/cordoned";
 
@@ -50,7 +52,15 @@ pub fn node(object: &Value) -> Node {
         (true, None) => Cordon::ByOther,
     };
     let boot = fnv(object.text("status.nodeInfo.bootID"));
-    Node { conditions: conditions(object, object.items("status.conditions").iter()), cordon, boot }
+    // Rules read conditions only, so a person's confirmation travels as one.
+    let confirmed = object
+        .annotation(CONFIRMED_HEALTHY)
+        .map(|_| json!({"type": "ManuallyConfirmedHealthy", "status": "True"}));
+    Node {
+        conditions: conditions(object, object.items("status.conditions").iter().chain(&confirmed)),
+        cordon,
+        boot,
+    }
 }
 
 /// The journal keeps this hash, so it must not change with the standard library's. No text gives zero.

@@ -7,7 +7,7 @@ mod owner;
 mod still;
 
 use salve_adapters::json::Json;
-use salve_adapters::machines::{self, CORDONED};
+use salve_adapters::machines::{self, CONFIRMED_HEALTHY, CORDONED};
 use salve_proto::wire::machines::{Annotation, Change, Cordon, Effect};
 use serde_json::json;
 
@@ -38,6 +38,9 @@ pub(crate) async fn apply(cx: &Context<'_>, effect: &Effect) -> Result<String, S
             let mut done = Vec::new();
             for template in templates {
                 done.extend(external::withdraw(&host, template).await?);
+            }
+            if !templates.is_empty() {
+                spend_confirmation(&host).await?;
             }
             if *owner_request {
                 done.extend(owner::withdraw(&host).await?);
@@ -106,6 +109,14 @@ async fn withdraw_reboot(
         .write(live.patch(json!({"metadata": {"annotations": {key.as_str(): null, REBOOT_REQUEST: null}}})))
         .await?;
     Ok(Some(format!("withdrew the reboot request of {}", live.name())))
+}
+
+/// Left in place, it would also confirm the node's next recovery.
+async fn spend_confirmation(host: &Host<'_>) -> Result<(), Stop> {
+    if let Some(node) = host.node().ok().filter(|node| node.object.annotation(CONFIRMED_HEALTHY).is_some()) {
+        host.cx.write(node.patch(json!({"metadata": {"annotations": {CONFIRMED_HEALTHY: null}}}))).await?;
+    }
+    Ok(())
 }
 
 async fn delete(host: &Host<'_>) -> Result<String, Stop> {

@@ -69,7 +69,9 @@ async fn write_reports(cluster: &Cluster, mut reports: mpsc::UnboundedReceiver<R
     let mut waiting: BTreeMap<Key, (Instant, Report)> = BTreeMap::new();
     loop {
         let now = Instant::now();
-        let turn = |due: Instant, report: &Report| (due.max(now), matches!(report, Report::MachineHealth { .. }), due);
+        let turn = |due: Instant, report: &Report| {
+            (due.max(now), matches!(report, Report::MachineHealth { .. }), due)
+        };
         let next = waiting.iter().min_by_key(|(_, (due, report))| turn(*due, report));
         let next = next.map(|(key, (due, _))| (*due, key.clone()));
         let due = async {

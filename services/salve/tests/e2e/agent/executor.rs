@@ -292,9 +292,12 @@ fn two_templates_of_one_remediator_get_a_request_each() {
     };
     assert_eq!((requests.len(), timed_out("soft"), timed_out("hard")), (2, true, false));
 
+    let confirmation = "remediation.medik8s.io/manually-confirmed-healthy";
+    bench.annotate(NODE, NAME, confirmation, json!(""));
     let templates = vec![template("soft"), template("hard")];
     bench.step(Change::Withdraw { templates, owner_request: false, reboot: None }, Done, "deleted");
     assert_eq!(bench.cluster.list(SELF_NODE_REMEDIATION), [] as [Value; 0]);
+    assert!(!bench.node_has(confirmation));
 }
 
 #[test]

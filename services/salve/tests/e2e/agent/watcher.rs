@@ -212,11 +212,13 @@ fn requests_are_watched_while_a_policy_names_their_kind() {
     let pool = Pool::create(&cluster, Family::OpenShift, "w", 0);
     cluster.install_kind(fence, Scope::Namespaced);
     cluster.create(&objects::named(fence, "machines/w-0"));
-    let (mut stream, requests) = (Stream::of(&cluster.kubeconfig()), Feed::within(wire::Kind::Remediation, "Fence"));
+    let (mut stream, requests) =
+        (Stream::of(&cluster.kubeconfig()), Feed::within(wire::Kind::Remediation, "Fence"));
     stream.until_heartbeat();
 
     let mut check = pool.health_check(Value::Null);
-    check["spec"]["remediationTemplate"] = json!({"apiVersion": "example.com/v1", "kind": "FenceTemplate", "name": "t"});
+    check["spec"]["remediationTemplate"] =
+        json!({"apiVersion": "example.com/v1", "kind": "FenceTemplate", "name": "t"});
     cluster.create(&check);
     assert_eq!(names(&stream.until_listed(&requests), wire::Kind::Remediation), ["Fence/machines/w-0"]);
     cluster.remove(MHC, "machines/w");
