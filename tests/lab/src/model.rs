@@ -2,7 +2,9 @@
 
 use std::sync::mpsc::{self, RecvTimeoutError, Sender};
 use std::thread::{self, JoinHandle};
-use std::time::Duration;
+use std::time::{Duration, Instant};
+
+use crate::time::rest_after;
 
 const PAUSE: Duration = Duration::from_millis(200);
 
@@ -17,9 +19,12 @@ impl Model {
     pub fn run(mut step: impl FnMut() + Send + 'static) -> Self {
         let (stop, stopped) = mpsc::channel();
         let thread = thread::spawn(move || {
-            step();
-            while stopped.recv_timeout(PAUSE) == Err(RecvTimeoutError::Timeout) {
+            loop {
+                let began = Instant::now();
                 step();
+                if stopped.recv_timeout(PAUSE + rest_after(began)) != Err(RecvTimeoutError::Timeout) {
+                    break;
+                }
             }
         });
         Self { stop, thread: Some(thread) }

@@ -31,13 +31,19 @@ fn poll<T>(mut probe: impl FnMut() -> Option<T>) -> Option<T> {
     let start = Instant::now();
     let mut pause = FIRST_PAUSE;
     loop {
+        let began = Instant::now();
         let found = probe();
         if found.is_some() || start.elapsed() > *PATIENCE {
             return found;
         }
-        std::thread::sleep(pause);
+        std::thread::sleep(pause + rest_after(began));
         pause = (pause * 2).min(LONGEST_PAUSE);
     }
+}
+
+/// On a busy machine a poll is slow, and asking again at once would starve what it waits for.
+pub(crate) fn rest_after(began: Instant) -> Duration {
+    (began.elapsed() * 3).min(Duration::from_secs(2))
 }
 
 /// RFC 3339 in whole seconds, as Kubernetes stores times. A negative age lies in the future.

@@ -25,6 +25,7 @@ const FLAGS: &[&str] = &[
     "--service-cluster-ip-range=127.77.0.0/24",
     "--service-account-issuer=https://salve-lab.invalid",
     "--authorization-mode=RBAC",
+    "--enable-priority-and-fairness=false",
     // No controller manager makes the default account, or lifts the not-ready taint from new nodes.
     "--disable-admission-plugins=ServiceAccount,TaintNodesByCondition",
     // For pod exec, which a test may answer with a stand-in kubelet on loopback.
@@ -137,6 +138,8 @@ impl ApiServer {
             ("--audit-log-path", &self.audit_log()),
         ];
         let mut command = Command::new(program("kube-apiserver"));
+        // Memory is plentiful and CPU is not.
+        command.env("GOGC", "400").env("GOMAXPROCS", "1");
         command.args(FLAGS).arg(format!("--secure-port={}", self.port));
         command.arg(format!("--etcd-servers={}", self.etcd.url));
         for (flag, file) in files {

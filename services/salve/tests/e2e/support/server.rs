@@ -36,9 +36,15 @@ impl Server {
         run(command)
     }
 
+    /// Over HTTP, because tests poll this and a process for each poll is dear.
     #[track_caller]
     pub fn decisions(&self) -> Vec<Value> {
-        self.ask(&["decisions", "-o", "json"]).success().json_lines()
+        let bearer = self.token.as_ref().map(|token| format!("Bearer {token}"));
+        let headers: Vec<_> = bearer.iter().map(|bearer| ("authorization", bearer.as_str())).collect();
+        let reply = http::send("GET", &format!("{}/api/v1/decisions", self.url), &headers, "");
+        let reply = reply.expect("the planner does not answer");
+        assert!(reply.is_success(), "{reply:?}");
+        reply.body.lines().map(|line| line.parse().expect("a JSON line")).collect()
     }
 
     /// The decisions that have every field of the pattern.
