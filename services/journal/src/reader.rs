@@ -1,5 +1,5 @@
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, RwLock, RwLockReadGuard, RwLockWriteGuard};
+use std::sync::{Arc, Mutex, MutexGuard, RwLock, RwLockReadGuard, RwLockWriteGuard};
 
 use uuid::Uuid;
 
@@ -8,8 +8,6 @@ use crate::files::{self, Layout};
 use crate::store::Store;
 use crate::{Entry, Error, Key, Position, snapshot};
 
-/// Enough for one scan and one look-up at a time; each open segment costs several MiB.
-const OPEN_SEGMENTS: usize = 2;
 /// A copy taken while the writer works can be torn, and is then taken again.
 const LOAD_ATTEMPTS: usize = 20;
 
@@ -21,8 +19,8 @@ struct Shared {
     layout: Layout,
     scratch: PathBuf,
     catalog: RwLock<Catalog>,
-    /// Sealed segments by the record before them, the most recently used last.
-    open: Mutex<Vec<(u64, Arc<Store>)>>,
+    /// The sealed segment that was used last, by the record before it. Each costs several MiB while it is open.
+    last_used: Mutex<Option<(u64, Arc<Store>)>>,
 }
 
 impl Reader {
@@ -43,7 +41,7 @@ impl Reader {
     }
 
     pub(crate) fn new(layout: Layout, scratch: PathBuf, catalog: Catalog) -> Self {
-        Self(Arc::new(Shared { layout, scratch, catalog: RwLock::new(catalog), open: Mutex::default() }))
+        Self(Arc::new(Shared { layout, scratch, catalog: RwLock::new(catalog), last_used: Mutex::default() }))
     }
 
     pub(crate) fn layout(&self) -> &Layout {
@@ -91,16 +89,25 @@ impl Reader {
 
     /// The entry that holds record `seq`.
     pub fn entry(&self, seq: u64) -> Result<Entry, Error> {
-        let read = || match self.store_of(seq)?.get(seq)? {
-            Some((entry, _)) => Ok(entry),
-            None => Err(Error::Damaged(format!("record {seq} is missing"))),
+        self.entry_from(&mut None, seq)
+    }
+
+    /// Looks in `store` first, and leaves there the store that held the entry.
+    fn entry_from(&self, store: &mut Option<Arc<Store>>, seq: u64) -> Result<Entry, Error> {
+        let mut read = || {
+            if let Some((entry, _)) = store.as_ref().map(|store| store.get(seq)).transpose()?.flatten() {
+                return Ok(entry);
+            }
+            *store = None;
+            let found = store.insert(self.store_of(seq)?).get(seq)?;
+            found.map(|(entry, _)| entry).ok_or_else(|| Error::Damaged(format!("record {seq} is missing")))
         };
         read().map_err(|error| self.explain(seq, error))
     }
 
     /// The entries after `position`, up to the present head.
     pub fn entries(&self, position: Position) -> Entries {
-        Entries { reader: self.clone(), position, head: self.head() }
+        Entries { reader: self.clone(), position, head: self.head(), store: None }
     }
 
     /// Up to `limit` records after `after` that were appended with a key for `term`, in order.
@@ -147,27 +154,18 @@ impl Reader {
                 }
             }
         };
-        let known =
-            self.open_segments().iter().find(|(start, _)| *start == after).map(|(_, store)| store.clone());
-        let store = match known {
-            Some(store) => store,
-            None => Arc::new(Store::open_copy(&self.layout().segment(after), &self.0.scratch)?),
-        };
-        self.keep_open(after, store.clone());
+        let known = self.last_used().clone().filter(|(start, _)| *start == after);
+        if let Some((_, store)) = known {
+            return Ok(store);
+        }
+        self.last_used().take();
+        let store = Arc::new(Store::open_copy(&self.layout().segment(after), &self.0.scratch)?);
+        *self.last_used() = Some((after, store.clone()));
         Ok(store)
     }
 
-    pub(crate) fn keep_open(&self, after: u64, store: Arc<Store>) {
-        let mut open = self.open_segments();
-        open.retain(|(start, _)| *start != after);
-        open.push((after, store));
-        if open.len() > OPEN_SEGMENTS {
-            open.remove(0);
-        }
-    }
-
-    pub(crate) fn open_segments(&self) -> std::sync::MutexGuard<'_, Vec<(u64, Arc<Store>)>> {
-        self.0.open.lock().expect("no holder of the open segments panics")
+    pub(crate) fn last_used(&self) -> MutexGuard<'_, Option<(u64, Arc<Store>)>> {
+        self.0.last_used.lock().expect("no holder of the last segment panics")
     }
 }
 
@@ -176,6 +174,7 @@ pub struct Entries {
     reader: Reader,
     position: Position,
     head: Position,
+    store: Option<Arc<Store>>,
 }
 
 impl Iterator for Entries {
@@ -185,7 +184,7 @@ impl Iterator for Entries {
         if self.position.seq >= self.head.seq {
             return None;
         }
-        let entry = self.reader.entry(self.position.seq + 1).and_then(|entry| {
+        let entry = self.reader.entry_from(&mut self.store, self.position.seq + 1).and_then(|entry| {
             entry.check_follows(&self.position)?;
             if entry.end().seq >= self.head.seq && entry.end() != self.head {
                 return Err(Error::Damaged(format!("record {} is not the recorded head", entry.end().seq)));

@@ -81,6 +81,18 @@ fn entry_bytes_never_change() {
     assert_eq!(Entry::from_bytes(hex::decode(expected).unwrap()).unwrap(), entry);
 }
 
+/// The folder `golden` was written by the first release, and every later one has to read it.
+#[test]
+fn a_folder_from_the_first_release_is_read() {
+    let golden = Path::new(env!("CARGO_MANIFEST_DIR")).join("golden");
+    let reader = Reader::open(&golden).unwrap();
+    let payloads: Vec<_> =
+        reader.entries(reader.base()).map(|entry| entry.unwrap().payload().to_vec()).collect();
+    assert_eq!((reader.id(), payloads), (ID, vec![b"two".to_vec(), b"three".to_vec()]));
+    assert_eq!(reader.snapshot(&reader.base()).unwrap(), b"one");
+    assert_eq!(reader.find(5, 0, 9).unwrap(), [2, 3]);
+}
+
 #[test]
 fn any_changed_or_missing_byte_of_an_entry_is_refused() {
     let bytes = Entry::after(&Position::origin(ID), 5, 1, b"payload").bytes().to_vec();
@@ -157,6 +169,39 @@ fn damage_in_a_sealed_segment_stops_reading() {
     assert_damaged(read_all(&Reader::open(dir.path()).unwrap()), "");
     flip_last(&layout.index(0));
     assert_damaged(Reader::open(dir.path()).unwrap().find(1, 0, 9), ".index");
+}
+
+#[test]
+fn whatever_is_done_to_a_segment_it_reads_whole_or_is_reported() {
+    let dir = TempDir::new().unwrap();
+    // Reopening makes sled write snapshots and reuse parts of its file.
+    for _ in 0..3 {
+        grow(&mut Journal::open(dir.path(), ID).unwrap(), 8);
+    }
+    let mut noticed = 0;
+    for (name, places) in [("db", 30), ("conf", 3)] {
+        let path = Layout(dir.path().to_owned()).segment(0).join(name);
+        let whole = fs::read(&path).unwrap();
+        let used: Vec<_> = (0..whole.len()).filter(|&at| whole[at] != 0).collect();
+        for (round, &at) in used.iter().step_by(used.len() / places).enumerate() {
+            let mut bytes = whole.clone();
+            match round % 3 {
+                0 => bytes[at] ^= 0x10,
+                1 => bytes.truncate(at),
+                _ => bytes[at..].iter_mut().take(4096).for_each(|byte| *byte = 0xff),
+            }
+            fs::write(&path, bytes).unwrap();
+            match Reader::open(dir.path()).and_then(|reader| read_all(&reader)) {
+                Ok(entries) => assert_eq!(entries.len(), 24, "{name} at {at}"),
+                Err(error) => {
+                    assert!(matches!(error, Error::Damaged(_)), "{name} at {at}: {error}");
+                    noticed += 1;
+                }
+            }
+        }
+        fs::write(&path, whole).unwrap();
+    }
+    assert!(noticed > 0);
 }
 
 #[test]

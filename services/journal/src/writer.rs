@@ -226,7 +226,7 @@ impl Journal {
         let Some(store) = catalog.active.store.clone().filter(|_| end != start) else { return Ok(()) };
         let sealed = Sealed::write(&self.reader.layout().index(start.seq), start, end, &catalog.active.keys)?;
         drop(catalog);
-        self.reader.keep_open(start.seq, store);
+        *self.reader.last_used() = Some((start.seq, store));
         let mut catalog = self.reader.catalog_mut();
         catalog.sealed.push(Arc::new(sealed));
         catalog.active = Active::empty(end);
@@ -244,7 +244,7 @@ impl Journal {
 
     fn remove_trimmed(&self) -> Result<(), Error> {
         let (layout, base) = (self.reader.layout(), self.reader.base().seq);
-        self.reader.open_segments().retain(|(start, _)| *start >= base);
+        self.reader.last_used().take_if(|(start, _)| *start < base);
         let mut starts = files::numbered(&layout.segments(), "")?;
         starts.extend(files::numbered(&layout.snapshots(), "snapshot")?);
         for seq in starts.into_iter().filter(|&seq| seq < base) {

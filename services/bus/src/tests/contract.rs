@@ -162,10 +162,7 @@ async fn a_replicated_stream_keeps_a_flood_in_order_through_the_loss_of_each_nod
             next += 1;
             match (next / 60, next % 60) {
                 (node @ 0..3, 10) => nats.node(node as usize).kill(),
-                (node @ 0..3, 55) => {
-                    nats.node(node as usize).restart();
-                    nats.wait_ready();
-                }
+                (node @ 0..3, 55) => nats.node(node as usize).restart(),
                 _ => {}
             }
         }

@@ -71,7 +71,8 @@ impl Lease {
             match &claimed {
                 Ok(true) => *self.state() = State::HeldUntil(asked + LEASE),
                 Ok(false) => *self.state() = State::Anothers,
-                Err(error) => tracing::debug!("{error}"),
+                Err(error) if self.is_held() => tracing::debug!("{error}"),
+                Err(_) => self.shared.refresh().await,
             }
             tokio::time::sleep(if matches!(claimed, Ok(true)) { RENEW_EVERY } else { TRY_EVERY }).await;
         }
