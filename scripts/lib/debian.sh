@@ -44,12 +44,27 @@ unpack_downloads() {
     done
 }
 
-# debian_program SUITE PACKAGE PATH NAME: for Go programs, which need no other package.
-debian_program() {
+# unpack_package SUITE PACKAGE
+unpack_package() {
     use_suite "$1"
     (cd "$SALVE_LAB_DIR/apt/$1/archives" && private_apt "$1" download "$2")
     unpack_downloads "$1"
+}
+
+# debian_program SUITE PACKAGE PATH NAME: for Go programs, which need no other package.
+debian_program() {
+    unpack_package "$1" "$2"
     provide "$SALVE_LAB_DIR/debian/$1/$3" "$4"
+}
+
+# Debian's build reads its templates from a fixed path. Our copy gets a relative one of the same length.
+debian_alertmanager() {
+    local root="$SALVE_LAB_DIR/debian/bookworm" program=usr/bin/prometheus-alertmanager
+    unpack_package bookworm prometheus-alertmanager
+    LC_ALL=C sed -i 's|/usr/share/prometheus/alertmanager|usr/share//prometheus/alertmanager|g' "$root/$program"
+    printf '#!/bin/sh\ncd "%s" && exec %s "$@"\n' "$root" "$program" >"$root/alertmanager"
+    chmod +x "$root/alertmanager"
+    provide "$root/alertmanager" alertmanager
 }
 
 # Unpacks Chromium with the libraries that this machine lacks.

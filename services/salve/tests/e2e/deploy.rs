@@ -130,12 +130,12 @@ fn the_single_shape_observes_and_after_an_upgrade_enforces() {
 fn the_charts_crds_are_those_of_the_code() {
     let path = chart::folder().join("crds/salve.dev.json");
     let generated: String = salve_proto::kinds::crds().iter().map(|crd| format!("---\n{crd:#}\n")).collect();
-    if std::env::var_os("SALVE_BLESS").is_some() {
+    if std::env::var_os("SALVE_UPDATE").is_some() {
         fs::write(&path, &generated).unwrap();
     }
     assert!(
         fs::read_to_string(&path).unwrap() == generated,
-        "run this test with SALVE_BLESS=1 to update {path:?}"
+        "run this test with SALVE_UPDATE=1 to update {path:?}"
     );
 }
 
