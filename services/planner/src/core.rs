@@ -10,6 +10,7 @@ use uuid::Uuid;
 
 use crate::batch::{Batch, Draft};
 use crate::fold::{Fold, forgotten};
+use crate::read_ahead::each_batch;
 use crate::sources::{Cursor, Sources};
 use crate::{Error, FeedBody, FeedEvent, Log, MemoryLog, Recorded};
 
@@ -64,9 +65,7 @@ impl Core {
 
     pub fn recover(recorded: &impl Recorded) -> Result<Self, Error> {
         let mut core = Self::from(Fold::nearest(recorded, None)?);
-        for entry in recorded.entries_after(core.position()) {
-            core.follow(&entry?)?;
-        }
+        each_batch(recorded, core.position(), None, |entry, batch| core.follow_batch(entry, batch))?;
         Ok(core)
     }
 

@@ -11,6 +11,7 @@ use tempfile::TempDir;
 use uuid::Uuid;
 
 use crate::fold::Fold;
+use crate::read_ahead::each_batch;
 use crate::{Batch, Error, FeedBody, FeedEvent, keys};
 
 const PAGE: usize = 1024;
@@ -67,15 +68,12 @@ impl History {
     /// The engine as it was at `time` or at the head, and that time. Reads from the nearest snapshot on.
     pub fn engine_at(&self, time: Option<Timestamp>) -> Result<(Engine, Timestamp), Error> {
         let mut fold = Fold::nearest(&self.reader, time)?;
-        for entry in self.reader.entries(fold.position) {
-            let entry = entry?;
-            if time.is_some_and(|time| entry.end().at > time.millis()) {
-                if let Some(asked) = time.filter(|_| fold.position.seq == 0) {
-                    return Err(Error::BeforeHistory { asked, kept: Timestamp::from_millis(entry.end().at) });
-                }
-                break;
-            }
-            fold.follow(&entry, &Batch::decode(&entry)?)?;
+        each_batch(&self.reader, fold.position, time, |entry, batch| fold.follow(entry, batch))?;
+        if let Some(asked) = time.filter(|_| fold.position.seq == 0 && self.reader.head().seq > 0) {
+            return Err(Error::BeforeHistory {
+                asked,
+                kept: Timestamp::from_millis(self.reader.entry(1)?.end().at),
+            });
         }
         let time = time.unwrap_or(fold.time());
         Ok((fold.engine, time))

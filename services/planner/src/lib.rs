@@ -12,6 +12,7 @@ mod fold;
 mod history;
 mod keys;
 mod log;
+mod read_ahead;
 mod service;
 mod sources;
 #[cfg(test)]

@@ -21,7 +21,7 @@ pub trait Recorded {
     /// Oldest first.
     fn snapshots(&self) -> Vec<Position>;
     fn snapshot(&self, at: &Position) -> Result<Vec<u8>, Error>;
-    fn entries_after(&self, position: Position) -> impl Iterator<Item = Result<Entry, Error>>;
+    fn entries_after(&self, position: Position) -> impl Iterator<Item = Result<Entry, Error>> + Send;
 }
 
 impl Log for Journal {
@@ -68,7 +68,7 @@ impl Recorded for Reader {
         Ok(Reader::snapshot(self, at)?)
     }
 
-    fn entries_after(&self, position: Position) -> impl Iterator<Item = Result<Entry, Error>> {
+    fn entries_after(&self, position: Position) -> impl Iterator<Item = Result<Entry, Error>> + Send {
         self.entries(position).map(|entry| Ok(entry?))
     }
 }
@@ -133,7 +133,7 @@ impl Recorded for MemoryLog {
         found.map(|(_, state)| state.clone()).ok_or_else(missing)
     }
 
-    fn entries_after(&self, position: Position) -> impl Iterator<Item = Result<Entry, Error>> {
+    fn entries_after(&self, position: Position) -> impl Iterator<Item = Result<Entry, Error>> + Send {
         self.entries.iter().skip(position.number as usize).cloned().map(Ok)
     }
 }

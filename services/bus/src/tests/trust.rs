@@ -5,7 +5,7 @@ use std::time::Duration;
 use async_nats::jetstream::consumer::pull;
 use async_nats::{Client, ConnectOptions, Event};
 use futures::StreamExt;
-use salve_lab::{Authority, Nats};
+use salve_lab::{Authority, Nats, scratch, write_file};
 use salve_proto::wire::Order;
 use tokio::sync::mpsc;
 use uuid::Uuid;
@@ -150,6 +150,35 @@ async fn a_bad_login_or_file_is_an_error_and_not_a_wait() {
         let message = soon(Bus::connect(options)).await.err().unwrap().to_string();
         assert!(message.contains(cause), "{message}");
     }
+}
+
+#[tokio::test]
+async fn a_certificate_logs_in_the_user_that_it_names() {
+    let (folder, ca) = (scratch(), Authority::new());
+    let [planner, agent] = ["planner", "agent-eu"].map(|user| {
+        let made = rcgen::generate_simple_self_signed([user.to_owned()]).unwrap();
+        let key = write_file(&folder, &format!("{user}.key"), made.signing_key.serialize_pem());
+        (write_file(&folder, &format!("{user}.crt"), made.cert.pem()), key, made.cert.pem())
+    });
+    let (server, trusted) =
+        (ca.issue("nats"), write_file(&folder, "users.crt", planner.2.clone() + &agent.2));
+    let (certificate, key) = (server.certificate, server.key);
+    let tls = format!(
+        "tls {{ cert_file: {certificate:?}, key_file: {key:?}, ca_file: {trusted:?}, verify_and_map: true }}"
+    );
+    let users = permissions("default", &["eu".into()], Login::Certificate).unwrap();
+    let nats = Nats::builder().config(&tls).config(&users).start();
+    let connect = async |(certificate, key, _), cluster| {
+        let (url, ca, certificate, key) = (nats.url(), Some(ca.certificate()), Some(certificate), Some(key));
+        soon(Bus::connect(NatsOptions { url, ca, certificate, key, cluster, ..Default::default() }))
+            .await
+            .unwrap()
+    };
+    let hub = soon(connect(planner, None).await.hub()).await.unwrap();
+    soon(connect(agent, Some("eu".into())).await.link("eu").unwrap().publish_events(&batch(3)))
+        .await
+        .unwrap();
+    assert_eq!(take(&mut hub.inbox(1).await.unwrap()).await, ("eu".into(), 3));
 }
 
 #[test]

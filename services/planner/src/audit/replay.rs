@@ -9,7 +9,7 @@ use serde_json::Value;
 use super::to_json;
 use crate::fold::Fold;
 use crate::history::head_at;
-use crate::{Batch, Error, History, Recorded};
+use crate::{Batch, Error, History, Recorded, read_ahead};
 
 #[derive(Clone, Debug, Default)]
 pub struct ReplayOptions {
@@ -66,16 +66,13 @@ impl ReplayOptions {
         progress: &mut dyn FnMut(u64, u64),
         mut visit: impl FnMut(&Entry, &Batch),
     ) -> Result<(), Error> {
-        let (entries, total) = (recorded.entries_after(start), recorded.head().seq - start.seq);
-        for entry in entries {
-            let entry = entry?;
-            if self.to.is_some_and(|to| entry.end().at > to.millis()) {
-                break;
-            }
-            visit(&entry, &Batch::decode(&entry)?);
-            progress(entry.end().seq - start.seq, total);
-        }
-        Ok(())
+        let total = recorded.head().seq - start.seq;
+        read_ahead::each_batch(recorded, start, self.to, |entry, batch| {
+            visit(entry, batch);
+            let done = entry.end().seq - start.seq;
+            progress(done, total.max(done));
+            Ok(())
+        })
     }
 
     /// A misspelt cluster would otherwise pass any comparison.

@@ -9,11 +9,11 @@ use salve_proto::wire::{Input, Order};
 use super::handle::{Call, Reply};
 use super::traces::Traces;
 use super::worker::Worker;
-use super::{Receipt, Role};
+use super::{Receipt, Role, write_behind};
 use crate::{Committed, Core, Error, Log};
 
 /// One step takes in about this much, which bounds how long a decision waits behind other clusters' events.
-const STEP_BYTES: usize = 1 << 20;
+const STEP_BYTES: usize = 2 << 20;
 /// The clock may jump or, in the demo, run fast, so the time is read again this often.
 const LONGEST_SLEEP: Duration = Duration::from_millis(250);
 const RETRY_PAUSE: Duration = Duration::from_millis(250);
@@ -41,7 +41,8 @@ impl Worker {
             self.handle.metrics.sample(core, &self.journal.reader());
             self.report(Role::Leader, core, None);
             self.gather(core, &mut term)?;
-            let step = if self.may_lead() { core.step(self.now(), self) } else { Err(Error::Fenced) };
+            let step =
+                if self.may_lead() { write_behind::step(core, self.now(), self) } else { Err(Error::Fenced) };
             if let Some((seq, reply)) = term.asker.take() {
                 self.report(Role::Leader, core, None);
                 let receipt =

@@ -10,6 +10,7 @@ mod publisher;
 mod retention;
 mod traces;
 mod worker;
+pub(crate) mod write_behind;
 
 use std::path::PathBuf;
 use std::sync::Arc;

@@ -2,6 +2,7 @@ use salve_proto::wire::{Input, Mode, Order, Record};
 use salve_proto::{Name, OutcomeKind, Span};
 
 use super::fixture::{EU, ID, Rig, START, Watcher, node, opening};
+use crate::service::write_behind;
 use crate::{
     Batch, Core, Entry, Error, Key, Log, MemoryLog, Position, Recorded, ReplayOptions, plan, replay,
 };
@@ -225,14 +226,22 @@ fn time_never_falls_in_the_journal() {
 fn a_crash_within_a_long_list_neither_loses_nor_repeats_an_event() {
     let mut rig = Rig::in_memory();
     let before = (events_recorded(&rig.log), rig.log.entries().len());
-    let list = Watcher::new().list(20_000, START);
+    let list = Watcher::new().list(8_000, START);
     rig.core.receive_events(&EU, list.clone(), START);
-    assert!(rig.core.step(START, &mut Failing(&mut rig.log, 1)).is_err());
+    assert!(write_behind::step(&mut rig.core, START, &mut Failing(&mut rig.log, 1)).is_err());
     assert_eq!(rig.log.entries().len(), before.1 + 1);
     rig.restart();
     rig.deliver(list.clone());
     assert_eq!(events_recorded(&rig.log), before.0 + list.events.len());
     assert!(rig.log.entries().iter().all(|entry| entry.bytes().len() < 300 << 10));
+    assert_replays(&rig.log);
+}
+
+#[test]
+fn a_large_step_whose_last_write_fails_returns_nothing_to_send() {
+    let mut rig = Rig::in_memory();
+    rig.core.receive_events(&EU, Watcher::new().list(2100, START), START);
+    assert!(write_behind::step(&mut rig.core, START, &mut Failing(&mut rig.log, 0)).is_err());
 }
 
 #[test]

@@ -3,5 +3,6 @@ mod backtest;
 mod core;
 mod export;
 mod fixture;
+mod golden;
 mod service;
 mod shared;
