@@ -110,6 +110,12 @@ impl Watched {
         if meta.name.is_empty() {
             return Err(Invalid::new("metadata.name", "a name is required"));
         }
+        if !meta.namespace.chars().all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-') {
+            return Err(Invalid::new(
+                "metadata.namespace",
+                "a namespace has only lowercase letters, digits and -",
+            ));
+        }
         if self.kind == Kind::Brake {
             meta.paused = policy::is_braking(object);
         }

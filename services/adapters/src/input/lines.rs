@@ -25,7 +25,8 @@ impl Source {
     /// The line of the longest part of `path` that exists. The path starts with a document's index.
     pub fn line(&self, path: &str) -> Option<u64> {
         let mut outline = self.outline.get_or_init(|| {
-            let documents = serde_saphyr::from_str_multiple_with_options(&self.text, yaml_options());
+            let documents =
+                serde_saphyr::from_str_multiple_with_options(&self.text, yaml_options(&self.text));
             Outline::of_items(documents.unwrap_or_default())
         });
         let (mut rest, mut line) = (path, None);

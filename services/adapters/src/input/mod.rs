@@ -3,6 +3,7 @@
 mod document;
 mod lines;
 mod parse;
+mod shell;
 #[cfg(test)]
 mod tests;
 
@@ -35,7 +36,12 @@ pub fn read(paths: &[PathBuf]) -> Result<Vec<Document>, Problem> {
             files.push(path.clone());
         }
         for file in files {
-            documents.extend(parse(&name_of(&file), &read_bytes(&file)?)?);
+            let bytes = read_bytes(&file)?;
+            // As a failed export leaves it. Taken for "no objects", it would drop a policy's brakes.
+            if bytes.trim_ascii().is_empty() && file == *path {
+                return Err(unreadable(path, "it is empty"));
+            }
+            documents.extend(parse(&name_of(&file), &bytes)?);
         }
     }
     Ok(documents)

@@ -7,8 +7,8 @@ use serde_json::Value;
 use serde_saphyr::budget::BudgetBreach;
 use serde_saphyr::{Error as YamlError, NonFiniteFloatPolicy, Options, UserMessageFormatter};
 
+use super::Document;
 use super::lines::Source;
-use super::{Document, FILE_BYTES_MAX};
 use crate::Problem;
 use crate::json::Json;
 
@@ -16,6 +16,8 @@ use crate::json::Json;
 const YAML_DEPTH_MAX: usize = 64;
 /// Values that aliases may add to one file, which stops a "billion laughs".
 const ALIAS_VALUES_MAX: usize = 250_000;
+/// The same for their text, because one value may be long.
+const ALIAS_BYTES_MAX: usize = 64 << 20;
 
 /// Every object in one file's bytes.
 pub fn parse(name: &str, bytes: &[u8]) -> Result<Vec<Document>, Problem> {
@@ -41,7 +43,9 @@ pub fn parse_status(name: &str, bytes: &[u8]) -> Result<Value, Problem> {
     let above = text.split_inclusive('\n').take_while(|line| !line.trim_start().starts_with('{'));
     let (start, lines_above) = above.fold((0, 0), |(bytes, lines), line| (bytes + line.len(), lines + 1));
     match serde_json::Deserializer::from_str(&text[start..]).into_iter().next() {
-        Some(value) => value.map_err(|error| json_problem(name, lines_above, &error)),
+        Some(value) => value.or_else(|error| {
+            super::shell::parse(&text[start..]).ok_or_else(|| json_problem(name, lines_above, &error))
+        }),
         None => Err(Problem::in_file(name, None, "no line starts a JSON object")),
     }
 }
@@ -97,7 +101,7 @@ fn without_position(message: &str) -> &str {
 
 fn yaml_values(name: &str, text: &str, lines_above: u64) -> Result<Vec<Located>, Problem> {
     let values: Vec<Value> =
-        serde_saphyr::from_str_multiple_with_options(text, yaml_options()).map_err(|error| {
+        serde_saphyr::from_str_multiple_with_options(text, yaml_options(text)).map_err(|error| {
             Problem::in_file(name, error.location().map(|at| lines_above + at.line()), yaml_cause(&error))
         })?;
     let source = Arc::new(Source::new(name, text, lines_above));
@@ -114,6 +118,9 @@ fn yaml_cause(error: &YamlError) -> String {
         YamlError::Budget { breach: BudgetBreach::Depth { .. }, .. } => {
             format!("nested deeper than the limit of {YAML_DEPTH_MAX} levels")
         }
+        YamlError::Budget { breach: BudgetBreach::ScalarBytes { .. }, .. } => {
+            format!("aliases expand to more than the limit of {} MiB", ALIAS_BYTES_MAX >> 20)
+        }
         YamlError::AliasReplayLimitExceeded { .. } => {
             format!("aliases expand to more than the limit of {ALIAS_VALUES_MAX} values")
         }
@@ -124,7 +131,7 @@ fn yaml_cause(error: &YamlError) -> String {
     }
 }
 
-pub(super) fn yaml_options() -> Options {
+pub(super) fn yaml_options(text: &str) -> Options {
     serde_saphyr::options! {
         // The file's size already bounds what is written out in it.
         budget: serde_saphyr::budget! {
@@ -132,7 +139,10 @@ pub(super) fn yaml_options() -> Options {
             max_events: usize::MAX,
             max_nodes: usize::MAX,
             max_documents: usize::MAX,
-            max_total_scalar_bytes: FILE_BYTES_MAX,
+            max_total_scalar_bytes: text.len() + ALIAS_BYTES_MAX,
+            max_aliases: usize::MAX,
+            max_anchors: usize::MAX,
+            max_merge_keys: usize::MAX,
             enforce_alias_anchor_ratio: false,
         },
         alias_limits: serde_saphyr::alias_limits! { max_total_replayed_events: ALIAS_VALUES_MAX },
@@ -157,6 +167,11 @@ fn flatten(value: Value, source: &Arc<Source>, root: String, out: &mut Vec<Docum
         }
         Value::Object(_) if value.text("kind").ends_with("List") && value.get("items").is_some() => {
             flatten(items_of(value), source, format!("{root}.items"), out)?;
+        }
+        // kubectl writes a List's kind last.
+        Value::Object(_) if value["items"].is_array() && value["apiVersion"] == "v1" => {
+            let message = "these items lack `kind: List`; was the file cut short?";
+            return Err(Problem::in_file(&source.name, source.line(&format!("{root}.kind")), message));
         }
         Value::Object(_) => out.push(Document::new(value, source.clone(), root)),
         _ => {

@@ -85,6 +85,8 @@ fn nesting_and_alias_expansion_are_limited() {
     let level = |n: usize| format!("a{}: &a{} [{}]\n", n + 1, n + 1, format!("*a{n},").repeat(10));
     let laughs: String = std::iter::once("a0: &a0 ha\n".to_owned()).chain((0..10).map(level)).collect();
     assert!(refusal(laughs).ends_with("aliases expand to more than the limit of 250000 values"));
+    let long = format!("a: &a {}\nb: [{}]\n", "x".repeat(100_000), "*a,".repeat(1000));
+    assert!(refusal(long).ends_with("aliases expand to more than the limit of 64 MiB"));
 }
 
 #[test]
@@ -116,4 +118,34 @@ fn an_oversized_file_is_refused_unread() {
     let file = tempfile::NamedTempFile::new().unwrap();
     file.as_file().set_len(2 << 30).unwrap();
     assert!(read(&[file.path().to_owned()]).unwrap_err().message.contains("limit of 1 GiB"));
+}
+
+#[test]
+fn a_failed_or_cut_export_is_refused() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    assert_eq!(read(&[file.path().to_owned()]).unwrap_err().message, "it is empty");
+    assert!(
+        refusal(format!("apiVersion: v1\nitems:\n- {}\n", node("a"))).ends_with("was the file cut short?")
+    );
+}
+
+#[test]
+fn what_mongodbs_shells_print_reads_as_extended_json() {
+    let mongosh = r#"{
+      set: 'rs0', date: ISODate('2026-03-01T10:00:00.000Z'), term: Long('-1'), note: `it's "}"`,
+      members: [ { _id: 0, ts: Timestamp({ t: 5, i: 1 }) } ], '$hash': Binary.createFromBase64('AA==', 0)
+    }
+    rs0 [direct: primary] test>"#;
+    let mongo = r#"MongoDB shell version v4.4.29
+    {
+      "set" : "rs0", "date" : ISODate("2026-03-01T10:00:00.000Z"), "term" : NumberLong(-1), "note" : "it's \"}\"",
+      "members" : [ { "_id" : 0, "ts" : Timestamp(5, 1) } ], "$hash" : BinData(0,"AA==")
+    }"#;
+    let expected = json!({
+        "set": "rs0", "date": {"$date": "2026-03-01T10:00:00.000Z"}, "term": -1, "note": "it's \"}\"",
+        "members": [{"_id": 0, "ts": {"$timestamp": {"t": 5, "i": 1}}}], "$hash": null,
+    });
+    for output in [mongosh, mongo] {
+        assert_eq!(parse_status("f", output.as_bytes()).unwrap(), expected);
+    }
 }

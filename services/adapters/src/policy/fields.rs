@@ -91,7 +91,10 @@ pub(super) fn span(duration: Option<GoDuration>) -> Option<Span> {
 
 /// The selector at `spec.selector`.
 pub(crate) fn selector(selector: &LabelSelector) -> Result<Selector, Invalid> {
-    let labels = selector.match_labels.iter().map(|(key, value)| Ok(Requirement::equals(key, value)));
+    let labels = selector.match_labels.iter().map(|(key, value)| {
+        label(&format!("spec.selector.matchLabels.{key}"), key, std::slice::from_ref(value))?;
+        Ok(Requirement::equals(key, value))
+    });
     let expressions = selector.match_expressions.iter().enumerate().map(|(index, expression)| {
         let (operator, takes_values) = match expression.operator {
             SelectorOperator::In => (Operator::In, true),
@@ -99,6 +102,7 @@ pub(crate) fn selector(selector: &LabelSelector) -> Result<Selector, Invalid> {
             SelectorOperator::Exists => (Operator::Exists, false),
             SelectorOperator::DoesNotExist => (Operator::DoesNotExist, false),
         };
+        label(&format!("spec.selector.matchExpressions[{index}]"), &expression.key, &expression.values)?;
         if takes_values == expression.values.is_empty() {
             let needs = if takes_values { "needs at least one value" } else { "takes no values" };
             let field = format!("spec.selector.matchExpressions[{index}].values");
@@ -107,6 +111,25 @@ pub(crate) fn selector(selector: &LabelSelector) -> Result<Selector, Invalid> {
         Ok(Requirement { key: expression.key.as_str().into(), operator, values: names(&expression.values) })
     });
     labels.chain(expressions).collect::<Result<_, _>>().map(Selector)
+}
+
+/// No object can carry a label that the API server would refuse, so such a selector would silently match nothing.
+fn label(field: &str, key: &str, values: &[String]) -> Result<(), Invalid> {
+    let mut parts =
+        key.splitn(2, '/').chain(values.iter().map(String::as_str).filter(|value| !value.is_empty()));
+    let is_valid = |part: &&str| {
+        let is_plain = |c: char| c.is_ascii_alphanumeric();
+        part.starts_with(is_plain)
+            && part.ends_with(is_plain)
+            && part.chars().all(|c| is_plain(c) || "-_.".contains(c))
+    };
+    match parts.find(|part| !is_valid(part)) {
+        None => Ok(()),
+        Some(part) => {
+            let rule = "use letters and digits, with - _ . only between them";
+            Err(Invalid::new(field, format!("{part:?} cannot be part of a label; {rule}")))
+        }
+    }
 }
 
 /// A Kubernetes ObjectReference to a remediation template.

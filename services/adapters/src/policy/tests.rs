@@ -128,6 +128,11 @@ fn values_that_cannot_be_meant_are_refused_at_their_field() {
             "spec.selector.matchExpressions[0].values",
         ),
         (OPENSHIFT, READY.replace("selector: {}", "selector:"), "spec"),
+        (
+            OPENSHIFT,
+            READY.replace("{}", "{matchLabels: {a.b/c: 'workers '}}"),
+            "spec.selector.matchLabels.a.b/c",
+        ),
         (CAPI_1, format!("{CLUSTER}\nunhealthyRange: '[5-3]'"), "spec.unhealthyRange"),
         (CAPI_2, "clusterName: c\nselector: {}".to_owned(), "spec.selector"),
         (
