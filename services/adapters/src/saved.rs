@@ -41,7 +41,10 @@ pub fn policies(documents: &[Document]) -> Result<Vec<Policy>, Problem> {
     let mut policies = Policies::default();
     for document in documents {
         if let Some(watched) = recognise(document)?.filter(|watched| watched.is_policy) {
-            policies.add(document, project(watched, document)?)?;
+            let Object { meta, body } = project(watched, document)?;
+            // A policy that was saved from a cluster outlives the object that it was saved from.
+            let meta = Meta { uid: Default::default(), deleting: None, ..meta };
+            policies.add(document, Object { meta, body })?;
         }
     }
     match documents.first() {

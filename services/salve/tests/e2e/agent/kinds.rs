@@ -21,7 +21,7 @@ fn the_manuals_examples_mean_the_same_after_the_api_server_has_stored_them() {
     let mut stored = Vec::new();
     for page in ["policies", "pods", "mongodb", "foundationdb"] {
         let manual =
-            std::fs::read_to_string(repository().join(format!("docs/{page}.md"))).unwrap_or_default();
+            std::fs::read_to_string(repository().join(format!("docs/{page}.md"))).unwrap();
         let examples =
             manual.split("```yaml\n").skip(1).filter_map(|rest| rest.split("```").next()).flat_map(yaml);
         for example in examples.filter(|example| example["apiVersion"] == "salve.dev/v1alpha1") {
@@ -64,13 +64,15 @@ fn a_policy_that_goes_bad_is_reported_and_its_last_good_limit_holds() {
 }
 
 #[test]
-fn kubectl_pauses_and_resumes_a_cluster() {
+fn a_check_moved_to_a_file_repairs_once_kubectl_resumes_the_cluster() {
     let cluster = Cluster::start();
     let pool = Pool::create(&cluster, Family::OpenShift, "workers", 3);
     cluster.create(&pool.health_check(json!(1)));
+    let saved = cluster.kubectl(&["get", "machinehealthchecks.machine.openshift.io", "-A", "-o", "yaml"]);
+    cluster.remove(MHC, "machines/workers");
     cluster.kubectl(&["-n", "default", "create", "configmap", "salve", "--from-literal=paused=true"]);
     cluster.break_node("workers-0");
-    let mut salve = Salve::on(&cluster).mode("enforce").start();
+    let mut salve = Salve::on(&cluster).mode("enforce").policy(saved).start();
     salve.wait_for_decision(json!({"verdict": "hold", "guard": "paused"}));
     assert_eq!(pool.deleted(), [] as [&str; 0]);
 
