@@ -17,8 +17,7 @@ pub struct Watched {
     /// Most preferred first.
     pub versions: &'static [&'static str],
     pub plural: &'static str,
-    /// A label selector and a field selector for the watch; empty for all.
-    pub labels: &'static str,
+    /// A field selector for the watch; empty for all.
     pub fields: &'static str,
     /// Status pollers see these objects whole.
     pub is_kept: bool,
@@ -35,14 +34,12 @@ impl Watched {
         plural: &'static str,
         project: Project,
     ) -> Self {
-        let (labels, fields) = ("", "");
         Self {
             kind,
             group,
             versions,
             plural,
-            labels,
-            fields,
+            fields: "",
             is_kept: false,
             is_policy: false,
             project,
@@ -61,10 +58,6 @@ impl Watched {
 
     pub(crate) const fn policy(self) -> Self {
         Self { is_policy: true, ..self }
-    }
-
-    pub const fn with_labels(self, labels: &'static str) -> Self {
-        Self { labels, ..self }
     }
 
     pub(crate) const fn with_fields(self, fields: &'static str) -> Self {

@@ -36,11 +36,7 @@ impl Scope {
     /// The ConfigMap that pauses a cluster is looked for in Salve's own namespace only.
     pub fn of(watched: &Watched, own_namespace: &str) -> Self {
         let namespace = if watched.kind == Kind::Brake { own_namespace } else { "" };
-        Self {
-            namespace: namespace.to_owned(),
-            labels: watched.labels.to_owned(),
-            fields: watched.fields.to_owned(),
-        }
+        Self { namespace: namespace.to_owned(), labels: String::new(), fields: watched.fields.to_owned() }
     }
 }
 

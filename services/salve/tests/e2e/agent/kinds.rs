@@ -19,9 +19,9 @@ fn the_manuals_examples_mean_the_same_after_the_api_server_has_stored_them() {
     let cluster = Cluster::start();
     salve_proto::kinds::crds().iter().for_each(|crd| drop(cluster.apply(crd)));
     let mut stored = Vec::new();
-    for page in ["policies", "pods", "mongodb", "foundationdb"] {
-        let manual =
-            std::fs::read_to_string(repository().join(format!("docs/{page}.md"))).unwrap();
+    let pages = std::fs::read_dir(repository().join("docs")).unwrap().map(|entry| entry.unwrap().path());
+    for page in pages.filter(|page| page.extension() == Some("md".as_ref())) {
+        let manual = std::fs::read_to_string(page).unwrap();
         let examples =
             manual.split("```yaml\n").skip(1).filter_map(|rest| rest.split("```").next()).flat_map(yaml);
         for example in examples.filter(|example| example["apiVersion"] == "salve.dev/v1alpha1") {
@@ -35,7 +35,8 @@ fn the_manuals_examples_mean_the_same_after_the_api_server_has_stored_them() {
     for mistake in
         [json!({"maxUnhealty": 1}), json!({"maxUnhealthy": "140%"}), json!({"steps": [{"action": "rebot"}]})]
     {
-        let mut policy = stored[0].clone();
+        let mut policy =
+            stored.iter().find(|example| example["kind"] == "RemediationPolicy").unwrap().clone();
         merge(&mut policy, json!({"metadata": {"name": "mistaken"}, "spec": mistake}));
         assert!([400, 422].contains(&cluster.request("POST", path, Some(&policy)).status), "{mistake}");
     }
