@@ -1,1 +1,108 @@
-//! Pod repairs.
+//! Pod repairs on the real API server. The lab plays the kubelet and the workload's controller.
+
+use salve_lab::kinds::{PDB, POD};
+use salve_lab::pods::{self, Condition, MISSING_IMAGE, owned_pod};
+use salve_lab::{Cluster, Family, Pool, Value, json, wait_until};
+
+use crate::support::Salve;
+
+pub fn workload_policy(namespace: &str) -> Value {
+    json!({"apiVersion": "salve.dev/v1alpha1", "kind": "WorkloadPolicy",
+           "metadata": {"namespace": namespace, "name": "all"}, "spec": {"selector": {}, "timeout": "10s"}})
+}
+
+/// The pods that the API server evicted for Salve, in order.
+pub fn evicted(cluster: &Cluster) -> Vec<String> {
+    let writes = cluster.writes().into_iter();
+    writes
+        .filter(|write| write.subresource == "eviction" && write.code < 300)
+        .map(|write| write.name)
+        .collect()
+}
+
+fn add_web_pods(cluster: &Cluster, conditions: &[Condition]) {
+    for (index, condition) in conditions.iter().enumerate() {
+        cluster.create(&owned_pod(
+            "shop",
+            &format!("web-{index}"),
+            "web",
+            &format!("workers-{index}"),
+            *condition,
+        ));
+    }
+}
+
+#[test]
+fn a_restart_loop_is_evicted_once_its_disruption_budget_allows_and_a_bare_pod_never() {
+    let cluster = Cluster::start();
+    add_web_pods(&cluster, &[Condition::RestartLoop, Condition::Healthy]);
+    let mut bare = owned_pod("shop", "bare", "bare", "workers-0", Condition::CrashLoop);
+    bare["metadata"]["ownerReferences"] = json!([]);
+    cluster.create(&bare);
+    cluster.create(&owned_pod("other", "unselected", "job", "workers-0", Condition::CrashLoop));
+    let budget = |allowed: u32| json!({"observedGeneration": 1, "disruptionsAllowed": allowed, "currentHealthy": 2, "desiredHealthy": 2 - allowed, "expectedPods": 2});
+    cluster.create(&json!({
+        "apiVersion": "policy/v1", "kind": "PodDisruptionBudget", "metadata": {"namespace": "shop", "name": "web"},
+        "spec": {"minAvailable": 2, "selector": {"matchLabels": {"app": "web"}}}, "status": budget(0),
+    }));
+
+    let mut salve = Salve::on(&cluster).mode("enforce").policy(workload_policy("shop")).start();
+    salve.wait_for_decision(json!({"verdict": "act", "action": "restart-pod", "finding": "restart-loop"}));
+    salve.wait_for_decision(
+        json!({"verdict": "escalate", "finding": "crash-loop", "target": {"name": "bare"}}),
+    );
+    salve.wait_for_decision(json!({"verdict": "hold", "target": {"name": "unselected"}}));
+    wait_until("the budget refuses the eviction", || cluster.writes().iter().any(|write| write.code == 429));
+    assert_eq!(pods::terminating(&cluster), [""; 0]);
+
+    cluster.patch_status(PDB, "shop/web", &budget(1));
+    wait_until("the pod is evicted", || cluster.is_deleted(POD, "shop/web-0"));
+    salve.stop_and_replay();
+    assert_eq!(evicted(&cluster), ["web-0"]);
+    assert!(cluster.writes().iter().all(|write| write.verb != "delete"));
+}
+
+#[test]
+fn restarts_that_do_not_help_are_counted_across_pod_names() {
+    let cluster = Cluster::start();
+    add_web_pods(&cluster, &[Condition::CrashLoop]);
+    let _controller = pods::run_replacer(&cluster, Condition::CrashLoop);
+    let mut policy = workload_policy("shop");
+    policy["spec"]["timeout"] = "1s".into();
+    let limits = json!({"apiVersion": "salve.dev/v1alpha1", "kind": "FleetPolicy", "metadata": {"name": "quick"},
+                        "spec": {"backOff": "1s"}});
+    let mut salve = Salve::on(&cluster).mode("enforce").policy(policy).policy(limits).start();
+    salve.wait_for_decision(json!({"verdict": "escalate"}));
+    salve.stop_and_replay();
+    assert_eq!(evicted(&cluster), ["web-0", "web-0x", "web-0xx"]);
+}
+
+#[test]
+fn a_bad_rollout_is_escalated_once_and_holds_the_machines_of_the_pods_that_remain() {
+    let cluster = Cluster::start();
+    let pool = Pool::create(&cluster, Family::OpenShift, "workers", 4);
+    cluster.create(&pool.health_check(Value::Null));
+    add_web_pods(&cluster, &[Condition::Healthy, Condition::RestartLoop]);
+    for index in [2, 3] {
+        let mut pod =
+            owned_pod("shop", &format!("web-{index}"), "web", &pool.name(index), Condition::MissingSidecar);
+        pod["metadata"]["labels"]["controller-revision-hash"] = "web-2".into();
+        cluster.create(&pod);
+    }
+
+    let mut salve = Salve::on(&cluster).mode("enforce").policy(workload_policy("shop")).start();
+    let escalation = salve.wait_for_decision(json!({"verdict": "escalate", "finding": "bad-rollout"}));
+    let message = escalation["message"].as_str().unwrap();
+    assert!([MISSING_IMAGE, "web-2", "web-3"].iter().all(|part| message.contains(part)), "{message}");
+    salve.wait_for_decision(json!({"verdict": "hold", "target": {"name": "web-1"}}));
+    cluster.break_node("workers-0");
+    salve.wait_for_decision(json!({"verdict": "hold", "guard": "database", "target": {"name": "workers-0"}}));
+    assert_eq!((evicted(&cluster), pool.deleted()), (vec![], vec![]));
+
+    for name in ["web-2", "web-3"] {
+        pods::replace(&cluster, &format!("shop/{name}"), name, Condition::Healthy);
+    }
+    wait_until("the held machine is replaced", || pool.deleted() == ["workers-0"]);
+    let decisions = salve.stop_and_replay();
+    assert_eq!(decisions.iter().filter(|decision| decision["verdict"] == "escalate").count(), 1);
+}
