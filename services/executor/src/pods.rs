@@ -1,6 +1,6 @@
 //! Restarts a pod through the Eviction API.
 
-use salve_adapters::api::{Eviction, POD};
+use salve_adapters::api::{ApiError, Eviction, POD};
 use salve_adapters::json::Json;
 use salve_proto::Timestamp;
 use salve_proto::wire::pods::Effect;
@@ -39,11 +39,16 @@ pub(crate) async fn evict(cx: &Context<'_>, pod: &Value) -> Result<String, Stop>
     if salve_adapters::pods::pod(pod).owner.is_none() {
         return Err(Stop::Refused("the pod has no controller, so nothing would create it again".to_owned()));
     }
-    match cx.write(cx.api.evict(pod)).await? {
-        Eviction::Done => Ok("the pod was evicted".to_owned()),
-        Eviction::Gone => Ok(ALREADY_EVICTED.to_owned()),
-        Eviction::Blocked(why) => {
-            Err(Stop::Refused(format!("a PodDisruptionBudget forbids the eviction: {why}")))
+    // A budget's refusal is made an error here, so that it does not count as a write.
+    let request = async {
+        match cx.api.evict(pod).await? {
+            Eviction::Done => Ok("the pod was evicted".to_owned()),
+            Eviction::Gone => Ok(ALREADY_EVICTED.to_owned()),
+            Eviction::Blocked(why) => {
+                let message = format!("a PodDisruptionBudget forbids the eviction: {why}");
+                Err(ApiError::Status { code: 429, message, causes: Vec::new() })
+            }
         }
-    }
+    };
+    cx.write(request).await
 }

@@ -101,6 +101,11 @@ pub fn has_member(world: &World, cluster: &Name, meta: &Meta) -> bool {
     meta.kind == Kind::Pod && set_of(world, cluster, meta).is_some()
 }
 
+/// The subject under which the database of a member's pod is reported.
+pub fn database_of(world: &World, cluster: &Name, pod: &Meta) -> Option<Subject> {
+    set_of(world, cluster, pod).map(|id| id.database_subject())
+}
+
 /// Of several that name the database, the one that allows least.
 pub(super) fn policy_of<'a>(world: &'a World, id: &SetId) -> Option<(&'a Seen, &'a Policy)> {
     let naming = world.policies(&id.cluster, Kind::DatabasePolicy).filter_map(|object| {

@@ -57,7 +57,9 @@ fn without_status(set: &Set, stale: Hold) -> Assessment {
     } else if let Some(due) = soonest(set.view.now, [set.never_joined_from(), patience(set)]) {
         Assessment { recheck: Some(due), ..Next::Wait.into() }
     } else if set.has_reading() || set.pods().next().is_some() {
-        found(set.finding("status-unreadable", stale.message.clone()), Next::Hold(stale))
+        // Two names, so that a set that starts to answer gets a new decision with its new cause.
+        let name = if set.is_silent() { "members-unreachable" } else { "status-unreadable" };
+        found(set.finding(name, stale.message.clone()), Next::Hold(stale))
     } else {
         Next::Wait.into()
     }

@@ -23,7 +23,7 @@ use crate::pods::RESTART_POD;
 use crate::schedule::{Schedule, remove_from};
 use crate::view::View;
 use crate::world::{Change, World};
-pub use catalog::has_member;
+pub use catalog::{database_of, has_member};
 
 const POD: &str = Kind::Pod.as_str();
 

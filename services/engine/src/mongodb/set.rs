@@ -107,6 +107,12 @@ impl<'a> Set<'a> {
         self.reading.is_some()
     }
 
+    /// It was asked, and no pod answered at all.
+    pub fn is_silent(&self) -> bool {
+        self.reading
+            .is_some_and(|(reading, _)| reading.probes.iter().all(|probe| probe.answer == Answer::Silent))
+    }
+
     pub fn status(&self) -> Result<&'a Status, Box<Hold>> {
         let cause = match self.reading.map(|(reading, _)| &reading.status) {
             Some(Ok(status)) => return Ok(status),

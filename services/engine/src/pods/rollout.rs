@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use salve_proto::wire::pods::{Phase, Run};
-use salve_proto::wire::{Kind, Meta, Playbook, Subject, numbers};
+use salve_proto::wire::{Kind, Meta, Place, Playbook, Subject, numbers};
 use salve_proto::{Guard, Name, Span, Timestamp};
 use serde::{Deserialize, Serialize};
 
@@ -90,9 +90,15 @@ pub fn rollout_assessment(
 }
 
 /// FoundationDB's playbook reports the rollouts of its own pods.
-fn is_foundationdb(pod: SeenPod) -> bool {
+fn is_foundationdb(cluster: &Name, pod: SeenPod, view: &View) -> bool {
     pod.spec.owner.as_ref().is_some_and(|owner| owner.kind == Kind::FoundationDBCluster.as_str())
-        || pod.meta.label("foundationdb.org/fdb-cluster-name").is_some()
+        || view.playbooks.fdb.has_pod(&Place::of(cluster, pod.meta))
+}
+
+/// Whether the rollout that this pod is part of has been escalated, on its workload or on its database.
+fn is_reported(workload: &Subject, pod: SeenPod, view: &View) -> bool {
+    let database = crate::mongodb::database_of(view.world, &workload.cluster, pod.meta);
+    view.ledger.incidents.get(database.as_ref().unwrap_or(workload)).is_some()
 }
 
 impl Pods {
@@ -137,7 +143,8 @@ impl Pods {
             || follows_another && group.revisions.keys().all(|other| began(other) <= began(revision))
     }
 
-    /// Some pods of a new revision cannot start, and none of it is healthy.
+    /// Some pods of a new revision cannot start, and none of it is healthy. Once reported, it lasts until the
+    /// last of them starts, since each kubelet pulls again in its own time.
     pub fn bad_rollout<'a>(&'a self, workload: &Subject, view: &View<'a>) -> Option<BadRollout<'a>> {
         let (workload, group) =
             self.groups.get_key_value(workload).filter(|(_, group)| !group.suspects.is_empty())?;
@@ -149,7 +156,8 @@ impl Pods {
             let mut broken = Vec::new();
             for (_, name) in pods {
                 let pod = SeenPod::get(view.world, &workload.cluster, &workload.namespace, name)?;
-                if pod.is_steady(view.now) || is_foundationdb(pod) {
+                let disproves = pod.is_steady(view.now) && !is_reported(workload, pod, view);
+                if disproves || is_foundationdb(&workload.cluster, pod, view) {
                     return None;
                 }
                 let symptom = self.symptom(&workload.cluster, pod, view.now);

@@ -243,6 +243,17 @@ fn a_bad_rollout_escalates_once_and_holds_what_remains() {
 }
 
 #[test]
+fn pods_that_pull_their_image_one_after_another_do_not_page_again() {
+    let pulled = |index| pod(index, |pod| (pod.revision, pod.ready_since) = (Some("2".into()), START));
+    let mut bench = cluster([pod(1, healthy), pod(2, without_image), pod(3, without_image)]);
+    for index in [2, 3] {
+        bench.put([pulled(index)]);
+        bench.pass(Span::minutes(4));
+    }
+    assert_eq!(bench.said(), "escalate web (bad-rollout); resolve web");
+}
+
+#[test]
 fn a_revision_that_replaced_every_pod_is_still_new_but_one_that_ran_well_is_not() {
     let mut bench = cluster([stateful_set(1), pod(1, healthy)]);
     bench.delete([pod(1, healthy).meta.key()]);

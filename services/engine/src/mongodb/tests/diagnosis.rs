@@ -48,7 +48,9 @@ fn the_operator_gets_time_to_initiate_a_new_set() {
 
 #[test]
 fn one_empty_member_beside_silent_ones_is_a_stale_view() {
-    let mut bench = cluster([unreadable([Unconfigured, Silent, Silent])]);
+    let mut bench = cluster([unreadable([Silent; 3])]);
+    assert_eq!(bench.rulings()[0].finding, "members-unreachable");
+    bench.put([unreadable([Unconfigured, Silent, Silent])]);
     let rulings = bench.rulings();
     assert_eq!((rulings.len(), rulings[0].finding.as_str()), (1, "status-unreadable"));
     assert!(rulings[0].message.contains("it timed out"));

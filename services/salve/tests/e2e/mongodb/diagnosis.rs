@@ -73,8 +73,10 @@ fn a_joiner_with_another_key_is_explained_and_a_lost_majority_is_left_alone() {
     let mut salve = enforcing(&cluster).start();
     let escalation = salve.wait_for_decision(json!({"verdict": "escalate", "finding": "member-auth"}));
     assert_mentions(&escalation, &[&set.host(2), "key file", "x509"]);
-    until_recorded(&salve, r#""auth_failed":false}]"#, || set.process(2).kill());
-    until_recorded(&salve, r#""auth_failed":true"#, || set.restart(2));
+    let joiner =
+        |refused: bool| format!(r#""auth_failed":{refused},"electable":true,"host":"{}""#, set.host(2));
+    until_recorded(&salve, &joiner(false), || set.process(2).kill());
+    until_recorded(&salve, &joiner(true), || set.restart(2));
     assert_eq!(salve.decisions(), [escalation]);
 
     set.restart_with_key(2, true);

@@ -56,32 +56,7 @@ fn the_machine_under_a_second_member_waits_for_the_first_and_no_write_is_lost() 
 }
 
 #[test]
-fn a_wrong_password_is_a_stale_view_until_the_secret_is_mended() {
-    let cluster = Cluster::start();
-    let pool = workers(&cluster);
-    let set = ReplicaSet::start(Setup::default());
-    let percona = Percona::create(&cluster, &set, json!({}));
-    percona.add_pods(&set, Condition::Healthy);
-    percona.set_monitor_password("not-the-password");
-    cluster.break_node("workers-1");
-
-    let mut salve = repairing_machines(&cluster);
-    let of_set = json!({"verdict": "hold", "guard": "stale-view", "target": {"namespace": NAMESPACE}});
-    assert_mentions(&salve.wait_for_decision(of_set), &["shop/rs0", "authentication failed"]);
-    salve.wait_for_decision(
-        json!({"verdict": "hold", "guard": "stale-view", "target": {"name": "workers-1"}}),
-    );
-    assert_eq!(pool.deleted(), [""; 0]);
-
-    percona.set_monitor_password(PASSWORD);
-    wait_until("the machine is replaced", || pool.deleted() == ["workers-1"]);
-    salve.stop_and_replay();
-    assert_no_credentials(&salve);
-    assert!(!(super::journal(&salve) + &salve.log()).contains("not-the-password"));
-}
-
-#[test]
-fn every_set_of_a_sharded_cluster_is_asked() {
+fn a_sharded_cluster_is_a_stale_view_under_a_wrong_password_and_then_each_set_is_asked() {
     let cluster = Cluster::start();
     let pool = workers(&cluster);
     let shard = ReplicaSet::start(Setup { role: Some("--shardsvr"), ..Setup::default() });
@@ -91,12 +66,21 @@ fn every_set_of_a_sharded_cluster_is_asked() {
     let percona = Percona::create(&cluster, &shard, sharding);
     percona.add_pods(&shard, Condition::Healthy);
     percona.add_pods(&config, Condition::Healthy);
+    percona.set_monitor_password("not-the-password");
     cluster.break_node("workers-0");
 
     let mut salve = repairing_machines(&cluster);
-    let hold = json!({"verdict": "hold", "guard": "database", "target": {"name": "workers-0"}});
-    assert_mentions(&salve.wait_for_decision(hold), &["shop/cfg"]);
+    let held = |guard, name| json!({"verdict": "hold", "guard": guard, "target": {"name": name}});
+    let unread =
+        json!({"finding": "status-unreadable", "guard": "stale-view", "target": {"name": "shop-rs0"}});
+    assert_mentions(&salve.wait_for_decision(unread), &["authentication failed"]);
+    salve.wait_for_decision(held("stale-view", "workers-0"));
+
+    percona.set_monitor_password(PASSWORD);
+    assert_mentions(&salve.wait_for_decision(held("database", "workers-0")), &["shop/cfg"]);
     cluster.break_node("workers-1");
-    wait_until("the machine with only a shard member is replaced", || pool.deleted() == ["workers-1"]);
+    wait_until("the machine with only a shard's member is replaced", || pool.deleted() == ["workers-1"]);
     salve.stop_and_replay();
+    assert_no_credentials(&salve);
+    assert!(!(super::journal(&salve) + &salve.log()).contains("not-the-password"));
 }
