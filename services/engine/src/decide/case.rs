@@ -46,6 +46,10 @@ fn record(ruling: Ruling) -> Turn {
     Turn::Record(Output::Ruling(Box::new(ruling)))
 }
 
+fn is_pacing(ruling: &Ruling) -> bool {
+    matches!(ruling.guard, Some(Guard::InFlight | Guard::Rate))
+}
+
 pub fn assess(view: &View) -> Assessment {
     let subject = view.subject;
     match view.world.sight(&subject.cluster) {
@@ -282,7 +286,7 @@ impl<'a> Case<'a> {
             next_check: soonest(now, [hold.until, review, self.assessment.recheck]),
             ..self.ruling(Verdict::Hold, hold.message.clone())
         };
-        let is_pacing = |ruling: &Ruling| matches!(ruling.guard, Some(Guard::InFlight | Guard::Rate));
+
         let still_queued = self.incident.map(|incident| &incident.current).and_then(|current| {
             let is_same_step =
                 current.ruling.action == ruling.action && current.ruling.dry_run == ruling.dry_run;
@@ -309,12 +313,14 @@ impl<'a> Case<'a> {
         if self.stands(&ruling) { Turn::Rest { until: None, hold } } else { record(ruling) }
     }
 
-    /// Whether the current decision already says this. Counts alone make no new decision.
+    /// Whether the current decision already says this. Counts alone make no new decision, but another pool or
+    /// budget does, or the record would give a reason that is no longer true.
     fn stands(&self, new: &Ruling) -> bool {
         self.incident.map(|incident| &incident.current.ruling).is_some_and(|current| {
             (&current.finding, current.verdict, &current.action, current.guard)
                 == (&new.finding, new.verdict, &new.action, new.guard)
-                && (current.dry_run == new.dry_run || new.verdict == Verdict::Escalate)
+                && (new.verdict == Verdict::Escalate
+                    || current.dry_run == new.dry_run && (current.cause == new.cause || is_pacing(new)))
         })
     }
 

@@ -95,3 +95,14 @@ fn a_silent_cluster_goes_stale_alone_and_can_be_forgotten() {
     bench.ask(Ask::Forget("b".into())).unwrap();
     assert_eq!(bench.said(), "resolve m1; resolve b");
 }
+
+#[test]
+fn a_hold_names_the_circuit_that_is_still_closed() {
+    let mut bench = fleet(&["a", "b", "c"], vec![health_check(percent(20))]);
+    bench.put([down(1), down(2)]);
+    in_each(&mut bench, &["a", "b"], &down(1));
+    bench.cluster = "c".into();
+    bench.rulings();
+    bench.put([up(2)]);
+    assert_eq!(bench.rulings()[0].cause.as_ref().unwrap().to_string(), "Fleet node-condition");
+}
