@@ -5,6 +5,7 @@ mod explain;
 mod export;
 mod replay;
 mod summary;
+mod text;
 mod verify;
 
 pub use backtest::{Backtest, Change, ChangeKind};

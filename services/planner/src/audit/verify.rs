@@ -1,7 +1,7 @@
 //! Reads an export back, checking every line.
 
 use std::fs;
-use std::io::{BufRead, Read};
+use std::io::{BufRead, BufReader, Read};
 use std::path::Path;
 use std::sync::Arc;
 
@@ -13,6 +13,7 @@ use tempfile::TempDir;
 use uuid::Uuid;
 
 use super::export::{FORMAT, Line};
+use super::text::Text;
 use super::to_json;
 use crate::fold::{Fold, vouches_for};
 use crate::history::head_at;
@@ -94,7 +95,7 @@ struct Export<R> {
 
 impl<R: BufRead> Export<R> {
     fn open(input: R) -> Result<Self, Error> {
-        let mut lines = Lines { input, number: 0, ahead: None };
+        let mut lines = Lines { input: Text::new(input), number: 0, ahead: None };
         let (journal, seq, hash) = match lines.next() {
             Ok(Some(Line::Journal { format: FORMAT, journal, seq, hash })) => (journal, seq, hash),
             Ok(Some(Line::Journal { format, .. })) => {
@@ -194,7 +195,7 @@ impl<R: BufRead> Export<R> {
 }
 
 struct Lines<R> {
-    input: R,
+    input: BufReader<Text<R>>,
     number: u64,
     ahead: Option<Line>,
 }
@@ -213,11 +214,7 @@ impl<R: BufRead> Lines<R> {
         if self.ahead.is_some() {
             return Ok(self.ahead.take());
         }
-        if self.number == 1 && matches!(text[..], [0xff, 0xfe, ..] | [0xfe, 0xff, ..]) {
-            return Err(Error::Unusable("the export was saved as UTF-16; convert it to UTF-8".into()));
-        }
-        let text = text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&text);
-        serde_json::from_slice(text)
+        serde_json::from_slice(&text)
             .map(Some)
             .map_err(|cause| self.altered(format!("it cannot be read ({cause})")))
     }
