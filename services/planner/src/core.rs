@@ -1,5 +1,6 @@
 //! The planner's loop, without I/O or a clock: inputs are queued, and a step commits them with their decisions.
 
+use std::collections::BTreeSet;
 use std::mem;
 
 use salve_engine::Engine;
@@ -25,7 +26,7 @@ pub struct Core {
     queue: Vec<(Input, Option<Cursor>)>,
     relists: Vec<Name>,
     /// Clusters that may have missed their orders.
-    returned: Vec<Name>,
+    returned: BTreeSet<Name>,
     next_resend: Option<Timestamp>,
     checkpoints: Checkpoints,
 }
@@ -174,7 +175,7 @@ impl Core {
     }
 
     pub fn executor_ready(&mut self, cluster: &Name) {
-        self.returned.push(cluster.clone());
+        self.returned.insert(cluster.clone());
     }
 
     pub fn submit(&mut self, input: Input) {

@@ -168,3 +168,21 @@ async fn a_replicated_stream_keeps_a_flood_in_order_through_the_loss_of_each_nod
         }
     }
 }
+
+#[tokio::test]
+async fn a_client_that_ignores_the_window_is_bounded_by_the_stream() {
+    let nats = salve_lab::Nats::single();
+    let bus = connect(nats.url(), 1).await;
+    let (hub, client) = (bus.hub().await.unwrap(), async_nats::connect(nats.url()).await.unwrap());
+    let message = |seq| bytes::Bytes::from(codec::encode(&batch(seq)).unwrap());
+    for seq in 0..2000 {
+        client.publish("salve.default.events.loud", message(seq)).await.unwrap();
+    }
+    soon(client.request("salve.default.events.loud", message(2000))).await.unwrap();
+    bus.link("quiet").unwrap().publish_events(&batch(0)).await.unwrap();
+    let (mut inbox, mut ahead) = (hub.inbox(1).await.unwrap(), 0);
+    while take(&mut inbox).await.0 == "loud" {
+        ahead += 1;
+    }
+    assert_eq!(ahead, 1024);
+}

@@ -58,7 +58,7 @@ impl Worker {
     }
 
     pub fn may_lead(&self) -> bool {
-        self.lease.as_ref().is_none_or(Lease::is_held)
+        self.lease.as_ref().is_none_or(Lease::may_lead)
     }
 
     pub fn report(&self, role: Role, core: &Core, cause: Option<String>) {

@@ -4,5 +4,5 @@ mod core;
 mod export;
 mod fixture;
 mod golden;
-mod service;
+pub mod service;
 mod shared;
