@@ -4,13 +4,17 @@
 
 use std::collections::BTreeSet;
 
+use salve_adapters::json::Json;
 use salve_executor::still_holds;
 use salve_proto::wire::machines::{self, Change, Cordon};
-use salve_proto::wire::{Body, Command, Effect, ObjectRef, mongodb, pods};
+use salve_proto::wire::{Body, Command, Effect, ObjectRef, fdb, mongodb, pods};
 use salve_proto::{Name, Timestamp, Uid};
 use uuid::Uuid;
 
+use super::foundation::Writes;
+use crate::fdb::Kind;
 use crate::fleet::Cluster;
+use crate::fleet::foundation::is_stopping;
 use crate::fleet::host::Host;
 
 /// A change that a command made.
@@ -55,7 +59,8 @@ impl Attempt<'_> {
                 mongodb::Step::Restart { unless_recovered } => self.evict(unless_recovered),
                 mongodb::Step::StepDown => self.step_down(),
             },
-            _ => refuse("the simulated cluster has nothing for this step"),
+            Effect::Fdb(effect) => self.on_foundation(&effect.step),
+Effect::Volumes(effect) => match *effect {},
         }
     }
 
@@ -123,7 +128,7 @@ impl Attempt<'_> {
                 Ok("cordoned the Node")
             }
             Change::Drain if host.cordon == Cordon::None => refuse("the Node is not cordoned"),
-            Change::Drain if !self.cluster.pods().any(|pod| pod.is_on(host)) => Ok("drained the Node"),
+            Change::Drain if !self.cluster.has_pods_on(host) => Ok("drained the Node"),
             Change::Drain => still.and_then(|()| self.drain(index)),
             Change::Reboot(_) if self.was_claimed() || host.is_rebooting() => {
                 Ok("a reboot was already asked for")
@@ -159,8 +164,10 @@ impl Attempt<'_> {
         let staying = self.cluster.pods().filter(|pod| pod.is_on(host) && !pod.is_stopping());
         let names: Vec<Name> = staying.map(|pod| pod.meta.name.clone()).collect();
         self.barred.as_deref().map_or(Ok(()), refuse)?;
-        if !names.is_empty() {
-            self.write_host(index, |cluster| {
+        let processes = self.cluster.foundation.iter().flat_map(|it| it.pods_on(host)).filter(|pod| !is_stopping(pod));
+let processes: Vec<Name> = processes.map(|pod| pod.text("metadata.name").into()).collect();
+if !names.is_empty() || !processes.is_empty() { self.write_host(index, |cluster| {
+if let Some(foundation) = &mut cluster.foundation { foundation.wake(now); processes.iter().for_each(|pod| foundation.api.delete(Kind::Pod, pod)); }
                 cluster
                     .pods_mut()
                     .filter(|pod| names.contains(&pod.meta.name))
@@ -185,7 +192,15 @@ impl Attempt<'_> {
         Ok("the pod was evicted")
     }
 
-    fn step_down(&mut self) -> Ended {
+    fn on_foundation(&mut self, step: &fdb::Step) -> Ended {
+let Some(foundation) = &self.cluster.foundation else { return refuse("the database is gone") };
+let (writes, now) = (Writes::of(step, foundation).map_err(Stop::Refused)?, self.now);
+if writes.are_none() { return Ok("nothing was left to do"); }
+self.write(self.command.uid.clone(), false, |cluster| { if let Some(foundation) = &mut cluster.foundation { foundation.wake(now); writes.make(foundation); } })?;
+Ok("done")
+}
+
+fn step_down(&mut self) -> Ended {
         let uid = &self.command.uid;
         let Some(mongo) = &self.cluster.mongo else { return refuse("the database is gone") };
         let Some(pod) = mongo.members.pods.iter().find(|pod| pod.meta.uid == *uid) else {

@@ -2,6 +2,7 @@
 
 mod effects;
 mod executor;
+mod foundation;
 mod watcher;
 
 pub use effects::Impact;

@@ -1,6 +1,7 @@
 //! A simulated cluster: machines, their controller, pods and databases. It holds no rule of Salve's.
 
 mod fault;
+pub mod foundation;
 pub mod host;
 mod mongo;
 pub mod pod;
@@ -13,6 +14,7 @@ pub use fault::Fault;
 use salve_proto::wire::{Kind, Meta};
 use salve_proto::{Name, Span, Timestamp};
 
+use self::foundation::Foundation;
 use self::host::{CONTROL_PLANE, Host};
 use self::mongo::Mongo;
 use self::pod::Pod;
@@ -39,6 +41,7 @@ pub struct Layout {
     pub web_pods: usize,
     /// The number of members, and whether the last is an arbiter.
     pub mongodb: Option<(usize, bool)>,
+pub foundationdb: bool,
 }
 
 pub struct Cluster {
@@ -49,6 +52,7 @@ pub struct Cluster {
     pub pools: Vec<Pool>,
     pub web: Workload,
     pub mongo: Option<Mongo>,
+pub foundation: Option<Foundation>,
     /// When something other than Salve last took down what might be a member of a database.
     pub disturbed_at: Timestamp,
     polled_at: Timestamp,
@@ -64,7 +68,7 @@ impl Cluster {
             let terms = Terms { ladder: Ladder::Reboot, max_unhealthy_percent: 100, in_flight: 1 };
             store.put(policies::remediation(CONTROL_PLANE, terms));
         }
-        layout.budget.into_iter().for_each(|limit| store.put(policies::budget(limit)));
+        layout.budget.into_iter().for_each(|limit| _ = store.put(policies::budget(limit)));
         store.put(policies::workloads());
         let web = Workload::new(
             Meta::new(Kind::Deployment, APPS, "web"),
@@ -74,18 +78,18 @@ impl Cluster {
         );
         let mongo =
             layout.mongodb.map(|(size, arbiter)| Mongo::new("orders", size, arbiter, built, &mut store));
-        let mut cluster = Self {
+        let foundation = layout.foundationdb.then(|| Foundation::new(built, &mut store));
+let mut cluster = Self {
             layout,
             store,
             hosts: Vec::new(),
             pools,
-            web,
-            mongo,
-            disturbed_at: built,
+            web, mongo, foundation, disturbed_at: built,
             polled_at: built,
         };
         cluster.store.put(cluster.workers_policy(cluster.layout.terms));
         (0..8).for_each(|minutes| cluster.advance(built + Span::minutes(minutes)));
+cluster.hosts.iter_mut().for_each(|host| host.is_original = true);
         cluster
     }
 
@@ -96,7 +100,8 @@ impl Cluster {
         if self.mongo.as_mut().is_some_and(|mongo| mongo.reconcile(&self.hosts, now, &mut self.store)) {
             self.disturbed_at = now;
         }
-        if now - self.polled_at >= POLL_EVERY {
+        if self.foundation.as_mut().is_some_and(|it| it.reconcile(&self.hosts, now, &mut self.store)) { self.disturbed_at = now; }
+if now - self.polled_at >= POLL_EVERY {
             self.polled_at = now;
             self.mongo.iter().for_each(|mongo| mongo.poll(&mut self.store));
         }
@@ -110,12 +115,26 @@ impl Cluster {
         self.web.pods.iter_mut().chain(self.mongo.iter_mut().flat_map(|mongo| &mut mongo.members.pods))
     }
 
-    pub fn is_healthy(&self) -> bool {
+    pub fn has_pods_on(&self, host: &Host) -> bool { self.pods().any(|pod| pod.is_on(host)) || self.foundation.iter().any(|it| it.pods_on(host).next().is_some()) }
+
+pub fn is_healthy(&self) -> bool {
         self.hosts.len() == self.pools.iter().map(|pool| pool.size).sum::<usize>()
             && self.hosts.iter().all(Host::is_healthy)
             && self.web.is_healthy()
             && self.mongo.iter().all(|mongo| mongo.members.is_healthy())
-    }
+&& self.foundation.iter().all(Foundation::is_healthy) }
+
+/// Some database is short of a member, or has none to spare.
+pub fn has_fragile_database(&self) -> bool {
+self.hosts.iter().any(|host| host.pool == CONTROL_PLANE && !host.has_kubelet())
+|| self.mongo.iter().any(|mongo| !mongo.members.is_healthy())
+|| self.layout.mongodb.is_some_and(|(_, has_arbiter)| has_arbiter)
+|| self.foundation.iter().any(|foundation| !foundation.is_healthy())
+}
+
+pub fn has_lost_data(&self) -> bool {
+self.mongo.iter().any(|mongo| mongo.set.has_lost_data()) || self.foundation.iter().any(|it| it.database.lost_ranges() > 0)
+}
 
     /// What the cluster's databases have that a step must not take from them.
     pub fn vitals(&self) -> Vec<&'static str> {
@@ -128,6 +147,9 @@ impl Cluster {
                 ("MongoDB's data", !set.has_lost_data()),
             ]);
         }
-        vitals.into_iter().filter_map(|(vital, has)| has.then_some(vital)).collect()
+        if let Some(Foundation { database, .. }) = &self.foundation {
+vitals.extend([("FoundationDB's quorum", database.has_quorum()), ("a running replica of each FoundationDB range", database.unreachable_ranges() == 0), ("FoundationDB's data", database.lost_ranges() == 0)]);
+}
+vitals.into_iter().filter_map(|(vital, has)| has.then_some(vital)).collect()
     }
 }

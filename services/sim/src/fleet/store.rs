@@ -31,13 +31,15 @@ impl Store {
         Uuid::from_u128(self.last_uid).into()
     }
 
-    pub fn put(&mut self, object: Object) {
+    /// Returns whether that is a change.
+pub fn put(&mut self, object: Object) -> bool {
         let key = object.meta.key();
-        if self.objects.get(&key).is_none_or(|old| **old != object) {
+        let is_change = self.objects.get(&key).is_none_or(|old| **old != object);
+if is_change {
             let object = Arc::new(object);
             self.objects.insert(key, object.clone());
-            self.changes.push(Event::Upsert(object));
-        }
+            self.changes.push(Event::Upsert(object)); }
+is_change
     }
 
     pub fn remove(&mut self, key: Key) {

@@ -1,0 +1,167 @@
+//! One cluster as the journal shows it.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use salve_proto::wire::machines::{Condition, Cordon, Gate, Remedy, Status};
+use salve_proto::wire::{Amount, Body, BudgetLimit, Event, Key, Kind, Object};
+use salve_proto::{Name, Timestamp, Uid};
+
+use super::wire_tap::WireTap;
+use crate::fleet::host::POOL_LABEL;
+use crate::fleet::policies::{FAULT_TIMEOUT, STARTUP_TIMEOUT};
+use crate::fleet::store::Objects;
+
+#[derive(Default)]
+pub struct Mirror {
+    pub tap: WireTap,
+    pub objects: Objects,
+    pub is_fresh: bool,
+    listing: Option<Objects>,
+    lost: BTreeSet<Kind>,
+    has_changed: bool,
+    pub hosts: BTreeMap<Name, SeenHost>,
+    pub pools: BTreeMap<Name, Pool>,
+    /// When the token bucket will be full again.
+    pub tokens_full_at: Timestamp,
+}
+
+pub struct SeenHost {
+    pub uid: Uid,
+    pub pool: Name,
+    pub is_deleting: bool,
+    pub has_joined: bool,
+    /// `None` without a Node.
+    pub cordon: Option<Cordon>,
+    pub is_ready: bool,
+    /// The earliest that a repair may start, and when one must have been considered. `None` while healthy.
+    pub due: Option<(Timestamp, Timestamp)>,
+}
+
+#[derive(Default)]
+pub struct Pool {
+    /// `None` while no policy covers it.
+    pub rules: Option<PoolRules>,
+    pub is_short_circuited: bool,
+    pub short_circuited_until: Option<Timestamp>,
+    /// Repairs of machines that never joined, since anything gave hope, and when the last began.
+    pub hopeless_repairs: (u32, Timestamp),
+}
+
+#[derive(Clone, Copy)]
+pub struct PoolRules {
+    pub max_unhealthy_percent: u32,
+    pub in_flight: u32,
+    pub drains: bool,
+}
+
+impl SeenHost {
+    pub fn is_available(&self) -> bool {
+        self.is_ready && self.cordon == Some(Cordon::None)
+    }
+}
+
+impl Mirror {
+    pub fn is_whole(&self) -> bool {
+        self.is_fresh && self.listing.is_none() && self.lost.is_empty()
+    }
+
+    pub fn apply(&mut self, event: &Event) {
+        self.has_changed = true;
+        match event {
+            Event::Started => (self.is_fresh, self.listing, self.lost) = Default::default(),
+            Event::Lost { feed, .. } => _ = self.lost.insert(feed.kind),
+            Event::ListBegin(_) => self.listing = Some(Objects::new()),
+            Event::ListEnd(feed) => {
+                let listed = self.listing.take().unwrap_or_default();
+                self.objects.retain(|key, _| key.kind != feed.kind || listed.contains_key(key));
+                self.objects.extend(listed.into_iter().filter(|(_, object)| is_valid(object)));
+                self.lost.remove(&feed.kind);
+            }
+            Event::Upsert(object) if self.listing.is_some() || is_valid(object) => {
+                self.listing.as_mut().unwrap_or(&mut self.objects).insert(object.meta.key(), object.clone());
+            }
+            Event::Upsert(_) => {}
+            Event::Delete(key) => _ = self.objects.remove(key),
+        }
+    }
+
+    fn all(&self, kind: Kind) -> impl Iterator<Item = &Object> {
+        self.objects.range(Key::new(kind, "", "")..).map(|(_, object)| &**object).take_while(move |it| it.meta.kind == kind)
+    }
+
+    pub fn is_paused(&self, at: Timestamp) -> bool {
+        let is_freezing = |object: &Object| matches!(&object.body, Body::Freeze(freeze) if freeze.end.is_none_or(|end| at < end));
+        self.all(Kind::Brake).any(|brake| brake.meta.paused) || self.all(Kind::FreezeWindow).any(is_freezing)
+    }
+
+    pub fn budget(&self) -> Option<u32> {
+        let Body::Budget(budget) = &self.all(Kind::DisruptionBudget).next()?.body else { return None };
+        let BudgetLimit::MaxUnavailable(Amount::Count(limit)) = budget.limit else { return None };
+        Some(limit)
+    }
+
+    pub fn members<'a>(&'a self, pool: &'a str) -> impl Iterator<Item = &'a SeenHost> {
+        self.hosts.values().filter(move |host| host.pool == pool)
+    }
+
+    pub fn rules(&self, pool: &str) -> Option<PoolRules> {
+        self.pools.get(pool)?.rules
+    }
+
+    /// Works `hosts` and `pools` out again. Returns whether a cordon of Salve's has gone.
+    pub fn digest(&mut self) -> bool {
+        if !std::mem::take(&mut self.has_changed) {
+            return false;
+        }
+        let hosts: BTreeMap<_, _> = self.all(Kind::OpenShiftMachine).filter_map(|it| Some((it.meta.name.clone(), self.host(it)?))).collect();
+        let policies = self.all(Kind::RemediationPolicy).chain(self.all(Kind::OpenShiftHealthCheck));
+        let rules: BTreeMap<_, _> = policies.filter_map(|it| Some((it.meta.name.clone(), pool_rules(it)?))).collect();
+        let mut is_uncordoned = false;
+        for (name, host) in &hosts {
+            let (pool, before) = (self.pools.entry(host.pool.clone()).or_default(), self.hosts.get(name));
+            if host.due.is_none() && before.is_none_or(|before| before.due.is_some()) {
+                pool.hopeless_repairs.0 = 0;
+            }
+            is_uncordoned |= host.cordon == Some(Cordon::None) && before.is_some_and(|it| it.cordon != host.cordon);
+        }
+        self.pools.iter_mut().for_each(|(name, pool)| pool.rules = rules.get(name).copied());
+        self.hosts = hosts;
+        is_uncordoned
+    }
+
+    fn host(&self, Object { meta, body }: &Object) -> Option<SeenHost> {
+        let Body::Machine(machine) = body else { return None };
+        let node = machine.node.as_ref().and_then(|name| match &self.objects.get(&Key::new(Kind::Node, "", name))?.body {
+            Body::Node(node) => Some(node),
+            _ => None,
+        });
+        let is_bad = |it: &&Condition| (it.kind == "Ready") != (it.status == Status::True);
+        let due = match (&machine.node, node) {
+            (None, _) => Some(meta.created + STARTUP_TIMEOUT),
+            (Some(_), None) => Some(Timestamp::default()),
+            (_, Some(node)) => node.conditions.iter().filter(is_bad).map(|it| it.since + FAULT_TIMEOUT).min(),
+        };
+        // A condition that moves between its bad statuses has been bad since the first.
+        let earlier = self.hosts.get(&meta.name).filter(|before| before.uid == meta.uid).and_then(|before| before.due);
+        Some(SeenHost {
+            uid: meta.uid.clone(),
+            pool: meta.label(POOL_LABEL)?.into(),
+            is_deleting: meta.deleting.is_some(),
+            has_joined: machine.node.is_some(),
+            cordon: node.map(|node| node.cordon),
+            is_ready: node.is_some_and(|node| node.conditions[0].status == Status::True),
+            due: due.map(|due| (earlier.map_or(due, |(earliest, _)| earliest.min(due)), due)),
+        })
+    }
+}
+
+fn is_valid(object: &Object) -> bool {
+    !matches!(object.body, Body::Invalid { .. })
+}
+
+fn pool_rules(object: &Object) -> Option<PoolRules> {
+    let Body::MachinePolicy(policy) = &object.body else { return None };
+    let Gate::MaxUnhealthy(Amount::Percent(max_unhealthy_percent, _)) = policy.gate else { return None };
+    let Some(Amount::Count(in_flight)) = policy.in_flight else { return None };
+    Some(PoolRules { max_unhealthy_percent, in_flight, drains: policy.workers.iter().any(|rung| rung.remedy == Remedy::Drain) })
+}

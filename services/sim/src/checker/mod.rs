@@ -1,0 +1,187 @@
+//! Holds a run to its invariants. It reads the journal and the simulated fleet, and calls nothing in the engine:
+//! it keeps its own picture of each cluster and of each repair, and does its own sums.
+
+mod guards;
+mod journal;
+mod mirror;
+mod repairs;
+mod rest;
+mod wire_tap;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
+
+use salve_proto::wire::{Command, EventBatch, Mode, Order, Rate, Reach, Request, Ruling, Subject};
+use salve_proto::{Guard, Name, Span, Timestamp};
+use uuid::Uuid;
+
+use self::mirror::Mirror;
+use self::repairs::Repairs;
+use crate::agent::Impact;
+
+/// A database's poller, and then its members, may each take this long to notice a loss.
+const STATUS_LAG: Span = Span::seconds(20);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Invariant {
+    Replay,
+    Journal,
+    CommitFirst,
+    /// A step was admitted that this guard should have held.
+    Guard(Guard),
+    OneRepair,
+    AtMostOnce,
+    RightTarget,
+    ViewOrder,
+    Ladder,
+    Decided,
+    Bounded,
+    Liveness,
+    Settled,
+    SameOutcome,
+    NoPanic,
+}
+
+#[derive(Clone, Debug)]
+pub struct Violation {
+    pub invariant: Invariant,
+    pub message: String,
+}
+
+impl fmt::Display for Violation {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:?}: {}", self.invariant, self.message)
+    }
+}
+
+/// How often each thing worth reaching was reached.
+pub type Paths = BTreeMap<String, u64>;
+
+struct Issued {
+    command: Command,
+    /// The true time up to which the planner had seen the cluster.
+    seen_until: Timestamp,
+    is_requested: bool,
+    effects: u32,
+}
+
+pub struct Checker {
+    /// The first one. What follows it means little.
+    pub violation: Option<Violation>,
+    pub paths: Paths,
+    /// Set while tracing.
+    traced_from: Option<Timestamp>,
+    cluster_rate: Rate,
+    mirrors: BTreeMap<Name, Mirror>,
+    repairs: Repairs,
+    issued: BTreeMap<Uuid, Issued>,
+    /// The current decision of each open incident.
+    rulings: BTreeMap<Subject, Ruling>,
+    mode: Mode,
+    pauses: BTreeMap<Reach, Option<Timestamp>>,
+    requests: Vec<Request>,
+    /// Each approval that no step has used yet, with its expiry.
+    approvals: BTreeMap<Subject, Timestamp>,
+    /// The last epoch, and the planner that recorded it.
+    leader: (u64, u32),
+    /// The last entry's number and time.
+    head: (u64, Timestamp),
+    last_decided: Timestamp,
+    /// The clusters in which someone took back a cordon of Salve's.
+    interrupted: BTreeSet<Name>,
+}
+
+impl Checker {
+    pub fn new(start: Timestamp, cluster_rate: Rate, traced: bool) -> Self {
+        Self {
+            violation: None,
+            paths: Paths::new(),
+            traced_from: traced.then_some(start),
+            cluster_rate,
+            mirrors: BTreeMap::new(),
+            repairs: Repairs::default(),
+            issued: BTreeMap::new(),
+            rulings: BTreeMap::new(),
+            mode: Mode::Observe,
+            pauses: BTreeMap::new(),
+            requests: Vec::new(),
+            approvals: BTreeMap::new(),
+            leader: (0, 0),
+            head: (0, Timestamp::default()),
+            last_decided: start,
+            interrupted: BTreeSet::new(),
+        }
+    }
+
+    pub fn fail(&mut self, invariant: Invariant, message: String) {
+        self.violation.get_or_insert(Violation { invariant, message });
+    }
+
+    pub fn reach(&mut self, path: &str) {
+        *self.paths.entry(path.to_owned()).or_default() += 1;
+    }
+
+    pub fn trace(&self, now: Timestamp, line: impl FnOnce() -> String) {
+        if let Some(start) = self.traced_from.filter(|_| self.violation.is_none()) {
+            println!("{:>6} {}", (now - start).as_seconds(), line());
+        }
+    }
+
+    pub fn commands(&self) -> usize {
+        self.issued.len()
+    }
+
+    pub fn awaits_approval(&self) -> bool {
+        self.rulings.values().any(|ruling| ruling.guard == Some(Guard::Approval))
+    }
+
+    pub fn sent(&mut self, cluster: &Name, batch: &EventBatch, now: Timestamp) {
+        self.mirrors.entry(cluster.clone()).or_default().tap.sent(batch, now);
+    }
+
+    pub fn acknowledged(&mut self, request: &Request) {
+        if !self.requests.contains(request) {
+            self.fail(Invariant::Journal, format!("{:?} was acknowledged and is not in the journal", request.ask));
+        }
+    }
+
+    pub fn held_slots(&mut self, engines: u32) {
+        let own = self.repairs.count();
+        if own != engines as usize {
+            self.fail(Invariant::OneRepair, format!("the journal leaves {own} repairs open, and the engine holds {engines}"));
+        }
+    }
+
+    pub fn ordered(&mut self, order: &Order) {
+        let Order::Command { command, .. } = order else { return };
+        // A pause calls a command off by bringing its expiry forward.
+        let is_same = |issued: &Issued| issued.command.effect == command.effect && command.expires <= issued.command.expires;
+        if !self.issued.get(&command.id).is_some_and(is_same) {
+            self.fail(Invariant::CommitFirst, format!("{} of {} was sent without a committed decision", command.action, command.target));
+        }
+    }
+
+    /// `disturbed_at` is when something other than Salve last harmed the cluster.
+    pub fn effect(&mut self, impact: &Impact, disturbed_at: Timestamp, now: Timestamp) {
+        let Impact { command, hit, looked_healthy, cost } = impact;
+        let step = format!("{} of {}", command.action, command.target);
+        self.trace(now, || format!("EFFECT {step} {cost:?}"));
+        self.reach(&format!("effect {}", command.action));
+        let Some(issued) = self.issued.get_mut(&command.id) else {
+            return self.fail(Invariant::CommitFirst, format!("{step} ran without a committed decision"));
+        };
+        issued.effects += 1;
+        let could_know = disturbed_at + STATUS_LAG < issued.seen_until;
+        if issued.effects > 1 && command.action != "drain" && !command.restorative {
+            self.fail(Invariant::AtMostOnce, format!("{step} ran twice"));
+        } else if *hit != command.uid {
+            self.fail(Invariant::RightTarget, format!("{step} hit {hit}, not {}", command.uid));
+        } else if *looked_healthy && !command.restorative && !issued.is_requested {
+            self.fail(Invariant::RightTarget, format!("{step} hit a target that had recovered"));
+        } else if !cost.is_empty() && could_know {
+            self.fail(Invariant::Guard(Guard::Database), format!("{step} cost {}", cost.join(" and ")));
+        } else if !cost.is_empty() {
+            self.reach("a step met a fault too new to be seen, and cost a quorum");
+        }
+    }
+}

@@ -1,0 +1,166 @@
+//! A FoundationDB database and its operator, on a cluster's workers. Each host is a fault domain.
+
+mod api;
+
+use salve_adapters::Watched;
+use salve_adapters::json::Json;
+use salve_proto::{Span, Timestamp};
+use serde_json::{Value, json};
+
+pub use self::api::Api;
+use super::host::Host;
+use super::store::Store;
+use super::{POLL_EVERY, WORKERS};
+use crate::fdb::{Database, Kind, Objects, Operator, Site};
+
+pub const NAME: &str = "ledger";
+const NAMESPACE: &str = "fdb";
+const PROCESSES: [(&str, usize); 3] = [("storage", 4), ("log", 3), ("stateless", 1)];
+/// The model works on JSON and is slow, so it sleeps once nothing has changed for this long.
+const AWAKE_FOR: Span = Span::seconds(40);
+const ROUNDS_MAX: usize = 4;
+
+pub struct Foundation {
+    pub database: Database,
+    pub api: Api,
+    site: Site,
+    operator: Operator,
+    /// For each worker: its Machine, whether it runs containers, and whether its Node is Ready.
+    hosts: Vec<(salve_proto::Uid, bool, bool)>,
+    awake_until: Timestamp,
+    stepped_at: Timestamp,
+    revision: u32,
+}
+
+impl Foundation {
+    pub fn new(now: Timestamp, store: &mut Store) -> Self {
+        let mut api = Api::default();
+        api.now = now;
+        let metadata = json!({"namespace": NAMESPACE, "name": NAME});
+        let counts: serde_json::Map<_, _> = PROCESSES.into_iter().map(|(class, count)| (class.to_owned(), count.into())).collect();
+        let spec = json!({
+            "version": "7.3.69",
+            "databaseConfiguration": {"redundancy_mode": "double"},
+            "processCounts": counts,
+            "automationOptions": {"killProcesses": false, "replacements": {"enabled": false}},
+        });
+        let cluster = json!({"apiVersion": "apps.foundationdb.org/v1beta2", "kind": "FoundationDBCluster", "metadata": metadata, "spec": spec});
+        api.create(Kind::FoundationDbCluster, cluster);
+        let spec = json!({"foundationdb": {"failureDetectionTime": "2m", "statusLag": "30s", "waitBetweenRemovals": "30s"}});
+        let policy = json!({"apiVersion": "salve.dev/v1alpha1", "kind": "DatabasePolicy", "metadata": metadata, "spec": spec});
+        Watched::of(&policy).into_iter().for_each(|watched| _ = store.put(watched.project_or_report(&policy)));
+        let mut database = Database::new(NAME, 2, now.millis());
+        (database.lag_ms, database.move_ms) = (5000, Some(3000));
+        let (site, operator) = (Site::new(NAMESPACE, NAME, 0), Operator::default());
+        Self { database, api, site, operator, hosts: Vec::new(), awake_until: now, stepped_at: now, revision: 1 }
+    }
+
+    pub fn wake(&mut self, now: Timestamp) {
+        (self.api.now, self.awake_until, self.stepped_at) = (now, now + AWAKE_FOR, Timestamp::default());
+    }
+
+    /// Returns whether a process stopped.
+    pub fn reconcile(&mut self, hosts: &[Host], now: Timestamp, store: &mut Store) -> bool {
+        let workers = || hosts.iter().filter(|host| host.pool == WORKERS && host.has_joined());
+        let state = |host: &Host| (host.uid.clone(), host.runs_containers(), host.shows_ready());
+        if !workers().map(state).eq(self.hosts.iter().cloned()) {
+            self.wake(now);
+            self.hosts = workers().map(state).collect();
+            self.follow_hosts(workers().collect());
+        }
+        if self.awake_until < now || now - self.stepped_at < POLL_EVERY || self.hosts.is_empty() {
+            return false;
+        }
+        (self.api.now, self.stepped_at) = (now, now);
+        let mut stopped = false;
+        for _ in 0..ROUNDS_MAX {
+            let deleting = |api: &Api| api.all(Kind::Pod).filter(|pod| is_stopping(pod)).count();
+            let before = deleting(&self.api);
+            self.operator.step(&self.site, &mut self.api, &mut self.database, now.millis());
+            stopped |= deleting(&self.api) > before;
+            self.schedule(hosts);
+            self.site.step(&mut self.api, &mut self.database, now.millis());
+            if !self.api.publish(store) {
+                break;
+            }
+            self.awake_until = now + AWAKE_FOR;
+        }
+        self.database.advance(now.millis());
+        let status = salve_adapters::fdb::status(&self.database.status_json(), now);
+        if store.put(salve_adapters::fdb::reading(NAMESPACE, NAME, status)) {
+            self.awake_until = now + AWAKE_FOR;
+        }
+        stopped
+    }
+
+    /// As the node controller and the pod garbage collector do.
+    fn follow_hosts(&mut self, workers: Vec<&Host>) {
+        for pod in self.api.list(Kind::Pod).iter().filter(|pod| pod.opt_text("spec.nodeName").is_some()) {
+            let Some(host) = workers.iter().find(|host| host.name == pod.text("spec.nodeName")) else {
+                self.api.remove(Kind::Pod, pod);
+                continue;
+            };
+            let status = if host.shows_ready() { "True" } else { "False" };
+            if pod.text("status.phase") == "Running" && pod["status"]["conditions"][0]["status"] != status {
+                let ready = json!({"type": "Ready", "status": status, "lastTransitionTime": self.api.now});
+                self.api.patch(Kind::Pod, pod, json!({"status": {"conditions": [ready]}}));
+            }
+        }
+        self.api.set_nodes(workers.iter().map(|host| {
+            let ready = json!({"type": "Ready", "status": if host.runs_containers() { "True" } else { "False" }});
+            json!({"metadata": {"name": host.name.as_str()}, "status": {"conditions": [ready]}})
+        }));
+    }
+
+    /// Spreads each class over the hosts. The model's own scheduler knows nothing of cordons.
+    fn schedule(&mut self, hosts: &[Host]) {
+        let class = |pod: &Value| Site::group_of(pod).split('-').next().map(str::to_owned);
+        let waiting: Vec<_> = self.api.all(Kind::Pod).filter(|pod| pod.opt_text("spec.nodeName").is_none()).cloned().collect();
+        for pod in waiting {
+            let load = |host: &&Host| {
+                let on_host = || self.api.all(Kind::Pod).filter(|other| host.name == other.text("spec.nodeName"));
+                (on_host().filter(|other| class(other) == class(&pod)).count(), on_host().count())
+            };
+            if let Some(host) = hosts.iter().filter(|host| host.pool == WORKERS && host.takes_pods()).min_by_key(load) {
+                self.api.patch(Kind::Pod, &pod, json!({"spec": {"nodeName": host.name.as_str()}}));
+            }
+        }
+    }
+
+    pub fn pods_on<'a>(&'a self, host: &'a Host) -> impl Iterator<Item = &'a Value> {
+        self.api.all(Kind::Pod).filter(|pod| host.name == pod.text("spec.nodeName"))
+    }
+
+    /// The process stops, and does not start again in any pod.
+    pub fn break_process(&mut self, index: usize, now: Timestamp) {
+        self.site.broken.extend(self.database.servers().keys().nth(index).cloned());
+        self.wake(now);
+    }
+
+    pub fn roll_out(&mut self, broken: bool, now: Timestamp) {
+        self.revision += 1;
+        let image = format!("sidecar:{}{}", self.revision, if broken { "-missing" } else { "" });
+        self.api.edit(Kind::FoundationDbCluster, NAME, json!({"spec": {"sidecarContainer": {"imageConfigs": [{"baseImage": image}]}}}));
+        self.wake(now);
+    }
+
+    pub fn mend(&mut self, now: Timestamp) {
+        self.site.broken.clear();
+        self.wake(now);
+        let is_unpullable = |pod: &&Value| pod["spec"]["containers"][1].text("image").contains("missing");
+        let stuck: Vec<_> = self.api.all(Kind::Pod).filter(is_unpullable).map(|pod| pod.text("metadata.name").to_owned()).collect();
+        if self.revision > 1 {
+            self.roll_out(false, now);
+        }
+        stuck.iter().for_each(|pod| self.api.delete(Kind::Pod, pod));
+    }
+
+    pub fn is_healthy(&self) -> bool {
+        let wanted: usize = PROCESSES.iter().map(|(_, count)| count).sum();
+        self.database.servers().len() == wanted && self.api.all(Kind::Pod).count() == wanted && self.database.is_available()
+    }
+}
+
+pub fn is_stopping(pod: &Value) -> bool {
+    !pod.at("metadata.deletionTimestamp").is_null()
+}

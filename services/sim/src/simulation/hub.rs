@@ -1,0 +1,164 @@
+//! The planners, which are the real loop over the real engine, and the journal that they share.
+
+use salve_planner::{Core, Entry, Error, Key, Log, MemoryLog, Position, Recorded};
+use salve_proto::wire::{Config, FleetPolicy, Input, Limits, Mode, Order, Rate, Request};
+use salve_proto::{Guard, Span, Timestamp};
+use uuid::Uuid;
+
+use super::site::{Down, Site, Up};
+use super::weather::{ACK_WAIT, Skew, Weather};
+use crate::checker::{Checker, Invariant};
+use crate::fleet::policies;
+
+/// Small, so that most runs take several snapshots.
+const CHECKPOINT_BYTES: u64 = 24 << 10;
+const RESTART: Span = Span::seconds(4);
+
+pub struct Hub {
+    pub log: MemoryLog,
+    /// Each believes that it leads. The newest is last.
+    planners: Vec<Planner>,
+    started: u32,
+    down_until: Timestamp,
+    pub mode: Mode,
+    cluster_rate: Rate,
+    sabotaged: Option<Guard>,
+    pub requests: Vec<Request>,
+}
+
+struct Planner {
+    number: u32,
+    core: Core,
+    skew: Skew,
+}
+
+/// A journal whose writer may die just before a write or just after it.
+struct Perilous<'a> {
+    log: &'a mut MemoryLog,
+    weather: &'a mut Weather,
+}
+
+impl Perilous<'_> {
+    fn write(&mut self, write: impl FnOnce(&mut MemoryLog) -> Result<(), Error>) -> Result<(), Error> {
+        let crash = |when: &str| Err(Error::Crashed(when.to_owned()));
+        if self.weather.crashes_planner() {
+            return crash("planner crashed before a write");
+        }
+        write(self.log)?;
+        if self.weather.crashes_planner() { crash("planner crashed after a write") } else { Ok(()) }
+    }
+}
+
+impl Log for Perilous<'_> {
+    fn append(&mut self, entry: &Entry, keys: &[Key]) -> Result<(), Error> {
+        self.write(|log| log.append(entry, keys))
+    }
+
+    fn save_snapshot(&mut self, at: &Position, state: &[u8]) -> Result<(), Error> {
+        self.write(|log| log.save_snapshot(at, state))
+    }
+}
+
+impl Hub {
+    pub fn new(seed: u64, mode: Mode, cluster_rate: Rate, sabotaged: Option<Guard>) -> Self {
+        let (log, down_until) = (MemoryLog::new(Uuid::from_u64_pair(1, seed)), Timestamp::default());
+        Self { log, planners: Vec::new(), started: 0, down_until, mode, cluster_rate, sabotaged, requests: Vec::new() }
+    }
+
+    /// The planner that wrote the journal's last entry, if it lives.
+    pub fn leader(&self) -> Option<&Core> {
+        self.planners.iter().map(|planner| &planner.core).find(|core| core.position() == self.log.head())
+    }
+
+    pub fn stop(&mut self, until: Timestamp) {
+        self.planners.clear();
+        self.down_until = until;
+    }
+
+    pub fn correct_clocks(&mut self) {
+        self.planners.iter_mut().for_each(|planner| planner.skew = Skew::default());
+    }
+
+    pub fn start(&mut self, now: Timestamp, weather: &mut Weather, checker: &mut Checker) {
+        let mut core = match Core::recover(&self.log) {
+            Ok(core) => core,
+            Err(error) => return checker.fail(Invariant::Replay, format!("a planner cannot recover: {error}")),
+        };
+        if self.leader().is_some_and(|leader| leader.engine().snapshot().ok() != core.engine().snapshot().ok()) {
+            checker.fail(Invariant::Replay, "a recovered planner's state is not the leader's".into());
+        }
+        checker.held_slots(core.engine().overview(now).repairs);
+        core.set_checkpoint_bytes(CHECKPOINT_BYTES);
+        self.sabotaged.into_iter().for_each(|guard| core.sabotage(guard));
+        let limits = Limits { cluster_rate: Some(self.cluster_rate), ..Limits::default() };
+        let config = Config { mode: self.mode, policies: vec![policies::fleet(FleetPolicy { limits, modes: Vec::new() })] };
+        let skew = weather.skew();
+        core.lead(vec![Input::Configure(Box::new(config))], skew.at(now));
+        self.started += 1;
+        self.planners.push(Planner { number: self.started, core, skew });
+    }
+
+    pub fn tick(&mut self, sites: &mut [Site], now: Timestamp, weather: &mut Weather, checker: &mut Checker) {
+        if self.planners.is_empty() && self.down_until <= now {
+            self.start(now, weather, checker);
+        }
+        let mut planners = std::mem::take(&mut self.planners);
+        let are_rivals = planners.len() > 1;
+        // Rivals take turns at random, so either may get a message, and a deposed one may last a while.
+        planners.retain_mut(|planner| are_rivals && weather.chance(500) || self.turn(planner, sites, now, weather, checker));
+        self.planners = planners;
+    }
+
+    /// False if the planner did not survive it.
+    fn turn(&mut self, planner: &mut Planner, sites: &mut [Site], now: Timestamp, weather: &mut Weather, checker: &mut Checker) -> bool {
+        let (core, clock) = (&mut planner.core, planner.skew.at(now));
+        let mut taken = Vec::new();
+        for (index, site) in sites.iter_mut().enumerate().filter(|(_, site)| !site.is_cut_off(now)) {
+            let name = &site.cluster.layout.name;
+            for message in site.up.take_due(now) {
+                match message.clone() {
+                    Up::Events(batch) => core.receive_events(name, batch, clock),
+                    Up::Result(result) => core.receive_result(name, result),
+                    Up::ExecutorReady => core.executor_ready(name),
+                }
+                taken.push((index, message));
+            }
+        }
+        let mut requests = std::mem::take(&mut self.requests);
+        requests.retain(|request| core.engine().admit(request, clock).is_ok());
+        requests.iter().for_each(|request| core.submit(Input::Request(Box::new(request.clone()))));
+
+        let written = self.log.entries().len();
+        let step = core.step(clock, &mut Perilous { log: &mut self.log, weather });
+        self.log.entries()[written..].iter().for_each(|entry| checker.committed(entry, planner.number, now));
+        for (index, message) in taken {
+            if step.is_err() || weather.loses() {
+                sites[index].up.hold(message, now + if step.is_ok() { ACK_WAIT } else { Span::ZERO });
+            }
+        }
+        let committed = match step {
+            Ok(committed) => committed,
+            Err(error) => {
+                match error {
+                    Error::Fenced => checker.reach("deposed planner fenced"),
+                    Error::Crashed(when) => checker.reach(&when),
+                    error => checker.fail(Invariant::Journal, format!("a planner halted: {error}")),
+                }
+                self.down_until = now + RESTART;
+                return false;
+            }
+        };
+        requests.iter().for_each(|request| checker.acknowledged(request));
+        if core.position() == self.log.head() {
+            checker.caught_up(clock);
+        }
+        let orders = committed.orders.into_iter().filter(|(_, order)| matches!(order, Order::Command { .. } | Order::Cancel(_)));
+        let orders = orders.inspect(|(_, order)| checker.ordered(order)).map(|(name, order)| (name, Down::Order(order)));
+        for (name, message) in orders.chain(committed.relists.into_iter().map(|name| (name, Down::Relist))) {
+            if let Some(site) = sites.iter_mut().find(|site| site.cluster.layout.name == name).filter(|_| !weather.loses()) {
+                site.down.send(message, now, weather);
+            }
+        }
+        true
+    }
+}

@@ -1,0 +1,110 @@
+//! The seeded simulator. docs/simulation.md says what is real in it, and what is checked.
+
+mod hub;
+mod people;
+mod run;
+mod scenario;
+mod site;
+#[cfg(test)]
+mod tests;
+mod weather;
+
+use std::fmt;
+use std::ops::Range;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use salve_proto::Guard;
+
+use self::run::Run;
+use self::scenario::Noise;
+pub(crate) use self::scenario::SKEW_MAX;
+pub use self::scenario::Scenario;
+use crate::checker::Invariant;
+pub use crate::checker::{Paths, Violation};
+
+#[derive(Default)]
+pub struct Verdict {
+    pub violation: Option<Violation>,
+    pub paths: Paths,
+}
+
+pub struct Failure {
+    pub seed: u64,
+    pub sabotaged: Option<Guard>,
+    pub violation: Violation,
+}
+
+#[derive(Default)]
+pub struct Sweep {
+    pub failures: Vec<Failure>,
+    pub paths: Paths,
+}
+
+impl Scenario {
+    /// With `traced`, it prints the faults, records and effects as they happen.
+    pub fn judge(&self, sabotaged: Option<Guard>, traced: bool) -> Verdict {
+        let play = || {
+            let mut run = Run::play(self, sabotaged, traced);
+            if self.has_one_outcome && sabotaged.is_none() && run.checker.violation.is_none() {
+                let calm = self.undisturbed();
+                for (site, twin) in run.sites.iter().zip(&Run::play(&calm, None, false).sites) {
+                    run.checker.same_outcome(&site.cluster, &twin.cluster);
+                }
+            }
+            Verdict { violation: run.checker.violation, paths: run.checker.paths }
+        };
+        catch_unwind(AssertUnwindSafe(play)).unwrap_or_else(|_| {
+            let violation = Violation { invariant: Invariant::NoPanic, message: "its message is printed above".into() };
+            Verdict { violation: Some(violation), ..Verdict::default() }
+        })
+    }
+
+    /// Drops each fault and each kind of noise without which the same invariant still fails.
+    pub fn reduced(mut self, sabotaged: Option<Guard>) -> Self {
+        let broken = |scenario: &Self| scenario.judge(sabotaged, false).violation.map(|violation| violation.invariant);
+        let Some(invariant) = broken(&self) else { return self };
+        loop {
+            let Some(simpler) = self.simplifications().into_iter().find(|simpler| broken(simpler) == Some(invariant)) else {
+                return self;
+            };
+            self = simpler;
+        }
+    }
+
+    fn simplifications(&self) -> Vec<Self> {
+        let noise = self.noise;
+        let quieter = [
+            Noise::default(),
+            Noise { late: 0, ..noise },
+            Noise { duplicated: 0, ..noise },
+            Noise { lost: 0, ..noise },
+            Noise { crashes: 0, ..noise },
+            Noise { skewed: false, ..noise },
+        ];
+        let quieter = quieter.into_iter().filter(|quieter| *quieter != noise).map(|noise| Self { noise, ..self.clone() });
+        let shorter = (0..self.script.len()).rev().map(|index| {
+            let mut shorter = self.clone();
+            shorter.script.remove(index);
+            shorter
+        });
+        quieter.chain(shorter).collect()
+    }
+}
+
+pub fn sweep(seeds: Range<u64>, sabotaged: Option<Guard>) -> Sweep {
+    let mut sweep = Sweep::default();
+    for seed in seeds {
+        let Verdict { violation, paths } = Scenario::of(seed).judge(sabotaged, false);
+        sweep.failures.extend(violation.map(|violation| Failure { seed, sabotaged, violation }));
+        paths.into_iter().for_each(|(path, times)| *sweep.paths.entry(path).or_default() += times);
+    }
+    sweep
+}
+
+impl fmt::Display for Failure {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { seed, sabotaged, violation } = self;
+        let sabotage = sabotaged.map(|guard| format!(" --without {guard}")).unwrap_or_default();
+        write!(f, "seed {seed}: {violation}\n  cargo run -p salve-sim --example simulate -- --seed {seed}{sabotage}")
+    }
+}

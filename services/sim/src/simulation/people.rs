@@ -1,0 +1,54 @@
+//! What the people on call ask of Salve.
+
+use salve_engine::Engine;
+use salve_proto::wire::{Ask, Playbook, Reach, Request, Ruling, Subject};
+use salve_proto::{Guard, Span, Timestamp, Verdict};
+
+use super::scenario::Deed;
+use crate::fleet::host::MACHINES;
+use crate::fleet::{Cluster, WORKERS};
+
+const VALID_FOR: Span = Span::minutes(4);
+
+fn request(ask: Ask) -> Request {
+    Request { actor: "on-call".into(), reason: "simulated".into(), ask }
+}
+
+fn subjects(engine: &Engine, wanted: impl Fn(&Ruling) -> bool) -> impl Iterator<Item = Subject> {
+    engine.rulings().filter(move |(ruling, _)| wanted(ruling)).map(|(ruling, _)| ruling.subject.clone())
+}
+
+fn awaiting_approval(engine: &Engine) -> impl Iterator<Item = Subject> {
+    subjects(engine, |ruling| ruling.guard == Some(Guard::Approval))
+}
+
+pub fn approvals(engine: &Engine, now: Timestamp) -> impl Iterator<Item = Request> {
+    awaiting_approval(engine).map(move |target| request(Ask::Approve { target, until: now + VALID_FOR }))
+}
+
+/// Frees the slots that escalations ask a person to free.
+pub fn releases(engine: &Engine) -> impl Iterator<Item = Request> {
+    subjects(engine, |ruling| ruling.verdict == Verdict::Escalate).map(|target| request(Ask::Release(target)))
+}
+
+pub fn act(deed: &Deed, cluster: &mut Cluster, engine: &Engine, now: Timestamp) -> Option<Request> {
+    let name = cluster.layout.name.clone();
+    let mut worker = |seat| Some(Subject::new(Playbook::Machines, &name, "Machine", MACHINES, &cluster.seated(WORKERS, seat)?.name));
+    let pause = |reach, lasts: Span| Ask::Pause { reach, until: Some(now + lasts) };
+    let first = |verdict| subjects(engine, |ruling| ruling.subject.cluster == name && ruling.verdict == verdict).next();
+    Some(request(match deed {
+        Deed::PauseFleet(lasts) => pause(Reach::Fleet, *lasts),
+        Deed::PauseCluster(lasts) => pause(Reach::Cluster(name.clone()), *lasts),
+        Deed::PauseWorker(seat, lasts) => pause(Reach::Target(worker(*seat)?), *lasts),
+        Deed::Request { seat, action, overrides } => {
+            Ask::Repair { target: worker(*seat)?, action: action.map(Into::into), overrides: overrides.clone(), until: now + VALID_FOR }
+        }
+        Deed::Deny => Ask::Deny { target: awaiting_approval(engine).next()?, until: now + VALID_FOR },
+        Deed::Reset => Ask::Reset(first(Verdict::Escalate).or_else(|| first(Verdict::Hold))?),
+        Deed::Release => {
+            // Whoever frees a slot in mid-repair answers for what the repair still does.
+            cluster.disturbed_at = now + Span::minutes(2);
+            Ask::Release(first(Verdict::Act)?)
+        }
+    }))
+}

@@ -1,0 +1,256 @@
+//! What a seed stands for: a fleet, the rates of its mishaps, and a script of faults.
+
+use fastrand::Rng;
+use salve_proto::wire::{Kind, Mode, Rate};
+use salve_proto::{Guard, Span};
+
+use crate::fleet::host::{Cure, Illness};
+use crate::fleet::pod::Bug;
+use crate::fleet::policies::{Ladder, Terms};
+use crate::fleet::{Fault, Layout};
+
+/// How long faults keep coming.
+pub const STORM: Span = Span::minutes(14);
+/// No clock is further than this from the true time, in seconds.
+pub const SKEW_MAX: i64 = 12;
+
+#[derive(Clone, Debug)]
+pub struct Scenario {
+    pub seed: u64,
+    pub clusters: Vec<Layout>,
+    pub mode: Mode,
+    pub cluster_rate: Rate,
+    pub noise: Noise,
+    pub script: Vec<Cue>,
+    /// The policy leaves Salve no choice, so the fleet must end as it does without any mishap.
+    pub has_one_outcome: bool,
+}
+
+/// Each rate is per thousand.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Noise {
+    pub late: u32,
+    pub duplicated: u32,
+    /// Of orders, and of acknowledgements.
+    pub lost: u32,
+    /// Of journal writes and effects, that the writer does not survive.
+    pub crashes: u32,
+    pub skewed: bool,
+    /// The planner crashes at this one of its chances: two for each write, before it and after.
+    pub crash_at: Option<u32>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Cue {
+    pub second: u64,
+    pub cluster: usize,
+    pub mishap: Mishap,
+}
+
+#[derive(Clone, Debug)]
+pub enum Mishap {
+    Fleet(Fault),
+    Salve(Trouble),
+    Person(Deed),
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Trouble {
+    PlannerDown(Span),
+    /// Another planner takes the lead, and the old one does not know.
+    SecondLeader,
+    RestartIn(Mode),
+    WatcherDown(Span),
+    ExecutorDown(Span),
+    Partition(Span),
+    /// The watcher soon lists again, from a cache that stopped now.
+    StaleList(Span),
+    FeedLost(Kind, Span),
+}
+
+#[derive(Clone, Debug)]
+pub enum Deed {
+    PauseFleet(Span),
+    PauseCluster(Span),
+    PauseWorker(usize, Span),
+    Request { seat: usize, action: Option<&'static str>, overrides: Vec<Guard> },
+    Deny,
+    Release,
+    Reset,
+}
+
+struct Dice(Rng);
+
+impl Scenario {
+    pub fn of(seed: u64) -> Self {
+        let mut dice = Dice(Rng::with_seed(seed));
+        let has_one_outcome = dice.one_in(8);
+        let mut clusters: Vec<_> = (0..dice.pick([1, 1, 1, 1, 1, 2, 2, 3])).map(|number| dice.layout(number)).collect();
+        let mut script = Vec::new();
+        let mut add = |dice: &mut Dice, cluster, mishap| {
+            script.push(Cue { second: dice.0.u64(..STORM.millis() / 1000), cluster, mishap });
+        };
+        for (index, layout) in clusters.iter_mut().enumerate() {
+            let mut mishaps = if has_one_outcome { dice.plain_faults(layout) } else { dice.faults(layout) };
+            mishaps.extend((0..dice.pick([0, 1, 2, 5])).map(|_| Mishap::Salve(dice.trouble())));
+            mishaps.into_iter().for_each(|mishap| add(&mut dice, index, mishap));
+        }
+        // Faults that come together find more than faults that come evenly.
+        let crowding = dice.pick([1, 1, 2, 4]);
+        script.iter_mut().for_each(|cue| cue.second /= crowding);
+        script.sort_by_key(|cue| cue.second);
+        let mode = if dice.one_in(6) { Mode::Approve } else { Mode::Enforce };
+        let cluster_rate = Rate { burst: dice.pick([1, 2, 3]), every: Span::seconds(dice.pick([10, 10, 90])) };
+        Self { seed, clusters, mode, cluster_rate, noise: dice.noise(), script, has_one_outcome }
+    }
+
+    /// The same faults in the fleet, and none in Salve.
+    pub fn undisturbed(&self) -> Self {
+        let mut calm = Self { noise: Noise::default(), ..self.clone() };
+        calm.script.retain(|cue| !matches!(cue.mishap, Mishap::Salve(_)));
+        calm
+    }
+}
+
+impl Dice {
+    fn one_in(&mut self, many: u32) -> bool {
+        self.0.u32(..many) == 0
+    }
+
+    fn below(&mut self, bound: usize) -> usize {
+        self.0.u32(..bound as u32) as usize
+    }
+
+    fn pick<T: Copy, const N: usize>(&mut self, choices: [T; N]) -> T {
+        choices[self.below(N)]
+    }
+
+    fn seconds(&mut self, most: u64) -> Span {
+        Span::seconds(self.0.u64(1..=most))
+    }
+
+    fn noise(&mut self) -> Noise {
+        Noise {
+            late: self.pick([0, 0, 10, 60]),
+            duplicated: self.pick([0, 30, 150]),
+            lost: self.pick([0, 50, 300]),
+            crashes: self.pick([0, 0, 10, 50]),
+            skewed: self.one_in(3),
+            crash_at: None,
+        }
+    }
+
+    fn terms(&mut self) -> Terms {
+        Terms {
+            ladder: self.pick([Ladder::Replace, Ladder::Replace, Ladder::Reboot, Ladder::RebootThenReplace, Ladder::Full, Ladder::Full]),
+            max_unhealthy_percent: self.pick([20, 40, 60, 100, 100]),
+            in_flight: self.pick([1, 1, 2, 3]),
+        }
+    }
+
+    fn layout(&mut self, number: usize) -> Layout {
+        let terms = self.terms();
+        Layout {
+            name: format!("c{number}").into(),
+            workers: 5 + self.below(5),
+            terms,
+            health_check: terms.ladder == Ladder::Replace && self.one_in(2),
+            reuses_names: self.one_in(3),
+            control_plane: self.one_in(4),
+            budget: self.pick([None, None, Some(1), Some(2), Some(3)]),
+            web_pods: self.pick([0, 2, 4]),
+            mongodb: self.pick([None, None, None, Some((3, false)), Some((3, false)), Some((3, true)), Some((5, false))]),
+            foundationdb: number == 0 && self.one_in(10),
+        }
+    }
+
+    fn illness(&mut self) -> Illness {
+        use Illness::*;
+        self.pick([PoweredOff, PoweredOff, KubeletDown, KubeletDown, Deadlock, Deadlock, Flapping, NodeDeleted])
+    }
+
+    fn cure(&mut self) -> Cure {
+        let time = Cure::Time(self.seconds(240));
+        self.pick([time, Cure::Reboot, Cure::Replacement])
+    }
+
+    /// Lasting faults on different machines, under a policy that replaces them all.
+    fn plain_faults(&mut self, layout: &mut Layout) -> Vec<Mishap> {
+        layout.terms = Terms { ladder: Ladder::Replace, max_unhealthy_percent: 100, ..layout.terms };
+        (layout.budget, layout.mongodb, layout.foundationdb) = (None, None, false);
+        let fault = |seat| Mishap::Fleet(Fault::Worker { seat, illness: self.illness(), cure: Cure::Replacement });
+        (0..layout.workers).step_by(2).map(fault).collect()
+    }
+
+    fn faults(&mut self, layout: &Layout) -> Vec<Mishap> {
+        let mut mishaps: Vec<_> = (0..1 + self.below(9)).map(|_| Mishap::Fleet(self.fault(layout))).collect();
+        mishaps.extend((0..self.pick([0, 0, 1, 3])).map(|_| Mishap::Fleet(self.edit(layout))));
+        mishaps.extend((0..self.pick([0, 0, 1, 3])).map(|_| Mishap::Person(self.deed(layout))));
+        mishaps
+    }
+
+    fn fault(&mut self, layout: &Layout) -> Fault {
+        let seat = self.below(layout.workers);
+        let bug = self.pick([None, Some(Bug::Crashes), Some(Bug::MissingImage)]);
+        match self.below(24) {
+            0 | 1 => Fault::ZoneOutage { seat, lasts: self.seconds(300) },
+            2 => Fault::Recreate { seat },
+            3 => Fault::BadImage(!self.one_in(4)),
+            4 => Fault::NoCapacity(self.one_in(2)),
+            5 => Fault::Cordon { seat },
+            6 => Fault::UncordonAll,
+            7 if layout.web_pods > 0 => Fault::WedgeWebPod(seat % layout.web_pods),
+            8 if layout.web_pods > 0 => Fault::RollOutWeb(bug),
+            9 | 10 if layout.mongodb.is_some() => Fault::WedgeMember(seat % 3),
+            11 if layout.mongodb.is_some() => Fault::RollOutMongodb(bug),
+            12..=14 if layout.control_plane => Fault::ControlPlane { seat: seat % 3, illness: self.illness(), cure: self.cure() },
+            15..=19 if layout.foundationdb => Fault::BreakProcess(self.below(8)),
+            20 if layout.foundationdb => Fault::RollOutFoundationdb { broken: bug.is_some() },
+            _ => Fault::Worker { seat, illness: self.illness(), cure: self.cure() },
+        }
+    }
+
+    fn edit(&mut self, layout: &Layout) -> Fault {
+        let terms = self.terms();
+        match self.below(9) {
+            0 => Fault::DeletePolicy,
+            1 => Fault::SpoilPolicy,
+            2 => Fault::EditBudget(self.pick([0, 1, 2, 3])),
+            3 => Fault::Freeze(self.seconds(300)),
+            4 => Fault::Brake(!self.one_in(3)),
+            _ if layout.health_check => Fault::EditPolicy(Terms { ladder: Ladder::Replace, ..terms }),
+            _ => Fault::EditPolicy(terms),
+        }
+    }
+
+    fn deed(&mut self, layout: &Layout) -> Deed {
+        let (seat, lasts) = (self.below(layout.workers), self.seconds(400));
+        match self.below(10) {
+            0 => Deed::PauseFleet(lasts),
+            1 => Deed::PauseCluster(lasts),
+            2 => Deed::PauseWorker(seat, lasts),
+            3 => Deed::Deny,
+            4 => Deed::Release,
+            5 => Deed::Reset,
+            _ => Deed::Request {
+                seat,
+                action: self.pick([None, Some("drain"), Some("reboot-machine"), Some("replace-machine")]),
+                overrides: Vec::from_iter(self.pick([None, None, Some(Guard::Budget), Some(Guard::ShortCircuit)])),
+            },
+        }
+    }
+
+    fn trouble(&mut self) -> Trouble {
+        let lasts = self.seconds(120);
+        match self.below(10) {
+            0 => Trouble::PlannerDown(lasts),
+            1 | 2 => Trouble::SecondLeader,
+            3 => Trouble::RestartIn(self.pick([Mode::Observe, Mode::Approve, Mode::Enforce])),
+            4 => Trouble::WatcherDown(lasts),
+            5 => Trouble::ExecutorDown(lasts),
+            6 | 7 => Trouble::Partition(lasts * 2),
+            8 => Trouble::StaleList(self.seconds(40)),
+            _ => Trouble::FeedLost(self.pick([Kind::Node, Kind::OpenShiftMachine, Kind::Pod]), lasts),
+        }
+    }
+}

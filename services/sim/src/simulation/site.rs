@@ -1,0 +1,120 @@
+//! One cluster with its watcher, its executor and its link to the hub.
+
+use salve_proto::Timestamp;
+use salve_proto::wire::{CommandResult, EventBatch, Order};
+
+use super::scenario::Trouble;
+use super::weather::{Queue, Skew, Weather};
+use crate::agent::{Executor, Watcher};
+use crate::checker::Checker;
+use crate::fleet::Cluster;
+use crate::fleet::store::Objects;
+
+/// How long an API server's cache takes to catch up, once it has been listed from.
+const CATCH_UP: salve_proto::Span = salve_proto::Span::seconds(6);
+
+/// Kept until it is acknowledged.
+#[derive(Clone)]
+pub enum Up {
+    Events(EventBatch),
+    Result(CommandResult),
+    ExecutorReady,
+}
+
+/// Sent once, and lost if nobody is there.
+#[derive(Clone)]
+pub enum Down {
+    Order(Order),
+    Relist,
+}
+
+pub struct Site {
+    pub cluster: Cluster,
+    pub up: Queue<Up>,
+    pub down: Queue<Down>,
+    pub skew: Skew,
+    watcher: Watcher,
+    executor: Executor,
+    watcher_down_until: Timestamp,
+    executor_down_until: Option<Timestamp>,
+    cut_off_until: Timestamp,
+    /// What a cache held when it stopped, and when the watcher will list from it.
+    cache: Option<(Objects, Timestamp)>,
+}
+
+impl Site {
+    pub fn new(cluster: Cluster, skew: Skew) -> Self {
+        Self {
+            cluster,
+            skew,
+            up: Queue::default(),
+            down: Queue::default(),
+            watcher: Watcher::default(),
+            executor: Executor::default(),
+            watcher_down_until: Timestamp::default(),
+            executor_down_until: None,
+            cut_off_until: Timestamp::default(),
+            cache: None,
+        }
+    }
+
+    pub fn is_cut_off(&self, now: Timestamp) -> bool {
+        now < self.cut_off_until
+    }
+
+    pub fn suffer(&mut self, trouble: Trouble, now: Timestamp) {
+        match trouble {
+            Trouble::WatcherDown(lasts) => {
+                self.watcher_down_until = now + lasts;
+                self.watcher.relist();
+            }
+            Trouble::ExecutorDown(lasts) => self.stop_executor(now + lasts),
+            Trouble::Partition(lasts) => self.cut_off_until = now + lasts,
+            Trouble::StaleList(lag) => self.cache = Some((self.cluster.store.objects().clone(), now + lag)),
+            Trouble::FeedLost(kind, lasts) => self.watcher.lose(kind, now + lasts),
+            Trouble::PlannerDown(_) | Trouble::SecondLeader | Trouble::RestartIn(_) => {}
+        }
+    }
+
+    fn stop_executor(&mut self, until: Timestamp) {
+        self.executor.restart();
+        self.executor_down_until = Some(until);
+    }
+
+    pub fn execute(&mut self, now: Timestamp, weather: &mut Weather, checker: &mut Checker) {
+        if self.executor_down_until.take_if(|until| *until <= now).is_some() {
+            self.up.hold(Up::ExecutorReady, now);
+        }
+        for message in self.down.take_due(now) {
+            match message {
+                _ if self.is_cut_off(now) => {}
+                Down::Relist => self.watcher.relist(),
+                Down::Order(order) if self.executor_down_until.is_none() => self.executor.receive(order, now, self.skew.at(now)),
+                Down::Order(_) => {}
+            }
+        }
+        let (impacts, results) = self.executor.work(&mut self.cluster, now);
+        impacts.iter().for_each(|impact| checker.effect(impact, self.cluster.disturbed_at, now));
+        if !impacts.is_empty() && weather.crashes_executor() {
+            checker.reach("executor crashed between an effect and its result");
+            return self.stop_executor(now);
+        }
+        results.into_iter().for_each(|result| self.up.send(Up::Result(result), now, weather));
+    }
+
+    pub fn watch(&mut self, now: Timestamp, weather: &mut Weather, checker: &mut Checker) {
+        if now < self.watcher_down_until {
+            return;
+        }
+        if let Some((cache, _)) = self.cache.take_if(|(_, due)| *due <= now) {
+            checker.reach("stale list");
+            self.watcher.relist_from(cache, now + CATCH_UP);
+            // Nobody can tell that such a list is old, so what it hides is as if it had just happened.
+            self.cluster.disturbed_at = now + CATCH_UP;
+        }
+        for batch in self.watcher.poll(&mut self.cluster.store, now, self.skew.at(now)) {
+            checker.sent(&self.cluster.layout.name, &batch, now);
+            self.up.send(Up::Events(batch), now, weather);
+        }
+    }
+}
