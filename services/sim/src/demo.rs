@@ -43,11 +43,13 @@ fn script() -> [(Layout, Vec<(u64, Fault)>); 3] {
         control_plane: true,
         budget: Some(3),
         web_pods: 4,
-        mongodb: None, foundationdb: false,
+        mongodb: None,
+        foundationdb: false,
     };
     let europe = vec![
         (0, worker(7, Illness::PoweredOff, Cure::Replacement)),
-        (10, Fault::WedgeMember(2)), (300, Fault::BreakProcess(5)),
+        (10, Fault::WedgeMember(2)),
+        (300, Fault::BreakProcess(5)),
         (200, worker(0, Illness::Deadlock, Cure::Reboot)),
     ];
     let america = vec![
@@ -60,7 +62,14 @@ fn script() -> [(Layout, Vec<(u64, Fault)>); 3] {
         (400, worker(4, Illness::KubeletDown, Cure::Reboot)),
     ];
     [
-        (Layout { mongodb: Some((3, false)), foundationdb: true, ..layout("eu-1", 9, Ladder::Replace, 40) }, europe),
+        (
+            Layout {
+                mongodb: Some((3, false)),
+                foundationdb: true,
+                ..layout("eu-1", 9, Ladder::Replace, 40)
+            },
+            europe,
+        ),
         (layout("us-1", 12, Ladder::Replace, 20), america),
         (layout(CAUTIOUS_CLUSTER, 6, Ladder::Full, 40), asia),
     ]

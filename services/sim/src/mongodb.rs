@@ -20,7 +20,6 @@ const INITIAL_SYNC: Span = Span::seconds(90);
 pub struct ReplicaSet {
     id: DatabaseId,
     servers: Vec<Server>,
-    initiated: bool,
     primary: Option<usize>,
     leaderless_since: Timestamp,
     now: Timestamp,
@@ -47,16 +46,10 @@ impl ReplicaSet {
         Self {
             id: DatabaseId { origin: Origin::Percona, namespace: namespace.into(), name: name.into() },
             servers: (0..members).map(server).collect(),
-            initiated: true,
             primary: Some(0),
             leaderless_since: now,
             now,
         }
-    }
-
-    /// Unmanaged members that no set has added.
-    pub fn never_joined(namespace: &str, name: &str, members: usize, now: Timestamp) -> Self {
-        Self { initiated: false, primary: None, ..Self::new(namespace, name, members, false, now) }
     }
 
     pub fn pod_name(&self, member: usize) -> Name {
@@ -114,8 +107,7 @@ impl ReplicaSet {
         if self.primary.is_some_and(|primary| !self.is_current(primary) || !self.has_quorum()) {
             (self.primary, self.leaderless_since) = (None, now);
         }
-        if self.initiated
-            && self.primary.is_none()
+        if self.primary.is_none()
             && self.has_quorum()
             && now - self.leaderless_since >= ELECTION
         {
@@ -127,7 +119,8 @@ impl ReplicaSet {
         self.primary
     }
 
-    pub fn is_catching_up(&self, member: usize) -> bool {
+    #[cfg(test)]
+    fn is_catching_up(&self, member: usize) -> bool {
         let server = &self.servers[member];
         server.running && matches!(server.state, State::Syncing | State::Recovering)
     }
@@ -141,7 +134,7 @@ impl ReplicaSet {
     }
 
     pub fn has_lost_data(&self) -> bool {
-        self.initiated && self.servers.iter().all(|server| !server.has_copy)
+        self.servers.iter().all(|server| !server.has_copy)
     }
 
     fn is_current(&self, member: usize) -> bool {
@@ -164,7 +157,7 @@ impl ReplicaSet {
                 config_server: false,
             }],
             access: Access::default(),
-            unmanaged: !self.initiated,
+            unmanaged: false,
             paused: None,
             stopped: false,
         };
@@ -189,14 +182,10 @@ impl ReplicaSet {
     /// What a watcher would read now. `pod_uid` gives the UID of a member's pod, if it has one.
     pub fn reading(&self, pod_uid: impl Fn(usize) -> Option<Uid>) -> Object {
         let probe = |(member, server): (usize, &Server)| {
-            let answer = match (server.running, self.initiated) {
-                (false, _) => Answer::Silent,
-                (true, false) => Answer::Unconfigured,
-                (true, true) => Answer::Member,
-            };
+            let answer = if server.running { Answer::Member } else { Answer::Silent };
             Some(Probe { pod: self.pod_name(member), uid: pod_uid(member)?, answer })
         };
-        let answers = self.initiated && self.servers.iter().any(|server| server.running && server.has_copy);
+        let answers = self.servers.iter().any(|server| server.running && server.has_copy);
         Object::from(Reading {
             database: self.id.clone(),
             set: SET.into(),

@@ -60,7 +60,7 @@ impl Attempt<'_> {
                 mongodb::Step::StepDown => self.step_down(),
             },
             Effect::Fdb(effect) => self.on_foundation(&effect.step),
-Effect::Volumes(effect) => match *effect {},
+            Effect::Volumes(effect) => match *effect {},
         }
     }
 
@@ -164,10 +164,15 @@ Effect::Volumes(effect) => match *effect {},
         let staying = self.cluster.pods().filter(|pod| pod.is_on(host) && !pod.is_stopping());
         let names: Vec<Name> = staying.map(|pod| pod.meta.name.clone()).collect();
         self.barred.as_deref().map_or(Ok(()), refuse)?;
-        let processes = self.cluster.foundation.iter().flat_map(|it| it.pods_on(host)).filter(|pod| !is_stopping(pod));
-let processes: Vec<Name> = processes.map(|pod| pod.text("metadata.name").into()).collect();
-if !names.is_empty() || !processes.is_empty() { self.write_host(index, |cluster| {
-if let Some(foundation) = &mut cluster.foundation { foundation.wake(now); processes.iter().for_each(|pod| foundation.api.delete(Kind::Pod, pod)); }
+        let processes =
+            self.cluster.foundation.iter().flat_map(|it| it.pods_on(host)).filter(|pod| !is_stopping(pod));
+        let processes: Vec<Name> = processes.map(|pod| pod.text("metadata.name").into()).collect();
+        if !names.is_empty() || !processes.is_empty() {
+            self.write_host(index, |cluster| {
+                if let Some(foundation) = &mut cluster.foundation {
+                    foundation.wake(now);
+                    processes.iter().for_each(|pod| foundation.api.delete(Kind::Pod, pod));
+                }
                 cluster
                     .pods_mut()
                     .filter(|pod| names.contains(&pod.meta.name))
@@ -193,14 +198,21 @@ if let Some(foundation) = &mut cluster.foundation { foundation.wake(now); proces
     }
 
     fn on_foundation(&mut self, step: &fdb::Step) -> Ended {
-let Some(foundation) = &self.cluster.foundation else { return refuse("the database is gone") };
-let (writes, now) = (Writes::of(step, foundation).map_err(Stop::Refused)?, self.now);
-if writes.are_none() { return Ok("nothing was left to do"); }
-self.write(self.command.uid.clone(), false, |cluster| { if let Some(foundation) = &mut cluster.foundation { foundation.wake(now); writes.make(foundation); } })?;
-Ok("done")
-}
+        let Some(foundation) = &self.cluster.foundation else { return refuse("the database is gone") };
+        let (writes, now) = (Writes::of(step, foundation).map_err(Stop::Refused)?, self.now);
+        if writes.are_none() {
+            return Ok("nothing was left to do");
+        }
+        self.write(self.command.uid.clone(), false, |cluster| {
+            if let Some(foundation) = &mut cluster.foundation {
+                foundation.wake(now);
+                writes.make(foundation);
+            }
+        })?;
+        Ok("done")
+    }
 
-fn step_down(&mut self) -> Ended {
+    fn step_down(&mut self) -> Ended {
         let uid = &self.command.uid;
         let Some(mongo) = &self.cluster.mongo else { return refuse("the database is gone") };
         let Some(pod) = mongo.members.pods.iter().find(|pod| pod.meta.uid == *uid) else {

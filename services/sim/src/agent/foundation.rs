@@ -23,38 +23,72 @@ pub enum Writes {
 impl Writes {
     pub fn of(step: &Step, foundation: &Foundation) -> Result<Self, String> {
         let cluster = foundation.api.get(Kind::FoundationDbCluster, NAME).ok_or("the database is gone")?;
-        let edit = |patches: Vec<Value>| Self::Patches(patches.into_iter().map(|it| (Kind::FoundationDbCluster, NAME.to_owned(), it)).collect());
-        let has_group = |id: &str| cluster.items("status.processGroups").iter().any(|group| group["processGroupID"] == id);
+        let edit = |patches: Vec<Value>| {
+            Self::Patches(
+                patches.into_iter().map(|it| (Kind::FoundationDbCluster, NAME.to_owned(), it)).collect(),
+            )
+        };
+        let has_group = |id: &str| {
+            cluster.items("status.processGroups").iter().any(|group| group["processGroupID"] == id)
+        };
         let exclusions = foundation.database.exclusions();
         Ok(match step {
             Step::ProtectVolume { volume, .. } | Step::ReleaseVolume { volume, .. } => {
                 let patch = foundation.api.get(Kind::Volume, volume).and_then(|live| reclaim(step, live));
                 Self::Patches(Vec::from_iter(patch.map(|patch| (Kind::Volume, volume.to_string(), patch))))
             }
-            Step::Mark { group } | Step::Block { group } if !has_group(group) => return Err(format!("{group} is gone")),
-            Step::Mark { group } => edit([TO_REMOVE, BLOCKED].into_iter().filter_map(|list| set(cluster, list, &[group], true)).collect()),
+            Step::Mark { group } | Step::Block { group } if !has_group(group) => {
+                return Err(format!("{group} is gone"));
+            }
+            Step::Mark { group } => edit(
+                [TO_REMOVE, BLOCKED]
+                    .into_iter()
+                    .filter_map(|list| set(cluster, list, &[group], true))
+                    .collect(),
+            ),
             Step::Block { group } => edit(Vec::from_iter(set(cluster, BLOCKED, &[group], true))),
-            Step::Unblock(exclusion) => edit(Vec::from_iter(set(cluster, BLOCKED, &[&exclusion.group], false))),
+            Step::Unblock(exclusion) => {
+                edit(Vec::from_iter(set(cluster, BLOCKED, &[&exclusion.group], false)))
+            }
             Step::Delist => {
                 let leftovers = fdb::cluster(cluster).leftovers;
                 let leftovers: Vec<_> = leftovers.iter().map(|id| id.as_str()).collect();
-                edit([TO_REMOVE, BLOCKED].into_iter().filter_map(|list| set(cluster, list, &leftovers, false)).collect())
+                edit(
+                    [TO_REMOVE, BLOCKED]
+                        .into_iter()
+                        .filter_map(|list| set(cluster, list, &leftovers, false))
+                        .collect(),
+                )
             }
             Step::StopRollout { .. } if cluster.annotation(STOP_ANNOTATION).is_some() => edit(Vec::new()),
             Step::StopRollout { newest_pod } => {
-                let note = json!({"newestPod": newest_pod, "automationOptions": {"deletionMode": null}}).to_string();
-                edit(vec![json!({"metadata": {"annotations": {STOP_ANNOTATION: note}}, "spec": {"automationOptions": {"deletionMode": "None"}}})])
+                let note =
+                    json!({"newestPod": newest_pod, "automationOptions": {"deletionMode": null}}).to_string();
+                edit(vec![
+                    json!({"metadata": {"annotations": {STOP_ANNOTATION: note}}, "spec": {"automationOptions": {"deletionMode": "None"}}}),
+                ])
             }
             Step::ResumeRollout => {
                 let unnoted = json!({"metadata": {"annotations": {STOP_ANNOTATION: null}}});
                 edit(fdb::resume_patch(cluster).map_or(Vec::new(), |resume| vec![resume, unnoted]))
             }
             Step::VerifyDrain(exclusion) => {
-                let reply = foundation.database.clone().fdbcli(&format!("exclude {}", exclusion.entries.join(" ")));
-                return if reply.code == 0 { Ok(edit(Vec::new())) } else { Err("the blocking exclude did not finish".into()) };
+                let reply =
+                    foundation.database.clone().fdbcli(&format!("exclude {}", exclusion.entries.join(" ")));
+                return if reply.code == 0 {
+                    Ok(edit(Vec::new()))
+                } else {
+                    Err("the blocking exclude did not finish".into())
+                };
             }
-            Step::Exclude(exclusion) if exclusion.entries.iter().all(|entry| exclusions.contains(entry.as_str())) => edit(Vec::new()),
-            Step::Exclude(exclusion) => Self::Fdbcli(format!("exclude no_wait {}", exclusion.entries.join(" "))),
+            Step::Exclude(exclusion)
+                if exclusion.entries.iter().all(|entry| exclusions.contains(entry.as_str())) =>
+            {
+                edit(Vec::new())
+            }
+            Step::Exclude(exclusion) => {
+                Self::Fdbcli(format!("exclude no_wait {}", exclusion.entries.join(" ")))
+            }
             Step::Include(exclusion) => Self::Fdbcli(format!("include {}", exclusion.entries.join(" "))),
             Step::Restore(restore) if restore.copy_of.is_none() => {
                 let mut groups = cluster.items("status.processGroups").to_vec();
@@ -72,7 +106,9 @@ impl Writes {
 
     pub fn make(self, foundation: &mut Foundation) {
         match self {
-            Self::Patches(patches) => patches.into_iter().for_each(|(kind, name, patch)| foundation.api.edit(kind, &name, patch)),
+            Self::Patches(patches) => {
+                patches.into_iter().for_each(|(kind, name, patch)| foundation.api.edit(kind, &name, patch))
+            }
             Self::Fdbcli(script) => _ = foundation.database.fdbcli(&script),
         }
     }
@@ -84,7 +120,9 @@ fn reclaim(step: &Step, volume: &Value) -> Option<Value> {
         Step::ProtectVolume { .. } => (own != "Retain").then_some((Some(own), "Retain"))?,
         _ => (None, volume.annotation(ORIGINAL_RECLAIM_ANNOTATION)?),
     };
-    Some(json!({"metadata": {"annotations": {ORIGINAL_RECLAIM_ANNOTATION: noted}}, "spec": {"persistentVolumeReclaimPolicy": policy}}))
+    Some(
+        json!({"metadata": {"annotations": {ORIGINAL_RECLAIM_ANNOTATION: noted}}, "spec": {"persistentVolumeReclaimPolicy": policy}}),
+    )
 }
 
 /// The patch that puts groups on a list or takes them off. Only Salve writes these lists here.

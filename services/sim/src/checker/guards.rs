@@ -40,22 +40,34 @@ pub fn is_for_stillborn(command: &Command) -> bool {
 /// Whether even the kindest count has more unhealthy machines than the pool allows.
 fn is_short_circuited(cluster: &str, pool: &str, mirror: &Mirror, repairs: &Repairs) -> bool {
     let unhealthy = mirror.members(pool).filter(|host| !host.is_deleting && host.due.is_some()).count();
-    let removed = repairs.in_pool(cluster, pool).filter(|(_, repair)| mirror.members(pool).all(|host| host.uid != repair.uid));
+    let removed = repairs
+        .in_pool(cluster, pool)
+        .filter(|(_, repair)| mirror.members(pool).all(|host| host.uid != repair.uid));
     let total = mirror.members(pool).count() + removed.count();
     mirror.rules(pool).is_some_and(|rules| unhealthy * 100 > total * rules.max_unhealthy_percent as usize)
 }
 
 /// Nodes that are down, cordoned or under repair.
 pub fn unavailable(cluster: &str, mirror: &Mirror, repairs: &Repairs) -> u32 {
-    let is_under_repair = |host: &SeenHost| repairs.0.iter().any(|(subject, it)| subject.cluster == cluster && it.uid == host.uid && it.is_disruptive());
-    mirror.hosts.values().filter(|host| host.cordon.is_some() && (!host.is_available() || is_under_repair(host))).count() as u32
+    let is_under_repair = |host: &SeenHost| {
+        repairs
+            .0
+            .iter()
+            .any(|(subject, it)| subject.cluster == cluster && it.uid == host.uid && it.is_disruptive())
+    };
+    mirror
+        .hosts
+        .values()
+        .filter(|host| host.cordon.is_some() && (!host.is_available() || is_under_repair(host)))
+        .count() as u32
 }
 
 impl Checker {
     pub(super) fn note_short_circuits(&mut self) {
         for (cluster, mirror) in &mut self.mirrors {
             for name in mirror.pools.keys().cloned().collect::<Vec<_>>() {
-                let is_closed = mirror.is_whole() && is_short_circuited(cluster, &name, mirror, &self.repairs);
+                let is_closed =
+                    mirror.is_whole() && is_short_circuited(cluster, &name, mirror, &self.repairs);
                 mirror.pools.entry(name).or_default().is_short_circuited = is_closed;
             }
         }
@@ -69,7 +81,9 @@ impl<'a> Admission<'a> {
         let repair = checker.repairs.disruptive(subject);
         let began = repair.map_or(at, |repair| repair.began);
         let wish = checker.requests.iter().rev().find_map(|request| match &request.ask {
-            Ask::Repair { target, overrides, until, .. } if target == subject && began < *until => Some(overrides.as_slice()),
+            Ask::Repair { target, overrides, until, .. } if target == subject && began < *until => {
+                Some(overrides.as_slice())
+            }
             _ => None,
         });
         let host = mirror.hosts.get(&subject.name).filter(|_| subject.playbook == Playbook::Machines);
@@ -95,10 +109,16 @@ impl<'a> Admission<'a> {
             ];
             guards.into_iter().filter(|_| !self.command.restorative)
         };
-        let guards = [(Guard::Paused, self.paused()), (Guard::StaleView, self.stale_view())].into_iter().chain(disruptive());
-        let guards = guards.filter(|(guard, _)| !self.wish.is_some_and(|overrides| overrides.contains(guard)));
+        let guards = [(Guard::Paused, self.paused()), (Guard::StaleView, self.stale_view())]
+            .into_iter()
+            .chain(disruptive());
+        let guards =
+            guards.filter(|(guard, _)| !self.wish.is_some_and(|overrides| overrides.contains(guard)));
         let guards = guards.map(|(guard, why)| (Invariant::Guard(guard), why));
-        guards.chain(always).chain([(Invariant::Ladder, self.ladder())]).find_map(|(invariant, why)| Some((invariant, why?)))
+        guards
+            .chain(always)
+            .chain([(Invariant::Ladder, self.ladder())])
+            .find_map(|(invariant, why)| Some((invariant, why?)))
     }
 
     fn overlaps(&self) -> Objection {
@@ -126,12 +146,19 @@ impl<'a> Admission<'a> {
         let is_drained = drains().any(|drain| drain.outcome == Some(OutcomeKind::Done));
         let is_given_up = !self.host?.is_ready && drains().any(|drain| drain.sent + DRAIN_TIMEOUT <= self.at);
         let is_excused = is_drained || is_given_up || self.wish.is_some();
-        (self.command.action == "reboot-machine" && must_drain && !is_excused).then(|| "its Node is not drained".to_owned())
+        (self.command.action == "reboot-machine" && must_drain && !is_excused)
+            .then(|| "its Node is not drained".to_owned())
     }
 
     fn paused(&self) -> Objection {
-        let reaches = [Reach::Fleet, Reach::Cluster(self.command.cluster.clone()), Reach::Target(self.command.target.clone())];
-        let is_in_force = |reach| self.checker.pauses.get(reach).is_some_and(|until| until.is_none_or(|until| self.at < until));
+        let reaches = [
+            Reach::Fleet,
+            Reach::Cluster(self.command.cluster.clone()),
+            Reach::Target(self.command.target.clone()),
+        ];
+        let is_in_force = |reach| {
+            self.checker.pauses.get(reach).is_some_and(|until| until.is_none_or(|until| self.at < until))
+        };
         let is_paused = reaches.iter().any(is_in_force) || self.mirror.is_paused(self.at);
         (is_paused && self.command.action != "protect-volume").then(|| "a pause is in force".to_owned())
     }
@@ -163,7 +190,8 @@ impl<'a> Admission<'a> {
     }
 
     fn budget(&self) -> Objection {
-        let (limit, taken) = (self.mirror.budget()?, unavailable(&self.command.cluster, self.mirror, &self.checker.repairs));
+        let (limit, taken) =
+            (self.mirror.budget()?, unavailable(&self.command.cluster, self.mirror, &self.checker.repairs));
         (self.host?.is_available() && self.repair.is_none() && taken >= limit)
             .then(|| format!("{taken} Nodes are unavailable and the budget is {limit}"))
     }
@@ -171,7 +199,8 @@ impl<'a> Admission<'a> {
     fn in_flight(&self) -> Objection {
         let (pool, rules) = self.pool().filter(|_| self.repair.is_none())?;
         let open = self.checker.repairs.in_pool(&self.command.cluster, &pool).count();
-        (open >= rules.in_flight as usize).then(|| format!("{open} of {} repairs are in flight", rules.in_flight))
+        (open >= rules.in_flight as usize)
+            .then(|| format!("{open} of {} repairs are in flight", rules.in_flight))
     }
 
     fn rate(&self) -> Objection {
@@ -181,7 +210,8 @@ impl<'a> Admission<'a> {
     }
 
     fn approval(&self) -> Objection {
-        let is_approved = self.checker.approvals.get(&self.command.target).is_some_and(|until| self.at < *until);
+        let is_approved =
+            self.checker.approvals.get(&self.command.target).is_some_and(|until| self.at < *until);
         let continues = self.repair.and_then(|repair| repair.steps.last()).is_some_and(|last| {
             last.command.action == self.command.action && last.outcome == Some(OutcomeKind::Unfinished)
         });

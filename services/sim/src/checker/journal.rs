@@ -25,12 +25,20 @@ impl Checker {
             self.fail(Invariant::Journal, format!("entry {number} at {at} follows {:?}", self.head));
         }
         self.head = (number, at);
-        for pool in self.mirrors.values_mut().flat_map(|mirror| mirror.pools.values_mut()).filter(|pool| pool.is_short_circuited) {
+        for pool in self
+            .mirrors
+            .values_mut()
+            .flat_map(|mirror| mirror.pools.values_mut())
+            .filter(|pool| pool.is_short_circuited)
+        {
             pool.short_circuited_until = Some(at);
         }
         let outputs = batch.records.iter().filter(|record| matches!(record, Record::Output(_))).count();
         if outputs > RECORDS_AT_ONCE_MAX || self.issued.len() > COMMANDS_MAX {
-            self.fail(Invariant::Bounded, format!("{outputs} records at once, and {} commands in all", self.issued.len()));
+            self.fail(
+                Invariant::Bounded,
+                format!("{outputs} records at once, and {} commands in all", self.issued.len()),
+            );
         }
         for record in &batch.records {
             match record {
@@ -72,7 +80,10 @@ impl Checker {
                 let mirror = self.mirrors.entry(cluster.clone()).or_default();
                 mirror.apply(event);
                 if !mirror.tap.recorded(event) {
-                    self.fail(Invariant::ViewOrder, format!("{event:?} of {cluster} was recorded out of its turn"));
+                    self.fail(
+                        Invariant::ViewOrder,
+                        format!("{event:?} of {cluster} was recorded out of its turn"),
+                    );
                 }
             }
             Input::View { cluster, fresh } => {
@@ -112,14 +123,20 @@ impl Checker {
         self.trace(now, || format!("{source} {outcome}: {action} of {target}: {message}"));
         self.reach(&format!("{source} {outcome}"));
         if !self.repairs.answer(result) {
-            return self.fail(Invariant::AtMostOnce, format!("a result was recorded for an old {action} of {target}"));
+            return self.fail(
+                Invariant::AtMostOnce,
+                format!("a result was recorded for an old {action} of {target}"),
+            );
         }
         if *outcome != OutcomeKind::Done {
             return;
         }
         self.approvals.remove(target);
         let mirror = self.mirrors.entry(target.cluster.clone()).or_default();
-        let is_stillborn = self.issued.get(&result.id).is_some_and(|issued| super::guards::is_for_stillborn(&issued.command));
+        let is_stillborn = self
+            .issued
+            .get(&result.id)
+            .is_some_and(|issued| super::guards::is_for_stillborn(&issued.command));
         if let Some(pool) = mirror.pools.get_mut(crate::fleet::WORKERS).filter(|_| is_stillborn) {
             pool.hopeless_repairs = (pool.hopeless_repairs.0 + 1, self.head.1);
         }
@@ -143,7 +160,10 @@ impl Checker {
             return self.fail(Invariant::OneRepair, format!("a repair of {subject} ended that was not open"));
         };
         if repair.steps.last().is_some_and(|step| step.outcome.is_none()) {
-            self.fail(Invariant::OneRepair, format!("{subject} gave up its slot while its command could still run"));
+            self.fail(
+                Invariant::OneRepair,
+                format!("{subject} gave up its slot while its command could still run"),
+            );
         }
         if ending != Ending::Failed {
             self.give_hope(&subject.cluster);
@@ -154,40 +174,66 @@ impl Checker {
         let Ruling { subject, verdict, finding, .. } = ruling;
         let detail = ruling.guard.map(|guard| guard.as_str()).or(ruling.action.as_deref()).unwrap_or(finding);
         let dry = if ruling.dry_run { " (dry run)" } else { "" };
-        self.trace(now, || format!("{verdict} {detail}{dry}: {} {subject}: {}", subject.cluster, ruling.message));
+        self.trace(now, || {
+            format!("{verdict} {detail}{dry}: {} {subject}: {}", subject.cluster, ruling.message)
+        });
         self.reach(&if ruling.dry_run { "dry run".to_owned() } else { format!("{verdict} {detail}") });
         match *verdict {
             Verdict::Resolve => _ = self.rulings.remove(subject),
             _ => _ = self.rulings.insert(subject.clone(), ruling.clone()),
         }
-        let Some(command) = ruling.issued.as_ref().filter(|_| !ruling.dry_run).map(|issued| &issued.command) else { return };
+        let Some(command) = ruling.issued.as_ref().filter(|_| !ruling.dry_run).map(|issued| &issued.command)
+        else {
+            return;
+        };
         let Some(admission) = Admission::new(self, command, at, now) else {
             return self.fail(Invariant::ViewOrder, format!("{subject} is in no cluster that was seen"));
         };
-        let (objection, is_requested, pool) = (admission.objection(), admission.wish.is_some(), admission.pool());
+        let (objection, is_requested, pool) =
+            (admission.objection(), admission.wish.is_some(), admission.pool());
         let (seen_until, _) = admission.mirror.tap.seen_until();
         let starts = !command.restorative && self.repairs.disruptive(subject).is_none();
         if let Some((invariant, why)) = objection {
-            self.fail(invariant, format!("{} of {subject} in {} was admitted although {why}", command.action, subject.cluster));
+            self.fail(
+                invariant,
+                format!("{} of {subject} in {} was admitted although {why}", command.action, subject.cluster),
+            );
         }
         if let Some(mirror) = self.mirrors.get_mut(&command.cluster).filter(|_| starts) {
             mirror.tokens_full_at = mirror.tokens_full_at.max(at) + self.cluster_rate.every;
         }
         let must_drain = pool.as_ref().is_some_and(|(_, rules)| rules.drains);
-        let new = Repair { began: at, uid: command.uid.clone(), pool: pool.map(|(name, _)| name), must_drain, steps: Vec::new() };
-        self.repairs.0.entry(subject.clone()).or_insert(new).steps.push(Step { command: command.clone(), sent: at, outcome: None });
-        self.issued.insert(command.id, Issued { command: command.clone(), seen_until, is_requested, effects: 0 });
+        let new = Repair {
+            began: at,
+            uid: command.uid.clone(),
+            pool: pool.map(|(name, _)| name),
+            must_drain,
+            steps: Vec::new(),
+        };
+        self.repairs.0.entry(subject.clone()).or_insert(new).steps.push(Step {
+            command: command.clone(),
+            sent: at,
+            outcome: None,
+        });
+        self.issued
+            .insert(command.id, Issued { command: command.clone(), seen_until, is_requested, effects: 0 });
     }
 
     /// The leader has decided all that it will at this time, so every machine that is due has a decision.
     pub fn caught_up(&mut self, clock: Timestamp) {
-        let undecided = self.mirrors.iter().filter(|(_, mirror)| mirror.is_whole()).find_map(|(cluster, mirror)| {
-            let mut due = mirror.hosts.iter().filter(|(_, host)| {
-                !host.is_deleting && host.due.is_some_and(|(_, due)| due + DECIDED_WITHIN < clock) && mirror.rules(&host.pool).is_some()
+        let undecided =
+            self.mirrors.iter().filter(|(_, mirror)| mirror.is_whole()).find_map(|(cluster, mirror)| {
+                let mut due = mirror.hosts.iter().filter(|(_, host)| {
+                    !host.is_deleting
+                        && host.due.is_some_and(|(_, due)| due + DECIDED_WITHIN < clock)
+                        && mirror.rules(&host.pool).is_some()
+                });
+                let is_decided = |name: &Name| {
+                    self.rulings.keys().any(|subject| subject.name == *name && subject.cluster == *cluster)
+                };
+                due.find(|(name, _)| !is_decided(name))
+                    .map(|(name, _)| format!("{name} in {cluster} is past its timeout, and has no decision"))
             });
-            let is_decided = |name: &Name| self.rulings.keys().any(|subject| subject.name == *name && subject.cluster == *cluster);
-            due.find(|(name, _)| !is_decided(name)).map(|(name, _)| format!("{name} in {cluster} is past its timeout, and has no decision"))
-        });
         undecided.into_iter().for_each(|message| self.fail(Invariant::Decided, message));
     }
 }

@@ -29,7 +29,7 @@ pub struct SeenHost {
     pub uid: Uid,
     pub pool: Name,
     pub is_deleting: bool,
-    pub has_joined: bool,
+    
     /// `None` without a Node.
     pub cordon: Option<Cordon>,
     pub is_ready: bool,
@@ -86,7 +86,10 @@ impl Mirror {
     }
 
     fn all(&self, kind: Kind) -> impl Iterator<Item = &Object> {
-        self.objects.range(Key::new(kind, "", "")..).map(|(_, object)| &**object).take_while(move |it| it.meta.kind == kind)
+        self.objects
+            .range(Key::new(kind, "", "")..)
+            .map(|(_, object)| &**object)
+            .take_while(move |it| it.meta.kind == kind)
     }
 
     pub fn is_paused(&self, at: Timestamp) -> bool {
@@ -113,16 +116,21 @@ impl Mirror {
         if !std::mem::take(&mut self.has_changed) {
             return false;
         }
-        let hosts: BTreeMap<_, _> = self.all(Kind::OpenShiftMachine).filter_map(|it| Some((it.meta.name.clone(), self.host(it)?))).collect();
+        let hosts: BTreeMap<_, _> = self
+            .all(Kind::OpenShiftMachine)
+            .filter_map(|it| Some((it.meta.name.clone(), self.host(it)?)))
+            .collect();
         let policies = self.all(Kind::RemediationPolicy).chain(self.all(Kind::OpenShiftHealthCheck));
-        let rules: BTreeMap<_, _> = policies.filter_map(|it| Some((it.meta.name.clone(), pool_rules(it)?))).collect();
+        let rules: BTreeMap<_, _> =
+            policies.filter_map(|it| Some((it.meta.name.clone(), pool_rules(it)?))).collect();
         let mut is_uncordoned = false;
         for (name, host) in &hosts {
             let (pool, before) = (self.pools.entry(host.pool.clone()).or_default(), self.hosts.get(name));
             if host.due.is_none() && before.is_none_or(|before| before.due.is_some()) {
                 pool.hopeless_repairs.0 = 0;
             }
-            is_uncordoned |= host.cordon == Some(Cordon::None) && before.is_some_and(|it| it.cordon != host.cordon);
+            is_uncordoned |=
+                host.cordon == Some(Cordon::None) && before.is_some_and(|it| it.cordon != host.cordon);
         }
         self.pools.iter_mut().for_each(|(name, pool)| pool.rules = rules.get(name).copied());
         self.hosts = hosts;
@@ -131,9 +139,11 @@ impl Mirror {
 
     fn host(&self, Object { meta, body }: &Object) -> Option<SeenHost> {
         let Body::Machine(machine) = body else { return None };
-        let node = machine.node.as_ref().and_then(|name| match &self.objects.get(&Key::new(Kind::Node, "", name))?.body {
-            Body::Node(node) => Some(node),
-            _ => None,
+        let node = machine.node.as_ref().and_then(|name| {
+            match &self.objects.get(&Key::new(Kind::Node, "", name))?.body {
+                Body::Node(node) => Some(node),
+                _ => None,
+            }
         });
         let is_bad = |it: &&Condition| (it.kind == "Ready") != (it.status == Status::True);
         let due = match (&machine.node, node) {
@@ -142,12 +152,13 @@ impl Mirror {
             (_, Some(node)) => node.conditions.iter().filter(is_bad).map(|it| it.since + FAULT_TIMEOUT).min(),
         };
         // A condition that moves between its bad statuses has been bad since the first.
-        let earlier = self.hosts.get(&meta.name).filter(|before| before.uid == meta.uid).and_then(|before| before.due);
+        let earlier =
+            self.hosts.get(&meta.name).filter(|before| before.uid == meta.uid).and_then(|before| before.due);
         Some(SeenHost {
             uid: meta.uid.clone(),
             pool: meta.label(POOL_LABEL)?.into(),
             is_deleting: meta.deleting.is_some(),
-            has_joined: machine.node.is_some(),
+            
             cordon: node.map(|node| node.cordon),
             is_ready: node.is_some_and(|node| node.conditions[0].status == Status::True),
             due: due.map(|due| (earlier.map_or(due, |(earliest, _)| earliest.min(due)), due)),
@@ -163,5 +174,9 @@ fn pool_rules(object: &Object) -> Option<PoolRules> {
     let Body::MachinePolicy(policy) = &object.body else { return None };
     let Gate::MaxUnhealthy(Amount::Percent(max_unhealthy_percent, _)) = policy.gate else { return None };
     let Some(Amount::Count(in_flight)) = policy.in_flight else { return None };
-    Some(PoolRules { max_unhealthy_percent, in_flight, drains: policy.workers.iter().any(|rung| rung.remedy == Remedy::Drain) })
+    Some(PoolRules {
+        max_unhealthy_percent,
+        in_flight,
+        drains: policy.workers.iter().any(|rung| rung.remedy == Remedy::Drain),
+    })
 }

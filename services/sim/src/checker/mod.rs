@@ -141,23 +141,34 @@ impl Checker {
 
     pub fn acknowledged(&mut self, request: &Request) {
         if !self.requests.contains(request) {
-            self.fail(Invariant::Journal, format!("{:?} was acknowledged and is not in the journal", request.ask));
+            self.fail(
+                Invariant::Journal,
+                format!("{:?} was acknowledged and is not in the journal", request.ask),
+            );
         }
     }
 
     pub fn held_slots(&mut self, engines: u32) {
         let own = self.repairs.count();
         if own != engines as usize {
-            self.fail(Invariant::OneRepair, format!("the journal leaves {own} repairs open, and the engine holds {engines}"));
+            self.fail(
+                Invariant::OneRepair,
+                format!("the journal leaves {own} repairs open, and the engine holds {engines}"),
+            );
         }
     }
 
     pub fn ordered(&mut self, order: &Order) {
         let Order::Command { command, .. } = order else { return };
         // A pause calls a command off by bringing its expiry forward.
-        let is_same = |issued: &Issued| issued.command.effect == command.effect && command.expires <= issued.command.expires;
+        let is_same = |issued: &Issued| {
+            issued.command.effect == command.effect && command.expires <= issued.command.expires
+        };
         if !self.issued.get(&command.id).is_some_and(is_same) {
-            self.fail(Invariant::CommitFirst, format!("{} of {} was sent without a committed decision", command.action, command.target));
+            self.fail(
+                Invariant::CommitFirst,
+                format!("{} of {} was sent without a committed decision", command.action, command.target),
+            );
         }
     }
 

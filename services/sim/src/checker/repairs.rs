@@ -49,13 +49,20 @@ impl Repairs {
         self.0.get(subject).filter(|repair| repair.is_disruptive())
     }
 
-    pub fn in_pool<'a>(&'a self, cluster: &'a str, pool: &'a str) -> impl Iterator<Item = (&'a Subject, &'a Repair)> {
-        self.0.iter().filter(move |(subject, it)| subject.cluster == cluster && it.pool.as_deref() == Some(pool) && it.is_disruptive())
+    pub fn in_pool<'a>(
+        &'a self,
+        cluster: &'a str,
+        pool: &'a str,
+    ) -> impl Iterator<Item = (&'a Subject, &'a Repair)> {
+        self.0.iter().filter(move |(subject, it)| {
+            subject.cluster == cluster && it.pool.as_deref() == Some(pool) && it.is_disruptive()
+        })
     }
 
     /// False if the command already had its result.
     pub fn answer(&mut self, result: &CommandResult) -> bool {
-        let is_awaited = |repair: &&mut Repair| repair.pending().is_some_and(|step| step.command.id == result.id);
+        let is_awaited =
+            |repair: &&mut Repair| repair.pending().is_some_and(|step| step.command.id == result.id);
         let Some(repair) = self.0.get_mut(&result.target).filter(is_awaited) else { return false };
         let Some(step) = repair.steps.pop() else { return false };
         let did_nothing = match result.outcome {

@@ -17,7 +17,8 @@ impl Checker {
 
     /// Nothing has been decided for this long, and no hold has named a later time.
     pub fn is_silent(&self, long: Span, now: Timestamp) -> bool {
-        now - self.last_decided > long && self.rulings.values().all(|it| it.next_check.is_none_or(|due| due + long < now))
+        now - self.last_decided > long
+            && self.rulings.values().all(|it| it.next_check.is_none_or(|due| due + long < now))
     }
 
     pub fn at_rest(&mut self, cluster: &Cluster) {
@@ -25,13 +26,21 @@ impl Checker {
         let Some(mirror) = self.mirrors.get(name).filter(|mirror| mirror.is_whole()) else {
             return self.fail(Invariant::Liveness, format!("the view of {name} never became fresh"));
         };
-        let mut objects = cluster.store.objects().iter().filter(|(_, object)| !matches!(object.body, Body::Invalid { .. }));
-        let missed = objects.find(|(key, object)| mirror.objects.get(key) != Some(object)).map(|(key, _)| key);
-        if let Some(key) = missed.or(mirror.objects.keys().find(|key| !cluster.store.objects().contains_key(key))) {
-            return self.fail(Invariant::Journal, format!("the journal lacks the last change to {key} in {name}"));
+        let mut objects =
+            cluster.store.objects().iter().filter(|(_, object)| !matches!(object.body, Body::Invalid { .. }));
+        let missed =
+            objects.find(|(key, object)| mirror.objects.get(key) != Some(object)).map(|(key, _)| key);
+        if let Some(key) =
+            missed.or(mirror.objects.keys().find(|key| !cluster.store.objects().contains_key(key)))
+        {
+            return self
+                .fail(Invariant::Journal, format!("the journal lacks the last change to {key} in {name}"));
         }
         let hosts = cluster.hosts.iter().filter_map(|host| self.neglect(host, cluster, mirror));
-        let mut neglects = hosts.chain(self.leak(cluster)).chain(self.neglected_pod(cluster)).chain(self.neglected_process(cluster));
+        let mut neglects = hosts
+            .chain(self.leak(cluster))
+            .chain(self.neglected_pod(cluster))
+            .chain(self.neglected_process(cluster));
         if let Some(neglect) = neglects.next() {
             self.fail(Invariant::Liveness, format!("in {name}, {neglect}"));
         }
@@ -50,30 +59,58 @@ impl Checker {
         let is_under_repair = ruling.is_some_and(|ruling| self.repairs.0.contains_key(&ruling.subject));
         match ruling {
             None if !host.is_healthy() => Some(format!("{} is faulty, and has no decision", host.name)),
-            _ if host.is_healthy() && host.cordon == Cordon::BySalve && !is_under_repair => Some(format!("Salve left {} cordoned", host.name)),
-            Some(Ruling { guard: Some(guard), .. }) if !self.is_still_true(*guard, ruling?, host, cluster, mirror) => {
-                Some(format!("{} is held by {guard} for a reason that has passed: {}", host.name, ruling?.message))
+            _ if host.is_healthy() && host.cordon == Cordon::BySalve && !is_under_repair => {
+                Some(format!("Salve left {} cordoned", host.name))
             }
-            Some(Ruling { verdict: Verdict::Act, .. }) => Some(format!("{} is left in the middle of a repair", host.name)),
+            Some(Ruling { guard: Some(guard), .. })
+                if !self.is_still_true(*guard, ruling?, host, cluster, mirror) =>
+            {
+                Some(format!(
+                    "{} is held by {guard} for a reason that has passed: {}",
+                    host.name, ruling?.message
+                ))
+            }
+            Some(Ruling { verdict: Verdict::Act, .. }) => {
+                Some(format!("{} is left in the middle of a repair", host.name))
+            }
             _ => None,
         }
     }
 
-    fn is_still_true(&self, guard: Guard, ruling: &Ruling, host: &Host, cluster: &Cluster, mirror: &Mirror) -> bool {
+    fn is_still_true(
+        &self,
+        guard: Guard,
+        ruling: &Ruling,
+        host: &Host,
+        cluster: &Cluster,
+        mirror: &Mirror,
+    ) -> bool {
         let name = &cluster.layout.name;
-        let (Some(rules), Some(pool)) = (mirror.rules(&host.pool), cluster.pools.iter().find(|pool| pool.name == host.pool)) else {
+        let (Some(rules), Some(pool)) =
+            (mirror.rules(&host.pool), cluster.pools.iter().find(|pool| pool.name == host.pool))
+        else {
             return false;
         };
-        let repairs = self.repairs.0.iter().filter(|(subject, repair)| subject.cluster == *name && repair.is_disruptive()).count();
-        let healthy = cluster.hosts.iter().filter(|other| other.pool == pool.name && other.is_healthy()).count();
+        let repairs = self
+            .repairs
+            .0
+            .iter()
+            .filter(|(subject, repair)| subject.cluster == *name && repair.is_disruptive())
+            .count();
+        let healthy =
+            cluster.hosts.iter().filter(|other| other.pool == pool.name && other.is_healthy()).count();
         let total = mirror.members(&pool.name).count().min(pool.size);
         let is_fleet_wide = ruling.cause.as_ref().is_some_and(|cause| cause.cluster == FLEET);
         match guard {
             Guard::Paused => self.interrupted.contains(name),
-            Guard::ShortCircuit => is_fleet_wide || (pool.size - healthy) * 100 > total * rules.max_unhealthy_percent as usize,
+            Guard::ShortCircuit => {
+                is_fleet_wide || (pool.size - healthy) * 100 > total * rules.max_unhealthy_percent as usize
+            }
             Guard::Futile => self.has_escalated(cluster),
             Guard::Database => cluster.has_fragile_database() || repairs > 0,
-            Guard::Budget => mirror.budget().is_some_and(|limit| unavailable(name, mirror, &self.repairs) + repairs as u32 >= limit),
+            Guard::Budget => mirror
+                .budget()
+                .is_some_and(|limit| unavailable(name, mirror, &self.repairs) + repairs as u32 >= limit),
             Guard::InFlight => repairs >= rules.in_flight as usize,
             _ => false,
         }
@@ -82,31 +119,53 @@ impl Checker {
     /// A repair that keeps its slot must say why.
     fn leak(&self, cluster: &Cluster) -> Option<String> {
         let mut open = self.repairs.0.keys().filter(|subject| subject.cluster == cluster.layout.name);
-        let silent = open.find(|subject| self.rulings.get(subject).is_none_or(|ruling| ruling.verdict == Verdict::Act))?;
+        let silent = open
+            .find(|subject| self.rulings.get(subject).is_none_or(|ruling| ruling.verdict == Verdict::Act))?;
         Some(format!("the repair of {silent} keeps its slot, and is neither held nor escalated"))
     }
 
     fn neglected_pod(&self, cluster: &Cluster) -> Option<String> {
-        let has_kubelet = |pod: &&_| cluster.hosts.iter().any(|host| host.has_kubelet() && crate::fleet::pod::Pod::is_on(pod, host));
-        let is_explained = |namespace: &str| {
-            self.rulings_in(cluster).any(|ruling| ruling.subject.namespace == namespace && ruling.verdict != Verdict::Act)
+        let has_kubelet = |pod: &&_| {
+            cluster.hosts.iter().any(|host| host.has_kubelet() && crate::fleet::pod::Pod::is_on(pod, host))
         };
-        let pod = cluster.pods().filter(has_kubelet).find(|pod| pod.bug.is_some() && !is_explained(&pod.meta.namespace))?;
+        let is_explained = |namespace: &str| {
+            self.rulings_in(cluster)
+                .any(|ruling| ruling.subject.namespace == namespace && ruling.verdict != Verdict::Act)
+        };
+        let pod = cluster
+            .pods()
+            .filter(has_kubelet)
+            .find(|pod| pod.bug.is_some() && !is_explained(&pod.meta.namespace))?;
         Some(format!("pod {} is broken, and nothing is held or escalated", pod.meta.name))
     }
 
     fn neglected_process(&self, cluster: &Cluster) -> Option<String> {
-        let is_explained = self.rulings_in(cluster).any(|it| it.subject.playbook == Playbook::Fdb && it.verdict != Verdict::Act);
+        let is_explained = self
+            .rulings_in(cluster)
+            .any(|it| it.subject.playbook == Playbook::Fdb && it.verdict != Verdict::Act);
         let is_broken = cluster.foundation.as_ref().is_some_and(|foundation| !foundation.is_healthy());
-        (is_broken && !is_explained).then(|| "FoundationDB lacks a process, and nothing is held or escalated".to_owned())
+        (is_broken && !is_explained)
+            .then(|| "FoundationDB lacks a process, and nothing is held or escalated".to_owned())
     }
 
     /// People have mended all that was broken, and freed the slots that Salve asked them to.
     pub fn mended(&mut self, cluster: &Cluster) {
         let name = &cluster.layout.name;
-        let incident = self.rulings_in(cluster).next().map(|it| format!("{} is still `{}`: {}", it.subject, it.verdict, it.message));
-        let slot = self.repairs.0.keys().find(|subject| subject.cluster == *name).map(|subject| format!("{subject} keeps its slot"));
-        let cordon = cluster.hosts.iter().find(|host| host.cordon == Cordon::BySalve).map(|host| format!("{} is cordoned", host.name));
+        let incident = self
+            .rulings_in(cluster)
+            .next()
+            .map(|it| format!("{} is still `{}`: {}", it.subject, it.verdict, it.message));
+        let slot = self
+            .repairs
+            .0
+            .keys()
+            .find(|subject| subject.cluster == *name)
+            .map(|subject| format!("{subject} keeps its slot"));
+        let cordon = cluster
+            .hosts
+            .iter()
+            .find(|host| host.cordon == Cordon::BySalve)
+            .map(|host| format!("{} is cordoned", host.name));
         let sick = (!cluster.is_healthy()).then(|| "the cluster is not healthy".to_owned());
         if let Some(left) = incident.or(slot).or(cordon).or(sick) {
             self.fail(Invariant::Liveness, format!("after {name} was mended, {left}"));
@@ -121,7 +180,10 @@ impl Checker {
         self.reach("compared with an undisturbed run");
         let (found, expected) = (outcome(cluster), outcome(undisturbed));
         if found != expected {
-            self.fail(Invariant::SameOutcome, format!("the survivors and the machines made are {found:?}, not {expected:?}"));
+            self.fail(
+                Invariant::SameOutcome,
+                format!("the survivors and the machines made are {found:?}, not {expected:?}"),
+            );
         }
     }
 }

@@ -21,7 +21,8 @@ pub struct WireTap {
 impl WireTap {
     pub fn sent(&mut self, batch: &EventBatch, now: Timestamp) {
         let current = self.incarnations.pop_if(|last| last.id == batch.incarnation);
-        let mut current = current.unwrap_or(Incarnation { id: batch.incarnation, events: Vec::new(), last_heard: now });
+        let mut current =
+            current.unwrap_or(Incarnation { id: batch.incarnation, events: Vec::new(), last_heard: now });
         current.events.extend(batch.events.iter().map(|event| (event.clone(), now)));
         current.last_heard = now;
         self.incarnations.push(current);
@@ -33,7 +34,9 @@ impl WireTap {
             let next = self.followed.first().map_or(0, |oldest| oldest + 1);
             (self.followed, self.recorded) = ((next..self.incarnations.len()).collect(), 0);
         }
-        let comes_next = |index: &usize| self.incarnations[*index].events.get(self.recorded).is_some_and(|(sent, _)| sent == event);
+        let comes_next = |index: &usize| {
+            self.incarnations[*index].events.get(self.recorded).is_some_and(|(sent, _)| sent == event)
+        };
         self.followed.retain(comes_next);
         self.recorded += 1;
         !self.followed.is_empty()

@@ -42,9 +42,11 @@ pub enum Fault {
     RollOutWeb(Option<Bug>),
     RollOutMongodb(Option<Bug>),
     /// A FoundationDB process stops for good.
-BreakProcess(usize),
-RollOutFoundationdb { broken: bool },
-EditPolicy(Terms),
+    BreakProcess(usize),
+    RollOutFoundationdb {
+        broken: bool,
+    },
+    EditPolicy(Terms),
     DeletePolicy,
     /// The policy is saved with a mistake in it.
     SpoilPolicy,
@@ -86,9 +88,14 @@ impl Cluster {
             Fault::RollOutMongodb(bug) => {
                 self.mongo.iter_mut().for_each(|mongo| mongo.members.roll_out(bug, &mut self.store));
             }
-            Fault::BreakProcess(index) => { self.foundation.iter_mut().for_each(|it| it.break_process(index, now)); self.disturbed_at = now; }
-Fault::RollOutFoundationdb { broken } => self.foundation.iter_mut().for_each(|it| it.roll_out(broken, now)),
-Fault::EditPolicy(terms) => _ = self.store.put(self.workers_policy(terms)),
+            Fault::BreakProcess(index) => {
+                self.foundation.iter_mut().for_each(|it| it.break_process(index, now));
+                self.disturbed_at = now;
+            }
+            Fault::RollOutFoundationdb { broken } => {
+                self.foundation.iter_mut().for_each(|it| it.roll_out(broken, now))
+            }
+            Fault::EditPolicy(terms) => _ = self.store.put(self.workers_policy(terms)),
             Fault::DeletePolicy => self.store.remove(policy(self).key()),
             Fault::SpoilPolicy => {
                 let body = Body::Invalid { cause: "spec.maxUnhealty: no such field".into() };
@@ -101,18 +108,26 @@ Fault::EditPolicy(terms) => _ = self.store.put(self.workers_policy(terms)),
     }
 
     /// People put everything right that is not Salve's doing.
-pub fn mend(&mut self, now: Timestamp) {
-self.pools.iter_mut().for_each(|pool| (pool.bad_image, pool.stalled) = (false, false));
-for host in &mut self.hosts { host.mend(); if host.cordon == Cordon::ByOther { host.cordon = Cordon::None; } }
-for workload in [&mut self.web].into_iter().chain(self.mongo.as_mut().map(|mongo| &mut mongo.members)) {
-if workload.has_bug() { workload.roll_out(None, &mut self.store); }
-workload.pods.iter_mut().filter(|pod| pod.bug.is_some()).for_each(|pod| pod.evict(now));
-}
-self.foundation.iter_mut().for_each(|foundation| foundation.mend(now));
-self.disturbed_at = now;
-}
+    pub fn mend(&mut self, now: Timestamp) {
+        self.pools.iter_mut().for_each(|pool| (pool.bad_image, pool.stalled) = (false, false));
+        for host in &mut self.hosts {
+            host.mend();
+            if host.cordon == Cordon::ByOther {
+                host.cordon = Cordon::None;
+            }
+        }
+        for workload in [&mut self.web].into_iter().chain(self.mongo.as_mut().map(|mongo| &mut mongo.members))
+        {
+            if workload.has_bug() {
+                workload.roll_out(None, &mut self.store);
+            }
+            workload.pods.iter_mut().filter(|pod| pod.bug.is_some()).for_each(|pod| pod.evict(now));
+        }
+        self.foundation.iter_mut().for_each(|foundation| foundation.mend(now));
+        self.disturbed_at = now;
+    }
 
-pub(super) fn workers_policy(&self, terms: Terms) -> Object {
+    pub(super) fn workers_policy(&self, terms: Terms) -> Object {
         let policy = if self.layout.health_check { policies::health_check } else { policies::remediation };
         policy(WORKERS, terms)
     }

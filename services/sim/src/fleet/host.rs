@@ -65,8 +65,8 @@ pub struct Host {
     pub deleting: Option<Timestamp>,
     /// It was made from a bad image, and never joins.
     pub stillborn: bool,
-/// It was there before the first fault.
-pub is_original: bool,
+    /// It was there before the first fault.
+    pub is_original: bool,
     created: Timestamp,
     joined: bool,
     boot: u32,
@@ -97,7 +97,8 @@ impl Host {
             node_uid: store.new_uid(),
             cordon: Cordon::None,
             deleting: None,
-            stillborn: false, is_original: false,
+            stillborn: false,
+            is_original: false,
             created,
             joined: false,
             boot: 1,
@@ -126,9 +127,11 @@ impl Host {
         self.runs_containers() && self.ailment.is_none()
     }
 
-    pub fn has_joined(&self) -> bool { self.joined }
+    pub fn has_joined(&self) -> bool {
+        self.joined
+    }
 
-pub fn has_node(&self) -> bool {
+    pub fn has_node(&self) -> bool {
         self.shown.is_some()
     }
 

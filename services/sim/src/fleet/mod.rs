@@ -41,7 +41,7 @@ pub struct Layout {
     pub web_pods: usize,
     /// The number of members, and whether the last is an arbiter.
     pub mongodb: Option<(usize, bool)>,
-pub foundationdb: bool,
+    pub foundationdb: bool,
 }
 
 pub struct Cluster {
@@ -52,7 +52,7 @@ pub struct Cluster {
     pub pools: Vec<Pool>,
     pub web: Workload,
     pub mongo: Option<Mongo>,
-pub foundation: Option<Foundation>,
+    pub foundation: Option<Foundation>,
     /// When something other than Salve last took down what might be a member of a database.
     pub disturbed_at: Timestamp,
     polled_at: Timestamp,
@@ -79,17 +79,20 @@ impl Cluster {
         let mongo =
             layout.mongodb.map(|(size, arbiter)| Mongo::new("orders", size, arbiter, built, &mut store));
         let foundation = layout.foundationdb.then(|| Foundation::new(built, &mut store));
-let mut cluster = Self {
+        let mut cluster = Self {
             layout,
             store,
             hosts: Vec::new(),
             pools,
-            web, mongo, foundation, disturbed_at: built,
+            web,
+            mongo,
+            foundation,
+            disturbed_at: built,
             polled_at: built,
         };
         cluster.store.put(cluster.workers_policy(cluster.layout.terms));
         (0..8).for_each(|minutes| cluster.advance(built + Span::minutes(minutes)));
-cluster.hosts.iter_mut().for_each(|host| host.is_original = true);
+        cluster.hosts.iter_mut().for_each(|host| host.is_original = true);
         cluster
     }
 
@@ -100,8 +103,10 @@ cluster.hosts.iter_mut().for_each(|host| host.is_original = true);
         if self.mongo.as_mut().is_some_and(|mongo| mongo.reconcile(&self.hosts, now, &mut self.store)) {
             self.disturbed_at = now;
         }
-        if self.foundation.as_mut().is_some_and(|it| it.reconcile(&self.hosts, now, &mut self.store)) { self.disturbed_at = now; }
-if now - self.polled_at >= POLL_EVERY {
+        if self.foundation.as_mut().is_some_and(|it| it.reconcile(&self.hosts, now, &mut self.store)) {
+            self.disturbed_at = now;
+        }
+        if now - self.polled_at >= POLL_EVERY {
             self.polled_at = now;
             self.mongo.iter().for_each(|mongo| mongo.poll(&mut self.store));
         }
@@ -115,26 +120,31 @@ if now - self.polled_at >= POLL_EVERY {
         self.web.pods.iter_mut().chain(self.mongo.iter_mut().flat_map(|mongo| &mut mongo.members.pods))
     }
 
-    pub fn has_pods_on(&self, host: &Host) -> bool { self.pods().any(|pod| pod.is_on(host)) || self.foundation.iter().any(|it| it.pods_on(host).next().is_some()) }
+    pub fn has_pods_on(&self, host: &Host) -> bool {
+        self.pods().any(|pod| pod.is_on(host))
+            || self.foundation.iter().any(|it| it.pods_on(host).next().is_some())
+    }
 
-pub fn is_healthy(&self) -> bool {
+    pub fn is_healthy(&self) -> bool {
         self.hosts.len() == self.pools.iter().map(|pool| pool.size).sum::<usize>()
             && self.hosts.iter().all(Host::is_healthy)
             && self.web.is_healthy()
             && self.mongo.iter().all(|mongo| mongo.members.is_healthy())
-&& self.foundation.iter().all(Foundation::is_healthy) }
+            && self.foundation.iter().all(Foundation::is_healthy)
+    }
 
-/// Some database is short of a member, or has none to spare.
-pub fn has_fragile_database(&self) -> bool {
-self.hosts.iter().any(|host| host.pool == CONTROL_PLANE && !host.has_kubelet())
-|| self.mongo.iter().any(|mongo| !mongo.members.is_healthy())
-|| self.layout.mongodb.is_some_and(|(_, has_arbiter)| has_arbiter)
-|| self.foundation.iter().any(|foundation| !foundation.is_healthy())
-}
+    /// Some database is short of a member, or has none to spare.
+    pub fn has_fragile_database(&self) -> bool {
+        self.hosts.iter().any(|host| host.pool == CONTROL_PLANE && !host.has_kubelet())
+            || self.mongo.iter().any(|mongo| !mongo.members.is_healthy())
+            || self.layout.mongodb.is_some_and(|(_, has_arbiter)| has_arbiter)
+            || self.foundation.iter().any(|foundation| !foundation.is_healthy())
+    }
 
-pub fn has_lost_data(&self) -> bool {
-self.mongo.iter().any(|mongo| mongo.set.has_lost_data()) || self.foundation.iter().any(|it| it.database.lost_ranges() > 0)
-}
+    pub fn has_lost_data(&self) -> bool {
+        self.mongo.iter().any(|mongo| mongo.set.has_lost_data())
+            || self.foundation.iter().any(|it| it.database.lost_ranges() > 0)
+    }
 
     /// What the cluster's databases have that a step must not take from them.
     pub fn vitals(&self) -> Vec<&'static str> {
@@ -148,8 +158,12 @@ self.mongo.iter().any(|mongo| mongo.set.has_lost_data()) || self.foundation.iter
             ]);
         }
         if let Some(Foundation { database, .. }) = &self.foundation {
-vitals.extend([("FoundationDB's quorum", database.has_quorum()), ("a running replica of each FoundationDB range", database.unreachable_ranges() == 0), ("FoundationDB's data", database.lost_ranges() == 0)]);
-}
-vitals.into_iter().filter_map(|(vital, has)| has.then_some(vital)).collect()
+            vitals.extend([
+                ("FoundationDB's quorum", database.has_quorum()),
+                ("a running replica of each FoundationDB range", database.unreachable_ranges() == 0),
+                ("FoundationDB's data", database.lost_ranges() == 0),
+            ]);
+        }
+        vitals.into_iter().filter_map(|(vital, has)| has.then_some(vital)).collect()
     }
 }

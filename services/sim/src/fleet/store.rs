@@ -32,14 +32,15 @@ impl Store {
     }
 
     /// Returns whether that is a change.
-pub fn put(&mut self, object: Object) -> bool {
+    pub fn put(&mut self, object: Object) -> bool {
         let key = object.meta.key();
         let is_change = self.objects.get(&key).is_none_or(|old| **old != object);
-if is_change {
+        if is_change {
             let object = Arc::new(object);
             self.objects.insert(key, object.clone());
-            self.changes.push(Event::Upsert(object)); }
-is_change
+            self.changes.push(Event::Upsert(object));
+        }
+        is_change
     }
 
     pub fn remove(&mut self, key: Key) {

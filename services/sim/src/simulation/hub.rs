@@ -62,7 +62,16 @@ impl Log for Perilous<'_> {
 impl Hub {
     pub fn new(seed: u64, mode: Mode, cluster_rate: Rate, sabotaged: Option<Guard>) -> Self {
         let (log, down_until) = (MemoryLog::new(Uuid::from_u64_pair(1, seed)), Timestamp::default());
-        Self { log, planners: Vec::new(), started: 0, down_until, mode, cluster_rate, sabotaged, requests: Vec::new() }
+        Self {
+            log,
+            planners: Vec::new(),
+            started: 0,
+            down_until,
+            mode,
+            cluster_rate,
+            sabotaged,
+            requests: Vec::new(),
+        }
     }
 
     /// The planner that wrote the journal's last entry, if it lives.
@@ -82,16 +91,24 @@ impl Hub {
     pub fn start(&mut self, now: Timestamp, weather: &mut Weather, checker: &mut Checker) {
         let mut core = match Core::recover(&self.log) {
             Ok(core) => core,
-            Err(error) => return checker.fail(Invariant::Replay, format!("a planner cannot recover: {error}")),
+            Err(error) => {
+                return checker.fail(Invariant::Replay, format!("a planner cannot recover: {error}"));
+            }
         };
-        if self.leader().is_some_and(|leader| leader.engine().snapshot().ok() != core.engine().snapshot().ok()) {
+        if self
+            .leader()
+            .is_some_and(|leader| leader.engine().snapshot().ok() != core.engine().snapshot().ok())
+        {
             checker.fail(Invariant::Replay, "a recovered planner's state is not the leader's".into());
         }
         checker.held_slots(core.engine().overview(now).repairs);
         core.set_checkpoint_bytes(CHECKPOINT_BYTES);
         self.sabotaged.into_iter().for_each(|guard| core.sabotage(guard));
         let limits = Limits { cluster_rate: Some(self.cluster_rate), ..Limits::default() };
-        let config = Config { mode: self.mode, policies: vec![policies::fleet(FleetPolicy { limits, modes: Vec::new() })] };
+        let config = Config {
+            mode: self.mode,
+            policies: vec![policies::fleet(FleetPolicy { limits, modes: Vec::new() })],
+        };
         let skew = weather.skew();
         core.lead(vec![Input::Configure(Box::new(config))], skew.at(now));
         self.started += 1;
@@ -105,12 +122,21 @@ impl Hub {
         let mut planners = std::mem::take(&mut self.planners);
         let are_rivals = planners.len() > 1;
         // Rivals take turns at random, so either may get a message, and a deposed one may last a while.
-        planners.retain_mut(|planner| are_rivals && weather.chance(500) || self.turn(planner, sites, now, weather, checker));
+        planners.retain_mut(|planner| {
+            are_rivals && weather.chance(500) || self.turn(planner, sites, now, weather, checker)
+        });
         self.planners = planners;
     }
 
     /// False if the planner did not survive it.
-    fn turn(&mut self, planner: &mut Planner, sites: &mut [Site], now: Timestamp, weather: &mut Weather, checker: &mut Checker) -> bool {
+    fn turn(
+        &mut self,
+        planner: &mut Planner,
+        sites: &mut [Site],
+        now: Timestamp,
+        weather: &mut Weather,
+        checker: &mut Checker,
+    ) -> bool {
         let (core, clock) = (&mut planner.core, planner.skew.at(now));
         let mut taken = Vec::new();
         for (index, site) in sites.iter_mut().enumerate().filter(|(_, site)| !site.is_cut_off(now)) {
@@ -152,10 +178,17 @@ impl Hub {
         if core.position() == self.log.head() {
             checker.caught_up(clock);
         }
-        let orders = committed.orders.into_iter().filter(|(_, order)| matches!(order, Order::Command { .. } | Order::Cancel(_)));
-        let orders = orders.inspect(|(_, order)| checker.ordered(order)).map(|(name, order)| (name, Down::Order(order)));
+        let orders = committed
+            .orders
+            .into_iter()
+            .filter(|(_, order)| matches!(order, Order::Command { .. } | Order::Cancel(_)));
+        let orders = orders
+            .inspect(|(_, order)| checker.ordered(order))
+            .map(|(name, order)| (name, Down::Order(order)));
         for (name, message) in orders.chain(committed.relists.into_iter().map(|name| (name, Down::Relist))) {
-            if let Some(site) = sites.iter_mut().find(|site| site.cluster.layout.name == name).filter(|_| !weather.loses()) {
+            if let Some(site) =
+                sites.iter_mut().find(|site| site.cluster.layout.name == name).filter(|_| !weather.loses())
+            {
                 site.down.send(message, now, weather);
             }
         }

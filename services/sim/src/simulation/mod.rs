@@ -54,17 +54,21 @@ impl Scenario {
             Verdict { violation: run.checker.violation, paths: run.checker.paths }
         };
         catch_unwind(AssertUnwindSafe(play)).unwrap_or_else(|_| {
-            let violation = Violation { invariant: Invariant::NoPanic, message: "its message is printed above".into() };
+            let violation =
+                Violation { invariant: Invariant::NoPanic, message: "its message is printed above".into() };
             Verdict { violation: Some(violation), ..Verdict::default() }
         })
     }
 
     /// Drops each fault and each kind of noise without which the same invariant still fails.
     pub fn reduced(mut self, sabotaged: Option<Guard>) -> Self {
-        let broken = |scenario: &Self| scenario.judge(sabotaged, false).violation.map(|violation| violation.invariant);
+        let broken =
+            |scenario: &Self| scenario.judge(sabotaged, false).violation.map(|violation| violation.invariant);
         let Some(invariant) = broken(&self) else { return self };
         loop {
-            let Some(simpler) = self.simplifications().into_iter().find(|simpler| broken(simpler) == Some(invariant)) else {
+            let Some(simpler) =
+                self.simplifications().into_iter().find(|simpler| broken(simpler) == Some(invariant))
+            else {
                 return self;
             };
             self = simpler;
@@ -81,7 +85,10 @@ impl Scenario {
             Noise { crashes: 0, ..noise },
             Noise { skewed: false, ..noise },
         ];
-        let quieter = quieter.into_iter().filter(|quieter| *quieter != noise).map(|noise| Self { noise, ..self.clone() });
+        let quieter = quieter
+            .into_iter()
+            .filter(|quieter| *quieter != noise)
+            .map(|noise| Self { noise, ..self.clone() });
         let shorter = (0..self.script.len()).rev().map(|index| {
             let mut shorter = self.clone();
             shorter.script.remove(index);
@@ -105,6 +112,9 @@ impl fmt::Display for Failure {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { seed, sabotaged, violation } = self;
         let sabotage = sabotaged.map(|guard| format!(" --without {guard}")).unwrap_or_default();
-        write!(f, "seed {seed}: {violation}\n  cargo run -p salve-sim --example simulate -- --seed {seed}{sabotage}")
+        write!(
+            f,
+            "seed {seed}: {violation}\n  cargo run -p salve-sim --example simulate -- --seed {seed}{sabotage}"
+        )
     }
 }

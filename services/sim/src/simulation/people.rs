@@ -33,16 +33,29 @@ pub fn releases(engine: &Engine) -> impl Iterator<Item = Request> {
 
 pub fn act(deed: &Deed, cluster: &mut Cluster, engine: &Engine, now: Timestamp) -> Option<Request> {
     let name = cluster.layout.name.clone();
-    let mut worker = |seat| Some(Subject::new(Playbook::Machines, &name, "Machine", MACHINES, &cluster.seated(WORKERS, seat)?.name));
+    let mut worker = |seat| {
+        Some(Subject::new(
+            Playbook::Machines,
+            &name,
+            "Machine",
+            MACHINES,
+            &cluster.seated(WORKERS, seat)?.name,
+        ))
+    };
     let pause = |reach, lasts: Span| Ask::Pause { reach, until: Some(now + lasts) };
-    let first = |verdict| subjects(engine, |ruling| ruling.subject.cluster == name && ruling.verdict == verdict).next();
+    let first = |verdict| {
+        subjects(engine, |ruling| ruling.subject.cluster == name && ruling.verdict == verdict).next()
+    };
     Some(request(match deed {
         Deed::PauseFleet(lasts) => pause(Reach::Fleet, *lasts),
         Deed::PauseCluster(lasts) => pause(Reach::Cluster(name.clone()), *lasts),
         Deed::PauseWorker(seat, lasts) => pause(Reach::Target(worker(*seat)?), *lasts),
-        Deed::Request { seat, action, overrides } => {
-            Ask::Repair { target: worker(*seat)?, action: action.map(Into::into), overrides: overrides.clone(), until: now + VALID_FOR }
-        }
+        Deed::Request { seat, action, overrides } => Ask::Repair {
+            target: worker(*seat)?,
+            action: action.map(Into::into),
+            overrides: overrides.clone(),
+            until: now + VALID_FOR,
+        },
         Deed::Deny => Ask::Deny { target: awaiting_approval(engine).next()?, until: now + VALID_FOR },
         Deed::Reset => Ask::Reset(first(Verdict::Escalate).or_else(|| first(Verdict::Hold))?),
         Deed::Release => {

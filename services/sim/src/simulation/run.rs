@@ -32,7 +32,9 @@ pub struct Run<'a> {
 impl<'a> Run<'a> {
     pub fn play(scenario: &'a Scenario, sabotaged: Option<Guard>, traced: bool) -> Self {
         let mut weather = Weather::new(scenario.seed, scenario.noise);
-        let site = |(layout, number): (&_, _)| Site::new(Cluster::new(Clone::clone(layout), number, START), weather.skew());
+        let site = |(layout, number): (&_, _)| {
+            Site::new(Cluster::new(Clone::clone(layout), number, START), weather.skew())
+        };
         let mut run = Self {
             scenario,
             sites: scenario.clusters.iter().zip(1..).map(site).collect(),
@@ -61,7 +63,8 @@ impl<'a> Run<'a> {
         }
         hub.tick(sites, *now, weather, checker);
         if checker.awaits_approval() && weather.chance(200) {
-            hub.requests = hub.leader().into_iter().flat_map(|core| people::approvals(core.engine(), *now)).collect();
+            hub.requests =
+                hub.leader().into_iter().flat_map(|core| people::approvals(core.engine(), *now)).collect();
         }
     }
 
@@ -94,7 +97,8 @@ impl<'a> Run<'a> {
         match &cue.mishap {
             Mishap::Fleet(fault) => site.cluster.suffer(*fault, *now),
             Mishap::Person(deed) => {
-                let request = hub.leader().and_then(|core| people::act(deed, &mut site.cluster, core.engine(), *now));
+                let request =
+                    hub.leader().and_then(|core| people::act(deed, &mut site.cluster, core.engine(), *now));
                 hub.requests.extend(request);
             }
             Mishap::Salve(Trouble::PlannerDown(lasts)) => hub.stop(*now + *lasts),
@@ -124,7 +128,10 @@ impl<'a> Run<'a> {
         let since = self.now + AFTERMATH;
         let is_silent = |run: &Self| run.now > since + SILENCE && run.checker.is_silent(SILENCE, run.now);
         if !self.tick_until(SETTLING_MAX, |run| run.now > since && run.is_whole() || is_silent(run)) {
-            self.checker.fail(Invariant::Bounded, format!("Salve is still deciding {SETTLING_MAX} after the last fault"));
+            self.checker.fail(
+                Invariant::Bounded,
+                format!("Salve is still deciding {SETTLING_MAX} after the last fault"),
+            );
         }
         self.sites.iter().for_each(|site| self.checker.at_rest(&site.cluster));
     }
@@ -146,7 +153,8 @@ impl<'a> Run<'a> {
             if self.tick_until(SILENCE, Self::is_whole) {
                 break;
             }
-            self.hub.requests = self.hub.leader().into_iter().flat_map(|core| people::releases(core.engine())).collect();
+            self.hub.requests =
+                self.hub.leader().into_iter().flat_map(|core| people::releases(core.engine())).collect();
         }
         self.sites.iter().for_each(|site| self.checker.mended(&site.cluster));
     }
@@ -164,10 +172,19 @@ impl<'a> Run<'a> {
     /// From the start, and from the middle one of its snapshots.
     fn replay(&mut self) {
         let snapshots = self.hub.log.snapshots();
-        let later = snapshots.get(snapshots.len() / 2).map(|position| Timestamp::from_millis(position.at + 1));
+        let later =
+            snapshots.get(snapshots.len() / 2).map(|position| Timestamp::from_millis(position.at + 1));
         for from in [None].into_iter().chain(later.map(Some)) {
-            self.checker.reach(if from.is_some() { "replay from a snapshot" } else { "replay from the start" });
-            match salve_planner::replay(&self.hub.log, &ReplayOptions { from, ..ReplayOptions::default() }, &mut |_, _| {}) {
+            self.checker.reach(if from.is_some() {
+                "replay from a snapshot"
+            } else {
+                "replay from the start"
+            });
+            match salve_planner::replay(
+                &self.hub.log,
+                &ReplayOptions { from, ..ReplayOptions::default() },
+                &mut |_, _| {},
+            ) {
                 Ok(replay) if replay.difference.is_none() => {}
                 other => self.checker.fail(Invariant::Replay, format!("replay from {from:?} gave {other:?}")),
             }

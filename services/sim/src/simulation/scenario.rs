@@ -85,7 +85,8 @@ impl Scenario {
     pub fn of(seed: u64) -> Self {
         let mut dice = Dice(Rng::with_seed(seed));
         let has_one_outcome = dice.one_in(8);
-        let mut clusters: Vec<_> = (0..dice.pick([1, 1, 1, 1, 1, 2, 2, 3])).map(|number| dice.layout(number)).collect();
+        let mut clusters: Vec<_> =
+            (0..dice.pick([1, 1, 1, 1, 1, 2, 2, 3])).map(|number| dice.layout(number)).collect();
         let mut script = Vec::new();
         let mut add = |dice: &mut Dice, cluster, mishap| {
             script.push(Cue { second: dice.0.u64(..STORM.millis() / 1000), cluster, mishap });
@@ -100,7 +101,8 @@ impl Scenario {
         script.iter_mut().for_each(|cue| cue.second /= crowding);
         script.sort_by_key(|cue| cue.second);
         let mode = if dice.one_in(6) { Mode::Approve } else { Mode::Enforce };
-        let cluster_rate = Rate { burst: dice.pick([1, 2, 3]), every: Span::seconds(dice.pick([10, 10, 90])) };
+        let cluster_rate =
+            Rate { burst: dice.pick([1, 2, 3]), every: Span::seconds(dice.pick([10, 10, 90])) };
         Self { seed, clusters, mode, cluster_rate, noise: dice.noise(), script, has_one_outcome }
     }
 
@@ -142,7 +144,14 @@ impl Dice {
 
     fn terms(&mut self) -> Terms {
         Terms {
-            ladder: self.pick([Ladder::Replace, Ladder::Replace, Ladder::Reboot, Ladder::RebootThenReplace, Ladder::Full, Ladder::Full]),
+            ladder: self.pick([
+                Ladder::Replace,
+                Ladder::Replace,
+                Ladder::Reboot,
+                Ladder::RebootThenReplace,
+                Ladder::Full,
+                Ladder::Full,
+            ]),
             max_unhealthy_percent: self.pick([20, 40, 60, 100, 100]),
             in_flight: self.pick([1, 1, 2, 3]),
         }
@@ -159,14 +168,31 @@ impl Dice {
             control_plane: self.one_in(4),
             budget: self.pick([None, None, Some(1), Some(2), Some(3)]),
             web_pods: self.pick([0, 2, 4]),
-            mongodb: self.pick([None, None, None, Some((3, false)), Some((3, false)), Some((3, true)), Some((5, false))]),
+            mongodb: self.pick([
+                None,
+                None,
+                None,
+                Some((3, false)),
+                Some((3, false)),
+                Some((3, true)),
+                Some((5, false)),
+            ]),
             foundationdb: number == 0 && self.one_in(10),
         }
     }
 
     fn illness(&mut self) -> Illness {
         use Illness::*;
-        self.pick([PoweredOff, PoweredOff, KubeletDown, KubeletDown, Deadlock, Deadlock, Flapping, NodeDeleted])
+        self.pick([
+            PoweredOff,
+            PoweredOff,
+            KubeletDown,
+            KubeletDown,
+            Deadlock,
+            Deadlock,
+            Flapping,
+            NodeDeleted,
+        ])
     }
 
     fn cure(&mut self) -> Cure {
@@ -178,7 +204,8 @@ impl Dice {
     fn plain_faults(&mut self, layout: &mut Layout) -> Vec<Mishap> {
         layout.terms = Terms { ladder: Ladder::Replace, max_unhealthy_percent: 100, ..layout.terms };
         (layout.budget, layout.mongodb, layout.foundationdb) = (None, None, false);
-        let fault = |seat| Mishap::Fleet(Fault::Worker { seat, illness: self.illness(), cure: Cure::Replacement });
+        let fault =
+            |seat| Mishap::Fleet(Fault::Worker { seat, illness: self.illness(), cure: Cure::Replacement });
         (0..layout.workers).step_by(2).map(fault).collect()
     }
 
@@ -203,7 +230,9 @@ impl Dice {
             8 if layout.web_pods > 0 => Fault::RollOutWeb(bug),
             9 | 10 if layout.mongodb.is_some() => Fault::WedgeMember(seat % 3),
             11 if layout.mongodb.is_some() => Fault::RollOutMongodb(bug),
-            12..=14 if layout.control_plane => Fault::ControlPlane { seat: seat % 3, illness: self.illness(), cure: self.cure() },
+            12..=14 if layout.control_plane => {
+                Fault::ControlPlane { seat: seat % 3, illness: self.illness(), cure: self.cure() }
+            }
             15..=19 if layout.foundationdb => Fault::BreakProcess(self.below(8)),
             20 if layout.foundationdb => Fault::RollOutFoundationdb { broken: bug.is_some() },
             _ => Fault::Worker { seat, illness: self.illness(), cure: self.cure() },
@@ -235,7 +264,12 @@ impl Dice {
             _ => Deed::Request {
                 seat,
                 action: self.pick([None, Some("drain"), Some("reboot-machine"), Some("replace-machine")]),
-                overrides: Vec::from_iter(self.pick([None, None, Some(Guard::Budget), Some(Guard::ShortCircuit)])),
+                overrides: Vec::from_iter(self.pick([
+                    None,
+                    None,
+                    Some(Guard::Budget),
+                    Some(Guard::ShortCircuit),
+                ])),
             },
         }
     }

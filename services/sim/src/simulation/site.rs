@@ -89,7 +89,9 @@ impl Site {
             match message {
                 _ if self.is_cut_off(now) => {}
                 Down::Relist => self.watcher.relist(),
-                Down::Order(order) if self.executor_down_until.is_none() => self.executor.receive(order, now, self.skew.at(now)),
+                Down::Order(order) if self.executor_down_until.is_none() => {
+                    self.executor.receive(order, now, self.skew.at(now))
+                }
                 Down::Order(_) => {}
             }
         }

@@ -43,7 +43,10 @@ fn merge(target: &mut Value, patch: Value) {
 
 impl Api {
     pub fn all(&self, kind: Kind) -> impl Iterator<Item = &Value> {
-        self.objects.range((kind, String::new())..).take_while(move |((own, _), _)| *own == kind).map(|(_, object)| object)
+        self.objects
+            .range((kind, String::new())..)
+            .take_while(move |((own, _), _)| *own == kind)
+            .map(|(_, object)| object)
     }
 
     pub fn get(&self, kind: Kind, name: &str) -> Option<&Value> {
@@ -92,7 +95,10 @@ impl Objects for Api {
 
     fn create(&mut self, kind: Kind, mut object: Value) {
         self.created += 1;
-        merge(&mut object, json!({"metadata": {"uid": format!("fdb-{}", self.created), "creationTimestamp": self.now}}));
+        merge(
+            &mut object,
+            json!({"metadata": {"uid": format!("fdb-{}", self.created), "creationTimestamp": self.now}}),
+        );
         self.changed.entry(id(kind, &object)).or_default();
         self.objects.entry(id(kind, &object)).or_insert(object);
     }

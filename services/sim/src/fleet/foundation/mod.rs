@@ -37,7 +37,8 @@ impl Foundation {
         let mut api = Api::default();
         api.now = now;
         let metadata = json!({"namespace": NAMESPACE, "name": NAME});
-        let counts: serde_json::Map<_, _> = PROCESSES.into_iter().map(|(class, count)| (class.to_owned(), count.into())).collect();
+        let counts: serde_json::Map<_, _> =
+            PROCESSES.into_iter().map(|(class, count)| (class.to_owned(), count.into())).collect();
         let spec = json!({
             "version": "7.3.69",
             "databaseConfiguration": {"redundancy_mode": "double"},
@@ -48,11 +49,22 @@ impl Foundation {
         api.create(Kind::FoundationDbCluster, cluster);
         let spec = json!({"foundationdb": {"failureDetectionTime": "2m", "statusLag": "30s", "waitBetweenRemovals": "30s"}});
         let policy = json!({"apiVersion": "salve.dev/v1alpha1", "kind": "DatabasePolicy", "metadata": metadata, "spec": spec});
-        Watched::of(&policy).into_iter().for_each(|watched| _ = store.put(watched.project_or_report(&policy)));
+        Watched::of(&policy)
+            .into_iter()
+            .for_each(|watched| _ = store.put(watched.project_or_report(&policy)));
         let mut database = Database::new(NAME, 2, now.millis());
         (database.lag_ms, database.move_ms) = (5000, Some(3000));
         let (site, operator) = (Site::new(NAMESPACE, NAME, 0), Operator::default());
-        Self { database, api, site, operator, hosts: Vec::new(), awake_until: now, stepped_at: now, revision: 1 }
+        Self {
+            database,
+            api,
+            site,
+            operator,
+            hosts: Vec::new(),
+            awake_until: now,
+            stepped_at: now,
+            revision: 1,
+        }
     }
 
     pub fn wake(&mut self, now: Timestamp) {
@@ -107,7 +119,8 @@ impl Foundation {
             }
         }
         self.api.set_nodes(workers.iter().map(|host| {
-            let ready = json!({"type": "Ready", "status": if host.runs_containers() { "True" } else { "False" }});
+            let ready =
+                json!({"type": "Ready", "status": if host.runs_containers() { "True" } else { "False" }});
             json!({"metadata": {"name": host.name.as_str()}, "status": {"conditions": [ready]}})
         }));
     }
@@ -115,13 +128,17 @@ impl Foundation {
     /// Spreads each class over the hosts. The model's own scheduler knows nothing of cordons.
     fn schedule(&mut self, hosts: &[Host]) {
         let class = |pod: &Value| Site::group_of(pod).split('-').next().map(str::to_owned);
-        let waiting: Vec<_> = self.api.all(Kind::Pod).filter(|pod| pod.opt_text("spec.nodeName").is_none()).cloned().collect();
+        let waiting: Vec<_> =
+            self.api.all(Kind::Pod).filter(|pod| pod.opt_text("spec.nodeName").is_none()).cloned().collect();
         for pod in waiting {
             let load = |host: &&Host| {
-                let on_host = || self.api.all(Kind::Pod).filter(|other| host.name == other.text("spec.nodeName"));
+                let on_host =
+                    || self.api.all(Kind::Pod).filter(|other| host.name == other.text("spec.nodeName"));
                 (on_host().filter(|other| class(other) == class(&pod)).count(), on_host().count())
             };
-            if let Some(host) = hosts.iter().filter(|host| host.pool == WORKERS && host.takes_pods()).min_by_key(load) {
+            if let Some(host) =
+                hosts.iter().filter(|host| host.pool == WORKERS && host.takes_pods()).min_by_key(load)
+            {
                 self.api.patch(Kind::Pod, &pod, json!({"spec": {"nodeName": host.name.as_str()}}));
             }
         }
@@ -140,7 +157,11 @@ impl Foundation {
     pub fn roll_out(&mut self, broken: bool, now: Timestamp) {
         self.revision += 1;
         let image = format!("sidecar:{}{}", self.revision, if broken { "-missing" } else { "" });
-        self.api.edit(Kind::FoundationDbCluster, NAME, json!({"spec": {"sidecarContainer": {"imageConfigs": [{"baseImage": image}]}}}));
+        self.api.edit(
+            Kind::FoundationDbCluster,
+            NAME,
+            json!({"spec": {"sidecarContainer": {"imageConfigs": [{"baseImage": image}]}}}),
+        );
         self.wake(now);
     }
 
@@ -148,7 +169,12 @@ impl Foundation {
         self.site.broken.clear();
         self.wake(now);
         let is_unpullable = |pod: &&Value| pod["spec"]["containers"][1].text("image").contains("missing");
-        let stuck: Vec<_> = self.api.all(Kind::Pod).filter(is_unpullable).map(|pod| pod.text("metadata.name").to_owned()).collect();
+        let stuck: Vec<_> = self
+            .api
+            .all(Kind::Pod)
+            .filter(is_unpullable)
+            .map(|pod| pod.text("metadata.name").to_owned())
+            .collect();
         if self.revision > 1 {
             self.roll_out(false, now);
         }
@@ -157,7 +183,9 @@ impl Foundation {
 
     pub fn is_healthy(&self) -> bool {
         let wanted: usize = PROCESSES.iter().map(|(_, count)| count).sum();
-        self.database.servers().len() == wanted && self.api.all(Kind::Pod).count() == wanted && self.database.is_available()
+        self.database.servers().len() == wanted
+            && self.api.all(Kind::Pod).count() == wanted
+            && self.database.is_available()
     }
 }
 
