@@ -1,4 +1,4 @@
-//! The fleet of `salve demo`: three simulated clusters with scripted faults, on the other end of a real bus.
+//! The fleet of `salve demo`: four simulated clusters with scripted faults, on the other end of a real bus.
 
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -32,13 +32,13 @@ pub fn opening() -> Vec<Input> {
 }
 
 /// Each cluster, with its faults by the second at which they happen.
-fn script() -> [(Layout, Vec<(u64, Fault)>); 3] {
+fn script() -> [(Layout, Vec<(u64, Fault)>); 4] {
     let worker = |seat, illness, cure| Fault::Worker { seat, illness, cure };
-    let layout = |name: &str, workers, ladder, max_unhealthy_percent| Layout {
+    let layout = |name: &str, workers, max_unhealthy_percent| Layout {
         name: name.into(),
         workers,
-        terms: Terms { ladder, max_unhealthy_percent, in_flight: 1 },
-        health_check: ladder == Ladder::Replace,
+        terms: Terms { ladder: Ladder::Replace, max_unhealthy_percent, in_flight: 1 },
+        health_check: true,
         reuses_names: false,
         control_plane: true,
         budget: Some(3),
@@ -46,32 +46,26 @@ fn script() -> [(Layout, Vec<(u64, Fault)>); 3] {
         mongodb: None,
         foundationdb: false,
     };
-    let europe = vec![
-        (0, worker(7, Illness::PoweredOff, Cure::Replacement)),
+    let outage = |seat, seconds| Fault::ZoneOutage { seat, lasts: Span::seconds(seconds) };
+    let databases = vec![
+        (0, worker(8, Illness::PoweredOff, Cure::Replacement)),
         (10, Fault::WedgeMember(2)),
-        (300, Fault::BreakProcess(5)),
-        (200, worker(0, Illness::Deadlock, Cure::Reboot)),
+        (360, Fault::BreakProcess(5)),
+        (660, worker(0, Illness::Deadlock, Cure::Replacement)),
+        (690, worker(1, Illness::PoweredOff, Cure::Replacement)),
     ];
-    let america = vec![
-        (10, Fault::ZoneOutage { seat: 1, lasts: Span::seconds(150) }),
-        (280, Fault::BadImage(true)),
-        (280, worker(5, Illness::KubeletDown, Cure::Replacement)),
-    ];
-    let asia = vec![
+    let outages = vec![(10, outage(1, 150)), (640, outage(2, 600))];
+    let bad_image =
+        vec![(200, Fault::BadImage(true)), (200, worker(5, Illness::NodeDeleted, Cure::Replacement))];
+    let cautious = vec![
         (90, Fault::RollOutWeb(Some(Bug::MissingImage))),
-        (400, worker(4, Illness::KubeletDown, Cure::Reboot)),
+        (480, worker(5, Illness::NodeDeleted, Cure::Replacement)),
     ];
     [
-        (
-            Layout {
-                mongodb: Some((3, false)),
-                foundationdb: true,
-                ..layout("eu-1", 9, Ladder::Replace, 40)
-            },
-            europe,
-        ),
-        (layout("us-1", 12, Ladder::Replace, 20), america),
-        (layout(CAUTIOUS_CLUSTER, 6, Ladder::Full, 40), asia),
+        (Layout { mongodb: Some((3, false)), foundationdb: true, ..layout("eu-1", 9, 40) }, databases),
+        (layout("us-1", 12, 20), outages),
+        (layout("us-2", 6, 40), bad_image),
+        (layout(CAUTIOUS_CLUSTER, 6, 40), cautious),
     ]
 }
 

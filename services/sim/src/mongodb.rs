@@ -107,10 +107,7 @@ impl ReplicaSet {
         if self.primary.is_some_and(|primary| !self.is_current(primary) || !self.has_quorum()) {
             (self.primary, self.leaderless_since) = (None, now);
         }
-        if self.primary.is_none()
-            && self.has_quorum()
-            && now - self.leaderless_since >= ELECTION
-        {
+        if self.primary.is_none() && self.has_quorum() && now - self.leaderless_since >= ELECTION {
             self.primary = (0..self.servers.len()).find(|member| self.is_current(*member));
         }
     }

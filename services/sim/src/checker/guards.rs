@@ -179,7 +179,8 @@ impl<'a> Admission<'a> {
 
     fn cool_down(&self) -> Objection {
         let since = self.at - self.mirror.pools.get(&self.pool()?.0)?.short_circuited_until?;
-        (since < COOL_DOWN).then(|| format!("the short circuit reopened only {since} ago"))
+        (since < COOL_DOWN && self.short_circuit().is_none())
+            .then(|| format!("the short circuit reopened only {since} ago"))
     }
 
     /// Each of these repairs follows one that failed, and a few more may have been under way.

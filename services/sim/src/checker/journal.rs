@@ -54,11 +54,7 @@ impl Checker {
     }
 
     fn digest(&mut self) {
-        for (name, mirror) in &mut self.mirrors {
-            if mirror.digest() {
-                self.interrupted.insert(name.clone());
-            }
-        }
+        self.mirrors.values_mut().for_each(super::Mirror::digest);
         for (subject, repair) in &mut self.repairs.0 {
             let rules = repair.pool.as_ref().and_then(|pool| self.mirrors.get(&subject.cluster)?.rules(pool));
             repair.must_drain &= rules.is_some_and(|rules| rules.drains);

@@ -19,6 +19,8 @@ pub struct Mirror {
     listing: Option<Objects>,
     lost: BTreeSet<Kind>,
     has_changed: bool,
+    /// Someone has taken a cordon back.
+    pub was_uncordoned: bool,
     pub hosts: BTreeMap<Name, SeenHost>,
     pub pools: BTreeMap<Name, Pool>,
     /// When the token bucket will be full again.
@@ -29,7 +31,7 @@ pub struct SeenHost {
     pub uid: Uid,
     pub pool: Name,
     pub is_deleting: bool,
-    
+
     /// `None` without a Node.
     pub cordon: Option<Cordon>,
     pub is_ready: bool,
@@ -66,6 +68,11 @@ impl Mirror {
     }
 
     pub fn apply(&mut self, event: &Event) {
+        // A backlog may hold several changes to one Node, and each counts toward how long it has been bad.
+        if self.listing.is_none() && matches!(event, Event::Upsert(object) if object.meta.kind == Kind::Node)
+        {
+            self.digest();
+        }
         self.has_changed = true;
         match event {
             Event::Started => (self.is_fresh, self.listing, self.lost) = Default::default(),
@@ -111,10 +118,10 @@ impl Mirror {
         self.pools.get(pool)?.rules
     }
 
-    /// Works `hosts` and `pools` out again. Returns whether a cordon of Salve's has gone.
-    pub fn digest(&mut self) -> bool {
+    /// Works `hosts` and `pools` out again.
+    pub fn digest(&mut self) {
         if !std::mem::take(&mut self.has_changed) {
-            return false;
+            return;
         }
         let hosts: BTreeMap<_, _> = self
             .all(Kind::OpenShiftMachine)
@@ -123,18 +130,17 @@ impl Mirror {
         let policies = self.all(Kind::RemediationPolicy).chain(self.all(Kind::OpenShiftHealthCheck));
         let rules: BTreeMap<_, _> =
             policies.filter_map(|it| Some((it.meta.name.clone(), pool_rules(it)?))).collect();
-        let mut is_uncordoned = false;
+
         for (name, host) in &hosts {
             let (pool, before) = (self.pools.entry(host.pool.clone()).or_default(), self.hosts.get(name));
             if host.due.is_none() && before.is_none_or(|before| before.due.is_some()) {
                 pool.hopeless_repairs.0 = 0;
             }
-            is_uncordoned |=
+            self.was_uncordoned |=
                 host.cordon == Some(Cordon::None) && before.is_some_and(|it| it.cordon != host.cordon);
         }
         self.pools.iter_mut().for_each(|(name, pool)| pool.rules = rules.get(name).copied());
         self.hosts = hosts;
-        is_uncordoned
     }
 
     fn host(&self, Object { meta, body }: &Object) -> Option<SeenHost> {
@@ -158,7 +164,7 @@ impl Mirror {
             uid: meta.uid.clone(),
             pool: meta.label(POOL_LABEL)?.into(),
             is_deleting: meta.deleting.is_some(),
-            
+
             cordon: node.map(|node| node.cordon),
             is_ready: node.is_some_and(|node| node.conditions[0].status == Status::True),
             due: due.map(|due| (earlier.map_or(due, |(earliest, _)| earliest.min(due)), due)),

@@ -8,7 +8,7 @@ mod repairs;
 mod rest;
 mod wire_tap;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::fmt;
 
 use salve_proto::wire::{Command, EventBatch, Mode, Order, Rate, Reach, Request, Ruling, Subject};
@@ -87,8 +87,6 @@ pub struct Checker {
     /// The last entry's number and time.
     head: (u64, Timestamp),
     last_decided: Timestamp,
-    /// The clusters in which someone took back a cordon of Salve's.
-    interrupted: BTreeSet<Name>,
 }
 
 impl Checker {
@@ -109,7 +107,6 @@ impl Checker {
             leader: (0, 0),
             head: (0, Timestamp::default()),
             last_decided: start,
-            interrupted: BTreeSet::new(),
         }
     }
 

@@ -100,9 +100,10 @@ impl Checker {
         let healthy =
             cluster.hosts.iter().filter(|other| other.pool == pool.name && other.is_healthy()).count();
         let total = mirror.members(&pool.name).count().min(pool.size);
-        let is_fleet_wide = ruling.cause.as_ref().is_some_and(|cause| cause.cluster == FLEET);
+        let is_fleet_wide =
+            self.rulings.keys().any(|subject| subject.cluster == FLEET && subject.name == ruling.finding);
         match guard {
-            Guard::Paused => self.interrupted.contains(name),
+            Guard::Paused => mirror.was_uncordoned,
             Guard::ShortCircuit => {
                 is_fleet_wide || (pool.size - healthy) * 100 > total * rules.max_unhealthy_percent as usize
             }

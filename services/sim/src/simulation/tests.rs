@@ -1,1 +1,103 @@
+use std::thread;
 
+use super::*;
+
+const SEEDS: u64 = 1000;
+/// A planner that never acts is safe, so the seeds must get to all of these.
+const MUST_REACH: &[&str] = &[
+    "effect cordon",
+    "effect drain",
+    "effect reboot-machine",
+    "effect replace-machine",
+    "effect uncordon",
+    "effect restart-pod",
+    "effect replace-group",
+    "effect protect-volume",
+    "escalate bad-rollout",
+    "escalate fleet-fault",
+    "escalate majority-lost",
+    "repair failed",
+    "result refused",
+    "result unfinished",
+    "observed done",
+    "dry run",
+    "stale list",
+    "deposed planner fenced",
+    "planner crashed before a write",
+    "planner crashed after a write",
+    "executor crashed between an effect and its result",
+    "replay from a snapshot",
+    "compared with an undisturbed run",
+];
+
+#[test]
+fn a_thousand_seeds_keep_every_invariant() {
+    let threads = thread::available_parallelism().map_or(1, |cores| cores.get() as u64);
+    let share = |part: u64| SEEDS * part / threads..SEEDS * (part + 1) / threads;
+    let sweeps: Vec<Sweep> = thread::scope(|scope| {
+        let parts: Vec<_> = (0..threads).map(|part| scope.spawn(move || sweep(share(part), None))).collect();
+        parts.into_iter().map(|part| part.join().unwrap()).collect()
+    });
+    let failures: Vec<_> = sweeps.iter().flat_map(|sweep| &sweep.failures).map(Failure::to_string).collect();
+    assert!(failures.is_empty(), "{}", failures.join("\n"));
+    let holds = Guard::ALL.iter().map(|guard| format!("hold {guard}"));
+    for path in MUST_REACH.iter().map(ToString::to_string).chain(holds) {
+        assert!(sweeps.iter().any(|sweep| sweep.paths.contains_key(&path)), "no seed reached: {path}");
+    }
+}
+
+#[test]
+fn without_any_one_guard_some_seed_fails_for_lack_of_it() {
+    for &guard in Guard::ALL {
+        let fails = |seed| {
+            let violation = Scenario::of(seed).judge(Some(guard), false).violation;
+            violation.is_some_and(|violation| violation.invariant == Invariant::Guard(guard))
+        };
+        assert!((0..SEEDS).any(fails), "nothing noticed that {guard} was off");
+    }
+}
+
+#[test]
+fn a_crash_before_or_after_any_one_write_changes_no_outcome() {
+    let seeds =
+        (0..).map(Scenario::of).filter(|scenario| scenario.has_one_outcome && scenario.clusters.len() == 1);
+    for scenario in seeds.take(2).map(|scenario| scenario.undisturbed()) {
+        let chances = Run::play(&scenario, None, false).weather.chances_to_crash;
+        assert!(chances > 20, "seed {} hardly writes", scenario.seed);
+        for chance in 1..=chances {
+            let noise = Noise { crash_at: Some(chance), ..Noise::default() };
+            let violation = Scenario { noise, ..scenario.clone() }.judge(None, false).violation;
+            assert!(
+                violation.is_none(),
+                "seed {}, crash {chance} of {chances}: {violation:?}",
+                scenario.seed
+            );
+        }
+    }
+}
+
+#[test]
+fn a_seed_writes_the_same_journal_every_time() {
+    let head = |seed| salve_planner::Recorded::head(&Run::play(&Scenario::of(seed), None, false).hub.log);
+    for seed in 0..8 {
+        assert_eq!(head(seed), head(seed));
+    }
+}
+
+#[test]
+fn a_planner_that_never_acts_fails() {
+    let mut scenario =
+        (0..).map(Scenario::of).find(|scenario| scenario.has_one_outcome).unwrap().undisturbed();
+    scenario.mode = salve_proto::wire::Mode::Observe;
+    assert_eq!(scenario.judge(None, false).violation.unwrap().invariant, Invariant::Liveness);
+}
+
+#[test]
+fn reducing_keeps_the_failure_and_drops_the_rest() {
+    let sabotaged = Some(Guard::ShortCircuit);
+    let broken = |scenario: &Scenario| Some(scenario.judge(sabotaged, false).violation?.invariant);
+    let scenario = (0..).map(Scenario::of).find(|it| it.script.len() > 8 && broken(it).is_some()).unwrap();
+    let reduced = scenario.clone().reduced(sabotaged);
+    assert_eq!(broken(&reduced), broken(&scenario));
+    assert!(reduced.script.len() < scenario.script.len());
+}

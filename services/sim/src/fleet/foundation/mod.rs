@@ -4,7 +4,7 @@ mod api;
 
 use salve_adapters::Watched;
 use salve_adapters::json::Json;
-use salve_proto::{Span, Timestamp};
+use salve_proto::Timestamp;
 use serde_json::{Value, json};
 
 pub use self::api::Api;
@@ -16,8 +16,8 @@ use crate::fdb::{Database, Kind, Objects, Operator, Site};
 pub const NAME: &str = "ledger";
 const NAMESPACE: &str = "fdb";
 const PROCESSES: [(&str, usize); 3] = [("storage", 4), ("log", 3), ("stateless", 1)];
-/// The model works on JSON and is slow, so it sleeps once nothing has changed for this long.
-const AWAKE_FOR: Span = Span::seconds(40);
+/// The model works on JSON and is slow, so it sleeps after this many steps that change nothing.
+const QUIET_STEPS_MAX: u32 = 5;
 const ROUNDS_MAX: usize = 4;
 
 pub struct Foundation {
@@ -27,7 +27,7 @@ pub struct Foundation {
     operator: Operator,
     /// For each worker: its Machine, whether it runs containers, and whether its Node is Ready.
     hosts: Vec<(salve_proto::Uid, bool, bool)>,
-    awake_until: Timestamp,
+    quiet_steps: u32,
     stepped_at: Timestamp,
     revision: u32,
 }
@@ -61,14 +61,14 @@ impl Foundation {
             site,
             operator,
             hosts: Vec::new(),
-            awake_until: now,
+            quiet_steps: 0,
             stepped_at: now,
             revision: 1,
         }
     }
 
     pub fn wake(&mut self, now: Timestamp) {
-        (self.api.now, self.awake_until, self.stepped_at) = (now, now + AWAKE_FOR, Timestamp::default());
+        (self.api.now, self.quiet_steps, self.stepped_at) = (now, 0, Timestamp::default());
     }
 
     /// Returns whether a process stopped.
@@ -80,10 +80,12 @@ impl Foundation {
             self.hosts = workers().map(state).collect();
             self.follow_hosts(workers().collect());
         }
-        if self.awake_until < now || now - self.stepped_at < POLL_EVERY || self.hosts.is_empty() {
+        if self.quiet_steps >= QUIET_STEPS_MAX || now - self.stepped_at < POLL_EVERY || self.hosts.is_empty()
+        {
             return false;
         }
         (self.api.now, self.stepped_at) = (now, now);
+        self.quiet_steps += 1;
         let mut stopped = false;
         for _ in 0..ROUNDS_MAX {
             let deleting = |api: &Api| api.all(Kind::Pod).filter(|pod| is_stopping(pod)).count();
@@ -95,12 +97,12 @@ impl Foundation {
             if !self.api.publish(store) {
                 break;
             }
-            self.awake_until = now + AWAKE_FOR;
+            self.quiet_steps = 0;
         }
         self.database.advance(now.millis());
         let status = salve_adapters::fdb::status(&self.database.status_json(), now);
         if store.put(salve_adapters::fdb::reading(NAMESPACE, NAME, status)) {
-            self.awake_until = now + AWAKE_FOR;
+            self.quiet_steps = 0;
         }
         stopped
     }

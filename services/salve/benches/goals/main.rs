@@ -1,0 +1,40 @@
+//! Measures each performance goal; docs/benchmarks.md has the method. Arguments name the parts to run.
+
+mod api_server;
+mod fleet;
+mod ingest;
+mod journal;
+mod meter;
+mod report;
+mod scale;
+
+use std::process::ExitCode;
+
+const PARTS: [(&str, fn()); 4] = [
+    ("api-server", api_server::run),
+    ("ingest", ingest::run),
+    ("scale", scale::run),
+    ("journal", journal::run),
+];
+
+fn main() -> ExitCode {
+    // Cargo adds `--bench`.
+    let arguments: Vec<String> = std::env::args().skip(1).filter(|argument| argument != "--bench").collect();
+    if let [flag, job] = arguments.as_slice()
+        && flag == meter::JOB_FLAG
+    {
+        meter::do_job(job);
+        return ExitCode::SUCCESS;
+    }
+    if let Some(unknown) = arguments.iter().find(|argument| PARTS.iter().all(|(name, _)| name != argument)) {
+        eprintln!("{unknown} is not one of {}", PARTS.map(|(name, _)| name).join(", "));
+        return ExitCode::from(2);
+    }
+    for (name, run) in
+        PARTS.into_iter().filter(|(name, _)| arguments.is_empty() || arguments.iter().any(|it| it == name))
+    {
+        println!("\n{name}");
+        run();
+    }
+    ExitCode::SUCCESS
+}
