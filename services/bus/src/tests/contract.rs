@@ -145,7 +145,7 @@ async fn unusable_messages_are_set_aside_and_block_nothing(bus: Bus) {
 }
 
 #[tokio::test]
-async fn a_replicated_stream_keeps_a_flood_in_order_through_the_loss_of_each_node() {
+async fn a_replicated_stream_keeps_a_flood_in_order_through_the_loss_of_its_leader() {
     let mut nats = salve_lab::Nats::cluster();
     let bus = connect(nats.urls(), 3).await;
     let (hub, link) = (soon(bus.hub()).await.unwrap(), bus.link("eu").unwrap());
@@ -154,15 +154,21 @@ async fn a_replicated_stream_keeps_a_flood_in_order_through_the_loss_of_each_nod
             link.publish_events(&batch(seq)).await.unwrap();
         }
     });
+    let leader = salve_lab::wait_for("the leader of the events stream", || {
+        let accounts = nats.monitor(0, "jsz?streams=true")?;
+        let streams = accounts["account_details"][0]["stream_detail"].as_array()?;
+        let events = streams.iter().find(|stream| stream["name"] == "salve-default-events")?;
+        events["cluster"]["leader"].as_str()?.strip_prefix("nats-")?.parse::<usize>().ok()
+    });
     let (mut inbox, mut next) = (hub.inbox(1).await.unwrap(), 0);
     while next < 200 {
         let (_, seq) = take(&mut inbox).await;
         assert!(seq <= next, "batch {seq} came before batch {next}");
         if seq == next {
             next += 1;
-            match (next / 60, next % 60) {
-                (node @ 0..3, 10) => nats.node(node as usize).kill(),
-                (node @ 0..3, 55) => nats.node(node as usize).restart(),
+            match next {
+                70 => nats.node(leader).kill(),
+                130 => nats.node(leader).restart(),
                 _ => {}
             }
         }

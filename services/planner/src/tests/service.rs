@@ -119,7 +119,12 @@ impl Agent {
     pub async fn churn(&mut self, history: &History) {
         let (base, head) = (history.reader.base(), history.head().seq);
         let mut sent = 0;
-        while history.reader.bytes_from(&base) <= RETAINED_BYTES && history.reader.base() == base {
+        let reader = &history.reader;
+        let can_trim = || {
+            reader.bytes_from(&base) > RETAINED_BYTES
+                && reader.snapshots().last().is_some_and(|last| *last != base)
+        };
+        while !can_trim() && reader.base() == base {
             let now = Timestamp::now();
             self.send((0..400).map(|step| node("n9", true, now + Span::from_millis(step))).collect()).await;
             sent += 400;
