@@ -8,7 +8,7 @@ use salve_proto::wire::{Key, Object};
 use crate::api::group_version;
 use crate::input::Document;
 use crate::json::Json;
-use crate::{Problem, Watched, strict};
+use crate::{Problem, Severity, Watched, strict};
 
 #[derive(Debug, Default)]
 pub struct Checked {
@@ -22,14 +22,7 @@ pub fn check(documents: &[Document]) -> Checked {
     for document in documents {
         let problems = match recognise(document) {
             Ok(Some(watched)) if watched.is_policy || watched.check.is_some() => {
-                let read = project(watched, document).and_then(|object| match watched.is_policy {
-                    true => policies.add(document, object),
-                    false => Ok(()),
-                });
-                read.map_or_else(
-                    |problem| vec![problem],
-                    |()| watched.check.map_or(vec![], |more| more(document)),
-                )
+                examine(watched, document, &mut policies).unwrap_or_else(|problem| vec![problem])
             }
             Ok(_) => continue,
             Err(problem) => vec![problem],
@@ -38,6 +31,18 @@ pub fn check(documents: &[Document]) -> Checked {
         report.problems.extend(problems);
     }
     report
+}
+
+fn examine(watched: &Watched, document: &Document, policies: &mut Policies) -> Result<Vec<Problem>, Problem> {
+    let object = project(watched, document)?;
+    let mut problems = watched.check.map_or(Vec::new(), |more| more(document));
+    // A repository may hold one variant for each cluster, which no one Salve is given together.
+    if watched.is_policy
+        && let Err(clash) = policies.add(document, object)
+    {
+        problems.push(Problem { severity: Severity::Warning, ..clash });
+    }
+    Ok(problems)
 }
 
 /// `None` for a kind that Salve does not know. What can only be a mistyped policy is an error.

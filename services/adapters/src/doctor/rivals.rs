@@ -15,6 +15,8 @@ const STOCK: [(&str, Kind); 4] = [
 ];
 /// These drain or reboot nodes with no policy object at all.
 const INDEPENDENT: [&str; 2] = ["kured", "draino"];
+/// The FoundationDB operator's own repairs, which are on by default.
+const OPERATOR_REPAIRS: [&str; 2] = ["replacements.enabled", "killProcesses"];
 
 /// While Salve only observes, a rival is expected; once it writes, the rival repairs past every guard.
 pub(super) async fn notes(api: &Api, survey: &Survey, enforce: bool) -> Vec<Note> {
@@ -47,6 +49,18 @@ pub(super) async fn notes(api: &Api, survey: &Survey, enforce: bool) -> Vec<Note
             controller.meta.key(),
             "disrupts nodes without asking Salve's guards",
         ));
+    }
+    for database in survey.of_kind(Kind::FoundationDBCluster).map(|database| &database.meta) {
+        let Ok(Some(live)) = api.get(&crate::fdb::CLUSTER, &database.namespace, &database.name).await else {
+            continue;
+        };
+        for option in OPERATOR_REPAIRS
+            .into_iter()
+            .filter(|option| live.at("spec.automationOptions").at(option) != false)
+        {
+            let message = format!("its operator also repairs it, until automationOptions.{option} is false");
+            notes.push(Note::warning("other-controller", database.key(), message));
+        }
     }
     if notes.is_empty() {
         notes.push(Note::ok("other-controller", api.context(), "no other known remediator was found"));

@@ -200,6 +200,8 @@ fn two_policies_of_one_name_must_agree() {
         |second: &str| policies(&[documents(OPENSHIFT, READY), documents(OPENSHIFT, second)].concat());
     assert_eq!(twice(READY).unwrap().len(), 1);
     assert!(twice(&format!("{READY}\nmaxUnhealthy: 1")).unwrap_err().message.contains("same kind and name"));
+    let variants = [documents(OPENSHIFT, READY), documents(OPENSHIFT, &READY.replace("300s", "1m"))].concat();
+    assert_eq!(check(&variants).problems[0].severity, Severity::Warning);
 }
 
 #[test]

@@ -44,6 +44,11 @@ fn a_covered_cluster_gets_no_complaint_and_each_gap_gets_its_own() {
         cluster.create(&check);
     }
     cluster.add_node("stray", &[]);
+    let operated = Kind::new("apps.foundationdb.org/v1beta2", "FoundationDBCluster");
+    cluster.install_kind(operated, Scope::Namespaced);
+    let mut database = named(operated, "db/ledger");
+    database["spec"] = json!({"automationOptions": {"killProcesses": false}});
+    cluster.create(&database);
     cluster.patch_status(MHC, "machines/idle", &json!({"currentHealthy": 0}));
     let gaps = notes(&cluster.kubeconfig(), true);
     assert_has(&gaps, Level::Warning, "machines/workers", "maxUnhealthy 40% of 2 rounds to 0");
@@ -52,6 +57,9 @@ fn a_covered_cluster_gets_no_complaint_and_each_gap_gets_its_own() {
     assert_has(&gaps, Level::Warning, "machines/idle", "its status was written by");
     assert_has(&gaps, Level::Error, "machines/bad", "`maxUnhealthy`");
     assert_has(&gaps, Level::Warning, "nodes", "1 of 3 are under no policy, such as stray");
+    assert_has(&gaps, Level::Warning, "db/ledger", "is under no DatabasePolicy");
+    assert_has(&gaps, Level::Warning, "db/ledger", "replacements.enabled is false");
+    assert!(gaps.iter().all(|note| !note.message.contains("killProcesses")));
 
     let (mut stock, labels) =
         (named(DEPLOYMENT, "machines/machine-api-controllers"), json!({"app": "stock"}));
