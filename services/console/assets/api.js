@@ -2,7 +2,7 @@
 
 const TIMEOUT_MS = 30_000;
 
-export class Refusal extends Error {
+class Refusal extends Error {
   constructor(status, message) {
     super(message);
     this.status = status;
@@ -19,15 +19,24 @@ async function call(route, options) {
   const headers = { "content-type": "application/json" };
   if (token.get()) headers.authorization = `Bearer ${token.get()}`;
   const response = await fetch(`api/v1/${route}`, { ...options, headers, signal: AbortSignal.timeout(TIMEOUT_MS) });
-  if (response.ok) return response.json();
+  if (response.ok) return response;
   const refusal = await response.json().catch(() => ({}));
   throw new Refusal(response.status, refusal.error ?? `the planner answered ${response.status}`);
 }
 
-export function get(route, query = {}) {
+function read(route, query = {}) {
   return call(`${route}?${new URLSearchParams(Object.entries(query).filter(([, value]) => value))}`);
 }
 
-export function post(route, body) {
-  return call(route, { method: "POST", body: JSON.stringify(body) });
+export async function get(route, query) {
+  return (await read(route, query)).json();
+}
+
+export async function getLines(route, query) {
+  const lines = (await (await read(route, query)).text()).split("\n");
+  return lines.filter(Boolean).map((line) => JSON.parse(line));
+}
+
+export async function post(route, body) {
+  return (await call(route, { method: "POST", body: JSON.stringify(body) })).json();
 }

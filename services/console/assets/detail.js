@@ -40,7 +40,7 @@ function actions(session, { decision, commands }) {
   const isEscalated = decision.verdict === "escalate";
   const buttons = [
     decision.action && askButton(session, { route: "pause", body: { scope: body }, label: "Pause", title: `Pause ${name}`, lasts: true }),
-    (decision.guard === "futile" || isEscalated) &&
+    (decision.guard === "futile" || (isEscalated && decision.action)) &&
       askButton(session, { route: "reset", body, label: "Reset", title: `Forget the failed repairs of ${name}` }),
     isEscalated &&
       commands.some(isUnsettled) &&

@@ -50,14 +50,15 @@ function more({ total, items }, noun, selector = "p.row.soft") {
   return total > items.length && h(selector, `And ${count(total - items.length, `more ${noun}`)}.`);
 }
 
-function totals({ totals: all, clusters }) {
+function totals(status) {
+  const { totals: all, clusters } = status;
   const tile = (tone, figure, label, isNews = figure > 0) =>
     h(`div.total.${isNews ? tone : "plain"}`, h("strong", number(figure)), h("span.soft", label));
   return [
     tile("bad", clusters.total, `${clusters.total === 1 ? "cluster" : "clusters"}, ${number(all.staleClusters)} stale`, all.staleClusters > 0),
     tile("plain", all.nodes, `nodes, ${number(all.nodesNotReady)} not ready`),
-    tile("plain", all.databases, `databases, ${count(all.pods, "pod")}`),
-    tile("active", all.acting, "under repair"),
+    tile("plain", all.databases, `${all.databases === 1 ? "database" : "databases"}, ${count(all.pods, "pod")}`),
+    tile("active", all.acting, status.mode === "observe" ? "would be repaired" : "acted on"),
     tile("waiting", all.held, "held by a guard"),
     tile("ask", all.awaitingApproval, "awaiting approval"),
     tile("bad", all.escalated, "in need of a person"),

@@ -1,7 +1,7 @@
-// The lists of open incidents and of steps that await approval.
+// The lists: open incidents, steps that await approval, and the latest decisions.
 
 import { askButton } from "./ask.js";
-import { age, byId, fill, h, number, pill, qualified, toneOf, verdictOf } from "./dom.js";
+import { age, byId, clock, fill, h, number, pill, qualified, toneOf, verdictOf } from "./dom.js";
 
 export const PAGE = 25;
 
@@ -29,6 +29,20 @@ export function showIncidents({ status, view, choose }, { total, items }) {
   );
   const nothing = view.search ? "No open incident fits." : "No incident is open in what Salve can see.";
   fill(byId("incidents"), rows, total === 0 && h("p.row.soft", nothing), (total > PAGE || offset > 0) && pager);
+}
+
+export function showLatest({ choose }, decisions) {
+  const rows = decisions.toReversed().map((decision) =>
+    h(
+      "button.row.line.decision",
+      { value: decision.id, title: decision.message, onclick: () => choose({ incident: decision.incident }) },
+      h("span.clip", decision.target.name),
+      h("span.soft.clip", decision.cluster),
+      h("span.end", pill(toneOf(decision), verdictOf(decision))),
+      clock(decision.time),
+    ),
+  );
+  fill(byId("latest"), rows, rows.length === 0 && h("p.row.soft", "None lately."));
 }
 
 export function showApprovals({ session }, { total, items }) {

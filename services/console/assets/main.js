@@ -1,16 +1,18 @@
 // Keeps the page current. The planner pages and sorts, so the work here does not grow with the fleet.
 
-import { get, token } from "./api.js";
+import { get, getLines, token } from "./api.js";
 import { signIn } from "./ask.js";
 import { showDetail } from "./detail.js";
 import { byId } from "./dom.js";
 import { showFleet, showSession } from "./fleet.js";
-import { PAGE, showApprovals, showIncidents } from "./incidents.js";
+import { PAGE, showApprovals, showIncidents, showLatest } from "./incidents.js";
 
 const POLL_MS = 1500;
 /** Ages and expiries move on while the journal stands still. */
 const REDRAW_MS = 20_000;
-const SHOWN = { clusters: 12, approvals: 5 };
+const SHOWN = { clusters: 12, approvals: 5, decisions: 8 };
+/** How far back to look for one cluster's latest decisions, which may be none. */
+const RECORDS_SEARCHED = 20_000;
 
 /** What the person has chosen. It lives in the address, so a view can be linked to. */
 const view = () => Object.fromEntries(new URLSearchParams(location.hash.slice(1)));
@@ -44,10 +46,11 @@ async function draw(isLatest) {
   const key = JSON.stringify([session, location.hash]);
   if (key === drawn.key && Date.now() - drawn.at < REDRAW_MS) return;
   const { cluster, search, offset, incident } = view();
-  const [status, incidents, approvals] = await Promise.all([
+  const [status, incidents, approvals, decisions] = await Promise.all([
     get("status", { cluster, limit: SHOWN.clusters }),
     get("incidents", { cluster, search, offset, limit: PAGE }),
     get("incidents", { cluster, guard: "approval", limit: SHOWN.approvals }),
+    getLines("decisions", { cluster, last: SHOWN.decisions, after: cluster && Math.max(session.seq - RECORDS_SEARCHED, 0) }),
   ]);
   const chosen = incident ?? incidents.items[0]?.decision.incident;
   const [explanation] = chosen ? await get("explain", { target: chosen }).catch(noneIfUnknown) : [];
@@ -57,6 +60,7 @@ async function draw(isLatest) {
   showFleet(page);
   showApprovals(page, approvals);
   showIncidents(page, incidents);
+  showLatest(page, decisions);
   showDetail(page, explanation);
   drawn = { key, at: Date.now() };
 }

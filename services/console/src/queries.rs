@@ -1,5 +1,7 @@
 //! Questions to a journal. They block, and give the same answers over HTTP and from a folder.
 
+use std::collections::VecDeque;
+
 use salve_engine::Engine;
 use salve_planner::{Error, Explanation, History};
 use salve_proto::wire::qualified;
@@ -8,6 +10,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::Refusal;
+
+const FIRST_STRETCH: u64 = 32;
 
 #[derive(Clone, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -20,12 +24,49 @@ pub struct DecisionQuery {
     pub since: Option<Timestamp>,
     /// A journal position.
     pub after: Option<u64>,
+    /// Only this many, the latest.
+    pub last: Option<usize>,
 }
 
 impl DecisionQuery {
-    pub fn run(&self, history: &History) -> impl Iterator<Item = Result<Decision, Error>> {
-        let decisions = history.decisions(self.after.unwrap_or(0));
-        decisions.filter(|found| found.as_ref().map_or(true, |decision| self.matches(decision)))
+    pub fn run<'a>(&'a self, history: &History) -> Box<dyn Iterator<Item = Result<Decision, Error>> + 'a> {
+        match self.last.map(|count| self.latest(history, count)) {
+            None => Box::new(self.between(history, self.after.unwrap_or(0), u64::MAX)),
+            Some(Ok(latest)) => Box::new(latest.into_iter().map(Ok)),
+            Some(Err(error)) => Box::new(std::iter::once(Err(error))),
+        }
+    }
+
+    fn between(
+        &self,
+        history: &History,
+        after: u64,
+        up_to: u64,
+    ) -> impl Iterator<Item = Result<Decision, Error>> + use<'_> {
+        let is = |found: &Result<Decision, Error>, test: &dyn Fn(&Decision) -> bool| {
+            found.as_ref().map_or(true, test)
+        };
+        let decisions =
+            history.decisions(after).take_while(move |found| is(found, &|decision| decision.seq <= up_to));
+        decisions.filter(move |found| is(found, &|decision| self.matches(decision)))
+    }
+
+    /// The journal reads forwards only, so this steps back from its head in stretches that double.
+    fn latest(&self, history: &History, count: usize) -> Result<VecDeque<Decision>, Error> {
+        let (floor, mut up_to, mut length) = (self.after.unwrap_or(0), history.head().seq, FIRST_STRETCH);
+        let mut latest = VecDeque::new();
+        while latest.len() < count && floor < up_to {
+            let (after, mut earlier) = (up_to.saturating_sub(length).max(floor), VecDeque::new());
+            for decision in self.between(history, after, up_to) {
+                earlier.push_back(decision?);
+                if earlier.len() + latest.len() > count {
+                    earlier.pop_front();
+                }
+            }
+            earlier.append(&mut latest);
+            (latest, up_to, length) = (earlier, after, length.saturating_mul(2));
+        }
+        Ok(latest)
     }
 
     pub fn matches(&self, decision: &Decision) -> bool {

@@ -8,7 +8,7 @@ pub use salve_engine::status::{
 };
 use salve_planner::History;
 use salve_proto::wire::{FLEET, Mode, Reach, Ruling};
-use salve_proto::{Guard, Timestamp, Verdict};
+use salve_proto::{Guard, Span, Timestamp, Verdict};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -16,6 +16,8 @@ use crate::Refusal;
 use crate::requests::Scope;
 
 pub const DEFAULT_LIMIT: usize = 50;
+/// A client's clock may be this far ahead.
+const CLOCK_SKEW: Span = Span::minutes(1);
 
 #[derive(Serialize, Deserialize, JsonSchema)]
 #[schemars(rename = "{T}Page")]
@@ -96,6 +98,9 @@ enum Urgency {
 
 impl StatusQuery {
     pub fn run(&self, history: &History) -> Result<Status, Refusal> {
+        if let Some(at) = self.at.filter(|at| *at > Timestamp::now() + CLOCK_SKEW) {
+            return Err(Refusal::bad_request(format!("{at} has not come yet")));
+        }
         let (engine, time) = history.engine_at(self.at)?;
         self.on(&engine, time)
     }

@@ -7,7 +7,8 @@ use salve_proto::Timestamp;
 
 use crate::failure::{Exit, Result};
 use crate::flags::{OutputFlag, values};
-use crate::output::{Format, Terminal, explanation, status};
+use crate::output::text::time;
+use crate::output::{Format, Terminal, explanation, remark, status};
 use crate::source::{Source, SourceFlags};
 
 #[derive(Args)]
@@ -44,7 +45,16 @@ impl Status {
     pub fn run(self, terminal: &mut Terminal) -> Result<Exit> {
         let query = StatusQuery { cluster: self.cluster, at: self.at, limit: Some(self.limit) };
         let found = match self.source.open()? {
-            Source::Journal(history) => query.run(&history)?,
+            Source::Journal(history) => {
+                let (found, last) = (query.run(&history)?, history.head().time);
+                if self.output.format == Format::Table && self.at.is_none_or(|at| at > last) {
+                    remark(format_args!(
+                        "The journal ends at {}. Only --server can tell whether its planner still runs.",
+                        time(last)
+                    ));
+                }
+                found
+            }
             Source::Server(client) => client.get("status", &query)?,
         };
         match self.output.format {

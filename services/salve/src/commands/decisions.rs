@@ -38,6 +38,9 @@ pub struct Decisions {
     /// Only after this journal position
     #[arg(long, value_name = "SEQ")]
     after: Option<u64>,
+    /// Only the latest N
+    #[arg(long, value_name = "N")]
+    last: Option<usize>,
     /// Keep printing new decisions, across restarts of the planner; needs --server
     #[arg(long, conflicts_with = "data_dir")]
     follow: bool,
@@ -47,8 +50,8 @@ pub struct Decisions {
 
 impl Decisions {
     pub fn run(self, terminal: &mut Terminal) -> Result<Exit> {
-        let Self { cluster, verdict, guard, target, since, after, .. } = self;
-        let query = DecisionQuery { cluster, verdict, guard, target, since, after };
+        let Self { cluster, verdict, guard, target, since, after, last, .. } = self;
+        let query = DecisionQuery { cluster, verdict, guard, target, since, after, last };
         if self.follow {
             let mut printer = DecisionPrinter::live(terminal, self.output.format);
             return follow(&self.source.server.client()?, &query, &mut printer);

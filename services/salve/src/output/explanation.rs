@@ -29,14 +29,14 @@ pub fn print(query: &str, explanations: &[Explanation], terminal: &mut Terminal)
         print_history(explanation, terminal);
         if let Some(advice) = advice(&explanation.decision) {
             terminal.heading("What to do");
-            terminal.line(format_args!("  {advice}"));
+            terminal.line(format_args!("   {advice}"));
         }
     }
 }
 
 fn print_summary(decision: &Decision, terminal: &mut Terminal) {
     terminal.heading(format_args!("{} in {}", decision.target, decision.cluster));
-    terminal.line(format_args!("  {}", decision.message));
+    terminal.line(format_args!("   {}", decision.message));
     let mut table = Table::default();
     let mut row = |name: &str, value: Cell| table.row([INDENT.into(), name.into(), value]);
     row("Verdict", verdict(decision));

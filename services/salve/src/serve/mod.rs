@@ -22,7 +22,7 @@ use probes::Listener;
 use process::{LogFlag, Services, serve};
 
 /// A misspelt name would forbid the action that it meant to allow.
-const ACTIONS: [&str; 16] = [
+const ACTIONS: [&str; 24] = [
     "replace-machine",
     "reboot-machine",
     "remediate-externally",
@@ -39,6 +39,14 @@ const ACTIONS: [&str; 16] = [
     "restore-pod",
     "protect-volume",
     "include",
+    "verify-drain",
+    "delist",
+    "withdraw",
+    "release-volume",
+    "stop-rollout",
+    "resume-rollout",
+    "block-removal",
+    "cancel-removal",
 ];
 
 #[derive(Args)]

@@ -1,1 +1,8 @@
-//! The HTTP API and the web console.
+//! The HTTP API, the web page in a real browser, and a real Alertmanager.
+
+mod alerts;
+mod api;
+mod browser;
+mod demo;
+mod large_fleet;
+mod page;

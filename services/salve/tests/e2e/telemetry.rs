@@ -4,13 +4,15 @@ mod receiver;
 mod subscriber;
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::io::Read;
+use std::net::TcpListener;
 
 use salve_lab::objects::items;
 use salve_lab::{Value, free_port, http, json, scratch, wait_for, wait_until};
 
 pub use receiver::Receiver;
 
-use crate::cli::{five_workers, wait_for_act};
+use crate::cli::{assert_shows, five_workers, wait_for_act};
 use crate::support::{Salve, Server, command, text};
 
 /// By span id: the service that sent it, and the span.
@@ -58,6 +60,28 @@ fn one_trace_runs_from_the_watcher_through_the_planner_to_the_executor() {
     let log: Vec<Value> = salve.log().lines().map(|line| line.parse().expect(line)).collect();
     assert!(log.iter().all(|line| line["timestamp"].is_string() && line["level"].is_string()));
     assert!(log.iter().any(|line| line.to_string().contains(id)), "{}", json!(log));
+}
+
+#[test]
+fn spans_go_out_as_protobuf_or_grpc_and_a_mute_collector_does_not_block_a_stop() {
+    let (cluster, _pool) = five_workers();
+    cluster.break_node("workers-0");
+    for (protocol, mark) in [("", "application/x-protobuf"), ("grpc", "PRI * HTTP/2.0")] {
+        let collector = TcpListener::bind("127.0.0.1:0").unwrap();
+        let mut salve = Salve::on(&cluster)
+            .admin()
+            .env("OTEL_EXPORTER_OTLP_ENDPOINT", &format!("http://{}", collector.local_addr().unwrap()))
+            .env("OTEL_EXPORTER_OTLP_PROTOCOL", protocol)
+            // Everything then goes out in one request, at the stop.
+            .env("OTEL_BSP_SCHEDULE_DELAY", "600000")
+            .start();
+        let act = wait_for_act(&salve, "workers-0");
+        salve.stop();
+        collector.set_nonblocking(true).unwrap();
+        let mut sent = Vec::new();
+        collector.accept().expect("an export").0.read_to_end(&mut sent).unwrap();
+        assert_shows(&String::from_utf8_lossy(&sent), &[mark, act["id"].as_str().unwrap()]);
+    }
 }
 
 #[test]

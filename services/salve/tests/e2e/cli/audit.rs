@@ -47,6 +47,9 @@ fn explain_and_status_say_why_and_why_not() {
     service.stop_and_replay();
     assert_eq!(service.read(&["explain", field(&act, "id"), "-o", "json"]).success().json_lines(), live);
     assert_eq!(unhealthy(service.read(&then).success().json_lines()), 1);
+    for unseen in ["2001-01-01T00:00:00Z", "2999-01-01T00:00:00Z"] {
+        assert_eq!(service.read(&["status", "--at", unseen]).code, 2, "{unseen}");
+    }
     assert_eq!(pool.deleted(), ["workers-0"]);
 }
 

@@ -1,0 +1,76 @@
+//! Alerts, through a real Alertmanager to its webhook receiver.
+
+use std::process::Command;
+
+use salve_lab::kinds::MACHINE;
+use salve_lab::{
+    Fate, Process, TempDir, Value, free_port, http, json, program, scratch, wait_until, write_file,
+};
+
+use crate::cli::{five_workers, wait_for_hold};
+use crate::support::{Salve, Service, text};
+use crate::telemetry::Receiver;
+
+fn alertmanager(port: u16, pager: &Receiver, folder: &TempDir) -> Process {
+    let route = json!({"receiver": "pager", "group_by": ["..."], "group_wait": "0s", "group_interval": "1s"});
+    let receiver = json!({"name": "pager", "webhook_configs": [{"url": pager.url}]});
+    let config =
+        write_file(folder, "config.yaml", json!({"route": route, "receivers": [receiver]}).to_string());
+    let mut command = Command::new(program("alertmanager"));
+    command.args([
+        "--config.file",
+        text(&config),
+        "--storage.path",
+        text(folder),
+        "--cluster.listen-address=",
+    ]);
+    command.arg(format!("--web.listen-address=127.0.0.1:{port}"));
+    let mut process = Process::spawn("alertmanager", command);
+    process.wait_until("readiness", || http::get(&format!("http://127.0.0.1:{port}/-/ready")).is_some());
+    process
+}
+
+fn pages(pager: &Receiver, target: &str, status: &str) -> Vec<Value> {
+    let alerts = pager.bodies().into_iter().flat_map(|body| body["alerts"].as_array().cloned().unwrap());
+    alerts.filter(|alert| alert["labels"]["name"] == target && alert["status"] == status).collect()
+}
+
+#[test]
+fn an_incident_pages_once_across_outages_and_restarts_and_resolves_when_it_closes() {
+    let ((cluster, pool), folder) = (five_workers(), scratch());
+    let (port, pager) = (free_port(), Receiver::start());
+    let address = format!("http://127.0.0.1:{port}");
+    let mut salve = Salve::on(&cluster).mode("approve").arg("--alertmanager").arg(&address).start();
+    cluster.break_node("workers-0");
+    let hold = wait_for_hold(&salve, "workers-0", "approval");
+    wait_until("a failed call", || salve.metric("salve_alert_failures_total") > Some(0.0));
+
+    salve.process(Service::Planner).kill();
+    let _alertmanager = alertmanager(port, &pager, &folder);
+    salve.process(Service::Planner).restart();
+    wait_until("the page", || !pages(&pager, "workers-0", "firing").is_empty());
+    let page = &pages(&pager, "workers-0", "firing")[0];
+    assert_eq!(page["labels"]["alertname"], "SalveApprovalPending");
+    assert_eq!(
+        page["annotations"]["explain"],
+        format!("salve explain {}", hold["incident"].as_str().unwrap())
+    );
+
+    // Nothing would replace a machine without an owner, so a person is needed.
+    salve.process(Service::Planner).kill();
+    cluster.patch(MACHINE, "machines/workers-1", &json!({"metadata": {"ownerReferences": null}}));
+    cluster.break_node("workers-1");
+    salve.process(Service::Planner).restart();
+    wait_until("the escalation", || !pages(&pager, "workers-1", "firing").is_empty());
+    assert_eq!(pages(&pager, "workers-1", "firing")[0]["labels"]["alertname"], "SalveEscalation");
+    assert!(pages(&pager, "workers-0", "resolved").is_empty());
+
+    salve.process(Service::Planner).kill();
+    pool.remove("workers-0");
+    pool.grow(Fate::Healthy);
+    salve.process(Service::Planner).restart();
+    wait_until("the resolution", || !pages(&pager, "workers-0", "resolved").is_empty());
+    assert_eq!(pages(&pager, "workers-0", "firing").len(), 1);
+    assert_eq!(pages(&pager, "workers-1", "firing").len(), 1);
+    salve.stop_and_replay();
+}

@@ -1,0 +1,73 @@
+//! `salve demo`, in the terminal and in the browser.
+
+use std::collections::BTreeSet;
+
+use salve_lab::{Value, json, repository, scratch, wait_for, wait_until, write_file};
+
+use super::browser::Browser;
+use crate::cli::assert_shows;
+use crate::support::{Server, command, salve, text};
+
+const BACKSPACE: &str = "\u{e003}";
+
+#[test]
+fn the_demo_prints_decisions_replays_them_and_serves_its_console() {
+    let (folder, mut demo) = (scratch(), command());
+    demo.args(["demo", "--keep-serving", "-o", "json", "--data-dir", text(&folder)]);
+    let mut demo = Server::start("demo", demo);
+    let said =
+        wait_for("the script to end", || Some(demo.process.stderr()).filter(|said| said.contains("Ctrl-C")));
+    assert_shows(&said, &["simulated", "no difference"]);
+    let printed: Vec<Value> = demo.process.stdout().lines().filter_map(|line| line.parse().ok()).collect();
+    assert_eq!(printed, demo.decisions()[..printed.len()]);
+    let all = |pointer| {
+        BTreeSet::from_iter(printed.iter().filter_map(|decision| decision.pointer(pointer)?.as_str()))
+    };
+    assert_eq!(all("/verdict"), ["act", "escalate", "hold", "resolve"].into());
+    assert!(
+        all("/target/kind").is_superset(&["Machine", "Pod", "ProcessGroup"].into()),
+        "{:?}",
+        all("/target/kind")
+    );
+
+    let browser = Browser::start();
+    browser.open(said.split_whitespace().last().unwrap());
+    browser.wait_for_text("#identity", "simulated fleet");
+    browser.wait_for_text("#clusters", "us-1");
+    browser.wait_for_text("#latest", "UTC");
+    browser.type_into("#search", "database");
+    wait_until("the filter", || {
+        browser.texts("#incidents .incident").iter().all(|row| row.contains("database"))
+    });
+    browser.click("#incidents .incident");
+    browser.type_into("#search", &BACKSPACE.repeat("database".len()));
+    browser.wait_for_text("#incidents", "bad-rollout");
+    browser.wait_for_text("#detail .guards .waiting", "database");
+    if std::env::var_os("SALVE_UPDATE").is_some() {
+        browser.save_screenshot(&repository().join("docs/console.png"));
+    }
+    browser.click("#approvals [data-route=approve]");
+    browser.type_into("#ask input", "trying it out\n");
+    wait_until("the approved step", || {
+        !demo.matching(json!({"verdict": "act", "actor": "visitor"})).is_empty()
+    });
+
+    demo.token = said.trim().rsplit('=').next().map(Into::into);
+    let stopped = &demo.matching(json!({"verdict": "escalate", "finding": "startup-timeout"}))[0];
+    demo.ask(&["reset", stopped["incident"].as_str().unwrap(), "--reason", "the image is mended"]).success();
+    demo.wait_for_decision(json!({"verdict": "act", "incident": stopped["incident"]}));
+    demo.stop();
+    let read = |more: &[&str]| {
+        salve(&[&["decisions", "-o", "json", "--data-dir", text(&folder)], more].concat()).json_lines()
+    };
+    let (holds, latest) = (read(&["--verdict", "hold"]), read(&["--verdict", "hold", "--last", "7"]));
+    assert_eq!(latest, holds[holds.len() - 7..]);
+    salve(&["replay", "--data-dir", text(&folder)]).success();
+}
+
+#[test]
+fn the_demo_stays_out_of_a_folder_in_use() {
+    let folder = scratch();
+    write_file(&folder, "head", "");
+    assert_eq!(salve(&["demo", "--listen", "127.0.0.1:0", "--data-dir", text(&folder)]).code, 2);
+}
