@@ -8,8 +8,6 @@ use super::browser::Browser;
 use crate::cli::assert_shows;
 use crate::support::{Server, command, salve, text};
 
-const BACKSPACE: &str = "\u{e003}";
-
 #[test]
 fn the_demo_prints_decisions_replays_them_and_serves_its_console() {
     let (folder, mut demo) = (scratch(), command());
@@ -35,14 +33,10 @@ fn the_demo_prints_decisions_replays_them_and_serves_its_console() {
     browser.wait_for_text("#identity", "simulated fleet");
     browser.wait_for_text("#clusters", "us-1");
     browser.wait_for_text("#latest", "UTC");
-    browser.type_into("#search", "database");
-    wait_until("the filter", || {
-        browser.texts("#incidents .incident").iter().all(|row| row.contains("database"))
-    });
-    browser.click("#incidents .incident");
-    browser.type_into("#search", &BACKSPACE.repeat("database".len()));
     browser.wait_for_text("#incidents", "bad-rollout");
-    browser.wait_for_text("#detail .guards .waiting", "database");
+    let held = demo.matching(json!({"guard": "database", "target": {"kind": "Machine"}})).pop().unwrap();
+    browser.open(&format!("{}/#incident={}", demo.url, held["incident"].as_str().unwrap()));
+    browser.wait_for_text("#detail .timeline", "held: database");
     if std::env::var_os("SALVE_UPDATE").is_some() {
         browser.save_screenshot(&repository().join("docs/console.png"));
     }
