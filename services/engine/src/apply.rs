@@ -11,7 +11,7 @@ use salve_proto::{Name, OutcomeKind, Timestamp, Verdict};
 use crate::Engine;
 use crate::fleet::invalid_subject;
 use crate::ledger::{GateState, Recorded, Repair, Setback, stuck_subject};
-use crate::world::{Change, FeedState, Seen};
+use crate::world::{Change, Cluster, FeedState, Seen};
 
 impl Engine {
     pub fn apply(&mut self, seq: u64, now: Timestamp, record: &Record) {
@@ -43,6 +43,9 @@ impl Engine {
                 sight.stale_since = if *fresh { None } else { sight.stale_since.or(Some(now)) };
                 sight.ever_fresh |= fresh;
                 sight.taken_over = false;
+                if *fresh {
+                    self.drop_unwatched_nodes(now, cluster);
+                }
                 self.wake_cluster(cluster);
             }
             Input::Result(result) => self.apply_result(now, result),
@@ -60,6 +63,9 @@ impl Engine {
         let same_policies = self.world.has_policies_of(config);
         if same_policies && self.world.mode == config.mode {
             return;
+        }
+        if config.mode < self.world.mode {
+            self.call_off(|_, _, _| true);
         }
         self.world.mode = config.mode;
         if !same_policies {
@@ -96,6 +102,20 @@ impl Engine {
             (Some(listing), Some(new)) => _ = listing.insert(key, new),
             (Some(listing), None) => _ = listing.remove(&key),
             (None, new) => self.observe(now, cluster, &key, new, false),
+        }
+    }
+
+    /// No list would ever remove the Nodes of a workload cluster that went while the watcher was down.
+    fn drop_unwatched_nodes(&mut self, now: Timestamp, cluster: &Name) {
+        let Cluster { objects, sight, .. } = &*self.world.cluster_mut(cluster, now);
+        let is_unwatched =
+            |scope: &&Name| !scope.is_empty() && !sight.feeds.contains_key(&Feed::within(Kind::Node, scope));
+        let nodes = objects
+            .namespaces(Kind::Node)
+            .filter(is_unwatched)
+            .flat_map(|scope| objects.within(Kind::Node, scope));
+        for key in nodes.map(|node| node.meta.key()).collect::<Vec<_>>() {
+            self.put(cluster, &key, None, Some(now), true);
         }
     }
 

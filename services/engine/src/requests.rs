@@ -1,11 +1,11 @@
 //! Checks a person's request, and applies it.
 
-use salve_proto::wire::{Ask, Ending, FLEET, Kind, Order, Reach, Request, Subject};
+use salve_proto::wire::{Ask, Command, Ending, FLEET, Kind, Order, Reach, Request, Subject};
 use salve_proto::{Guard, Name, Timestamp, Uid};
 
 use crate::Engine;
-use crate::ledger::Taken;
-use crate::people::{Answer, Pause, Signature, Wish};
+use crate::ledger::{Repair, Taken};
+use crate::people::{Answer, Pause, People, Signature, Wish};
 use crate::playbook::Next;
 use crate::view::View;
 
@@ -101,7 +101,9 @@ impl Engine {
         let target = match &request.ask {
             Ask::Pause { reach, until } => {
                 self.ledger.people.pauses.insert(reach.clone(), Pause { by, since: now, until: *until });
-                self.call_off_paused_commands(now);
+                self.call_off(|people, command, repair| {
+                    people.pause_on(&command.target, &command.cluster, repair.policy.as_ref(), now).is_some()
+                });
                 return self.wake_incidents();
             }
             Ask::Resume(reach) => {
@@ -166,13 +168,13 @@ impl Engine {
         self.forget_setback(target);
     }
 
-    fn call_off_paused_commands(&mut self, now: Timestamp) {
-        let paused = self.ledger.repairs.all().iter().filter_map(|(subject, repair)| {
-            let last = repair.last()?;
-            self.ledger.people.pause_on(subject, &last.command.cluster, repair.policy.as_ref(), now)?;
+    /// Cancels the commands without a result that `is_meant` picks.
+    pub(crate) fn call_off(&mut self, is_meant: impl Fn(&People, &Command, &Repair) -> bool) {
+        let meant = self.ledger.repairs.all().iter().filter_map(|(subject, repair)| {
+            let last = repair.last().filter(|last| is_meant(&self.ledger.people, &last.command, repair))?;
             Some((subject.clone(), cancel(last)?))
         });
-        for (subject, order) in paused.collect::<Vec<_>>() {
+        for (subject, order) in meant.collect::<Vec<_>>() {
             self.ledger.repairs.call_off(&subject);
             self.outbox.push(order);
         }

@@ -1,19 +1,11 @@
 //! The guards that pace repairs: `in-flight` and `rate`.
 
+use salve_proto::Guard;
 use salve_proto::wire::{FLEET, Numbers, Playbook, Rate, Slot, Subject, numbers};
-use salve_proto::{Guard, Name};
 
 use super::{Hearing, Passage};
 use crate::playbook::{Class, Hold};
 use crate::tally::count;
-
-fn cluster_bucket(cluster: &Name) -> Subject {
-    Subject::new(Playbook::Fleet, cluster, "Rate", "", cluster)
-}
-
-fn fleet_bucket() -> Subject {
-    Subject::new(Playbook::Fleet, &FLEET, "Rate", "", "fleet")
-}
 
 impl Hearing<'_> {
     pub(super) fn in_flight(&self) -> Passage {
@@ -55,17 +47,21 @@ impl Hearing<'_> {
     /// The buckets that the step takes a token from.
     pub(super) fn buckets(&self) -> Vec<(Subject, Rate)> {
         let (world, cluster) = (self.view.world, self.cluster());
+        // Dry runs have their own buckets, and so their own queues, in which no real step waits.
+        let prefix = if self.view.dry_run { "DryRun" } else { "" };
+        let bucket = |owner: &str, kind: &str, name: &str| {
+            Subject::new(Playbook::Fleet, owner, &format!("{prefix}{kind}"), "", name)
+        };
         match self.step.class {
             Class::Disruptive if self.admitted().is_some() => Vec::new(),
             Class::Disruptive => {
                 vec![
-                    (cluster_bucket(cluster), world.cluster_rate(cluster)),
-                    (fleet_bucket(), world.fleet_rate()),
+                    (bucket(cluster, "Rate", cluster), world.cluster_rate(cluster)),
+                    (bucket(&FLEET, "Rate", "fleet"), world.fleet_rate()),
                 ]
             }
             Class::Restorative | Class::Protective => {
-                let bucket = Subject::new(Playbook::Fleet, cluster, "RestorativeRate", "", cluster);
-                vec![(bucket, world.restorative_rate(cluster))]
+                vec![(bucket(cluster, "RestorativeRate", cluster), world.restorative_rate(cluster))]
             }
         }
     }

@@ -1,4 +1,4 @@
-//! Token buckets. Each is one time: when it will be full again.
+//! Token buckets. Each is two times: when it was last taken from, and when it will be full again.
 
 use std::collections::BTreeMap;
 
@@ -7,28 +7,30 @@ use salve_proto::{Span, Timestamp};
 use serde::{Deserialize, Serialize};
 
 #[derive(Default, Serialize, Deserialize)]
-pub struct Tokens(BTreeMap<Subject, Timestamp>);
+pub struct Tokens(BTreeMap<Subject, (Timestamp, Timestamp)>);
 
 impl Tokens {
     pub fn left(&self, bucket: &Subject, rate: Rate, now: Timestamp) -> u32 {
         if rate.every == Span::ZERO {
             return rate.burst.max(1);
         }
-        let missing = (self.full_at(bucket, now) - now).millis().div_ceil(rate.every.millis());
+        let missing = (self.full_at(bucket, rate, now) - now).millis().div_ceil(rate.every.millis());
         rate.burst.saturating_sub(missing.try_into().unwrap_or(u32::MAX))
     }
 
     /// When an empty bucket has a token again, if it ever does.
     pub fn next(&self, bucket: &Subject, rate: Rate, now: Timestamp) -> Option<Timestamp> {
-        Some(self.full_at(bucket, now) - rate.every * u64::from(rate.burst.checked_sub(1)?))
+        Some(self.full_at(bucket, rate, now) - rate.every * u64::from(rate.burst.checked_sub(1)?))
     }
 
     pub(crate) fn take(&mut self, bucket: &Subject, rate: Rate, now: Timestamp) {
-        self.0.insert(bucket.clone(), self.full_at(bucket, now) + rate.every);
+        self.0.insert(bucket.clone(), (now, self.full_at(bucket, rate, now) + rate.every));
     }
 
-    fn full_at(&self, bucket: &Subject, now: Timestamp) -> Timestamp {
-        self.0.get(bucket).map_or(now, |full| now.max(*full))
+    /// A bucket is never less than empty, so a faster rate applies at once.
+    fn full_at(&self, bucket: &Subject, rate: Rate, now: Timestamp) -> Timestamp {
+        let refill = rate.every * u64::from(rate.burst);
+        self.0.get(bucket).map_or(now, |&(taken, full)| now.max(full.min(taken + refill)))
     }
 }
 

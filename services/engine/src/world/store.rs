@@ -77,6 +77,10 @@ impl Store {
         members.into_iter().flatten().map(|entry| &entry.0)
     }
 
+    pub fn namespaces(&self, kind: Kind) -> impl Iterator<Item = &Name> {
+        self.0.get(&kind).into_iter().flat_map(BTreeMap::keys)
+    }
+
     /// In any namespace.
     pub fn named<'a>(&'a self, kind: Kind, name: &'a str) -> impl Iterator<Item = &'a Seen> {
         let namespaces = self.0.get(&kind).into_iter().flat_map(BTreeMap::values);

@@ -223,3 +223,14 @@ fn a_kind_of_request_that_cannot_be_read_holds_only_the_steps_that_need_it() {
     bench.put([down(9), fence]);
     assert_eq!(bench.said(), "replace-machine m1; hold n9 (stale-view)");
 }
+
+#[test]
+fn the_nodes_of_a_workload_cluster_that_is_no_longer_watched_are_dropped() {
+    let mut bench = capi_pool();
+    bench.restart();
+    assert_eq!(bench.engine.overview(START).clusters[0].nodes, 3);
+    bench.events([Event::Started]);
+    bench.list(Feed::of(Kind::CapiMachine), []);
+    bench.view(true);
+    assert_eq!(bench.engine.overview(START).clusters[0].nodes, 0);
+}

@@ -106,3 +106,39 @@ fn a_hold_names_the_circuit_that_is_still_closed() {
     bench.put([up(2)]);
     assert_eq!(bench.rulings()[0].cause.as_ref().unwrap().to_string(), "Fleet node-condition");
 }
+
+#[test]
+fn a_real_repair_does_not_queue_behind_dry_runs() {
+    let modes = vec![ModeRule { clusters: vec!["a".into()], playbooks: Vec::new(), mode: Mode::Observe }];
+    let limits = Limits {
+        fleet_rate: Some(Rate { burst: 1, every: Span::minutes(1) }),
+        in_flight: Some(Amount::Count(5)),
+        ..Limits::default()
+    };
+    let files =
+        vec![health_check(percent(100)), fleet_policy(|policy| *policy = FleetPolicy { modes, limits })];
+    let mut bench = fleet(&["b", "a"], files);
+    bench.put((1..=5).map(down));
+    bench.cluster = "b".into();
+    bench.put([down(1), down(2)]);
+    bench.pass(Span::minutes(1));
+    assert_eq!(bench.pending().len(), 2);
+}
+
+#[test]
+fn a_faster_rate_applies_at_once() {
+    let rate = |every| fleet_policy(|policy| policy.limits.cluster_rate = Some(Rate { burst: 1, every }));
+    let mut bench = pool(30, health_check(percent(40)));
+    bench.put([rate(Span::hours(1)), down(1), down(2)]);
+    bench.put([rate(seconds(10))]);
+    bench.pass(seconds(10));
+    assert_eq!(bench.said(), "replace-machine m1; hold m2 (rate); replace-machine m2");
+}
+
+#[test]
+fn going_back_to_observe_cancels_a_queued_command() {
+    let mut bench = pool(5, health_check(percent(40)));
+    bench.put([down(1)]);
+    bench.configure(Mode::Observe, Vec::new());
+    assert!(bench.pending()[0].expires < START);
+}
