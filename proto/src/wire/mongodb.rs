@@ -63,6 +63,8 @@ pub struct DeclaredSet {
     pub name: Name,
     pub pods: u32,
     pub config_server: bool,
+    /// Its operator reports that it has been initiated, or is ready.
+    pub initialized: bool,
 }
 
 /// Names of Secrets and of their keys, never their contents.

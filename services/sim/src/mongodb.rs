@@ -152,6 +152,7 @@ impl ReplicaSet {
                 name: SET.into(),
                 pods: self.servers.len() as u32,
                 config_server: false,
+                initialized: false,
             }],
             access: Access::default(),
             unmanaged: false,

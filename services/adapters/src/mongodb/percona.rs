@@ -73,12 +73,14 @@ fn access(object: &Value) -> Access {
 
 /// Each replica set, with the path of its part of the spec.
 fn set_specs(object: &Value) -> impl Iterator<Item = (String, DeclaredSet)> {
-    let declared = |spec: &Value, name: &str, config_server| {
+    let declared = move |spec: &Value, name: &str, config_server| {
         let size =
             |spec: &Value| spec.int("size").and_then(|size| u32::try_from(size).ok()).unwrap_or_default();
         let extras = ["arbiter", "nonvoting", "hidden"].iter().map(|part| spec.at(part));
         let pods = extras.filter(|part| part.flag("enabled")).map(size).fold(size(spec), u32::saturating_add);
-        DeclaredSet { name: name.into(), pods, config_server }
+        let status = &object.at("status.replsets")[name];
+        let initialized = status.flag("initialized") || object.text("status.state") == "ready";
+        DeclaredSet { name: name.into(), pods, config_server, initialized }
     };
     let shards = object.items("spec.replsets").iter().enumerate().map(move |(index, spec)| {
         let unnamed = format!("rs{index}");

@@ -66,7 +66,9 @@ fn reading_of(
     let heard: Vec<_> =
         pods.into_iter().map(|pod| Heard { pod, answer, host: None, report: report.clone() }).collect();
     let status = report.as_ref().map(|report| reading::placed(report, &heard)).map_err(Failure::to_string);
-    Reading { status, ..reading::assemble(database, set, &heard) }
+    // Any other error, such as a refused login, says nothing of whether the pods have joined.
+    let is_telling = matches!(report, Ok(_) | Err(Failure::NotInitiated));
+    Reading { status, ..reading::assemble(database, set, if is_telling { &heard } else { &[] }) }
 }
 
 /// The names that the operator gives, for files that hold the database without its pods.

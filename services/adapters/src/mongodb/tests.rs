@@ -167,6 +167,7 @@ fn a_policy_that_would_dial_every_pod_is_refused() {
 fn a_saved_reply_speaks_for_the_whole_set() {
     let uninitiated = saved("shop-rs0", &json!({"ok": 0, "code": 94})).unwrap();
     assert_eq!(uninitiated.probes.iter().filter(|probe| probe.answer == Answer::Unconfigured).count(), 3);
+    assert_eq!(saved("shop", &json!({"ok": 0, "code": 18})).unwrap().probes, []);
     let healthy = saved("shop", &status(1, &[(1, 9), (2, 9), (2, 9)])).unwrap().status.unwrap();
     assert_eq!(healthy.primary().unwrap().name(), "shop-rs0-0");
     assert!(saved("other", &json!({"ok": 1})).unwrap_err().contains("db/other"));

@@ -11,6 +11,7 @@ use crate::schedule::soonest;
 use crate::tally::count;
 use crate::view::View;
 
+const NEVER_JOINED: &str = "never-joined";
 /// An escalation stands through a silence this long, because the liveness probe restarts the members of a sick set.
 const RESTART_SILENCE: Span = Span::minutes(2);
 
@@ -53,7 +54,9 @@ pub(super) fn patience(set: &Set) -> Option<Timestamp> {
 
 fn without_status(set: &Set, stale: Hold) -> Assessment {
     if set.has_never_joined() {
-        never_joined(set)
+        never_joined(set, "")
+    } else if looks_never_joined(set) {
+        never_joined(set, &format!(" This is judged from its objects alone. {}", stale.message))
     } else if let Some(due) = soonest(set.view.now, [set.never_joined_from(), patience(set)]) {
         Assessment { recheck: Some(due), ..Next::Wait.into() }
     } else if set.has_reading() || set.pods().next().is_some() {
@@ -65,7 +68,15 @@ fn without_status(set: &Set, stale: Hold) -> Assessment {
     }
 }
 
-fn never_joined(set: &Set) -> Assessment {
+/// Every pod shows the liveness probe's loop. That is enough to page a person, and not for the guard.
+pub(super) fn looks_never_joined(set: &Set) -> bool {
+    let symptom = |pod| set.view.playbooks.pods.symptom(&set.id.cluster, pod, set.view.now);
+    let loops = |pod| symptom(pod).is_some_and(|symptom| symptom.name == "restart-loop");
+    let is_reported = escalated(set).is_some_and(|finding| finding == NEVER_JOINED);
+    set.may_never_have_joined() && (is_reported || set.pods().next().is_some() && set.pods().all(loops))
+}
+
+fn never_joined(set: &Set, caveat: &str) -> Assessment {
     let (title, members) = (set.id.title(), set.declared_pods().max(count(set.pods().count())));
     let unmanaged = if set.database.unmanaged {
         " is unmanaged, so the operator does not initiate it, and it"
@@ -79,8 +90,9 @@ fn never_joined(set: &Set) -> Assessment {
         }
         Origin::Policy => "",
     };
-    let message =
-        format!("{title}{unmanaged} has {members} members that have never joined a replica set.{probe}");
+    let message = format!(
+        "{title}{unmanaged} has {members} members that have never joined a replica set.{probe}{caveat}"
+    );
     let remedy = if set.database.unmanaged {
         "Give them the source set's key file or CA, and add them there (externalNodes, or rs.add); or remove \
          `unmanaged` if this should be a new database."
@@ -91,7 +103,7 @@ fn never_joined(set: &Set) -> Assessment {
         "Restarting will not help, and exposing the pods is not enough. They have no users yet: users arrive by \
          replication after joining. {remedy}"
     );
-    found(set.finding("never-joined", message), Next::escalate(advice, numbers([("members", members)])))
+    found(set.finding(NEVER_JOINED, message), Next::escalate(advice, numbers([("members", members)])))
 }
 
 fn majority_lost(set: &Set, status: &Status) -> Assessment {

@@ -5,7 +5,7 @@ use salve_proto::wire::{Effect, Ending, Feed, Futility, Kind, Place, Slot};
 use salve_proto::{Guard, OutcomeKind, Span, Timestamp, Verdict};
 
 use super::catalog::{SetId, set_of};
-use super::diagnosis::patience;
+use super::diagnosis::{looks_never_joined, patience};
 use super::set::Set;
 use crate::ledger::{Repair, Taken};
 use crate::playbook::{Assessment, Class, Hold, Next, Step};
@@ -105,7 +105,7 @@ fn spoken_for(set: &Set, pod: SeenPod) -> Option<&'static str> {
         member.zip(set.memory).is_some_and(|(member, memory)| memory.refused.contains(&member.host));
     if set.database.stopped {
         Some("Its database is shut down.")
-    } else if set.never_joined_from().is_some() {
+    } else if set.never_joined_from().is_some() || looks_never_joined(set) {
         Some("Its set has never joined, which no restart mends.")
     } else if set.status().is_ok_and(|status| status.has_lost_majority()) {
         Some("Its set has lost its majority, and is not touched.")
@@ -155,14 +155,17 @@ fn goes_first(set: &Set, pod: SeenPod) -> Option<Hold> {
                 || matches!(ruling.guard, Some(Guard::Paused | Guard::Futile | Guard::StaleView))
         });
         let is_due = due_symptom(other, pod).is_some() && spoken_for(other, pod).is_none();
-        set.view.ledger.repairs.get(&subject).is_some() || is_due && !has_had_its_turn && !is_catching_up
+        is_due && !has_had_its_turn && !is_catching_up
     };
     let own = rank(set, pod);
+    let precedes = |other: &Set, pod: SeenPod| {
+        let is_repaired = set.view.ledger.repairs.get(&other.id.member_subject(&pod.meta.name)).is_some();
+        is_repaired && other.id == set.id || rank(other, pod) < own && (is_repaired || is_in_line(other, pod))
+    };
     let mut related = set.siblings().filter(|other| other.id == set.id || other.is_config_server());
-    let first = related
-        .find_map(|other| other.pods().find(|pod| rank(&other, *pod) < own && is_in_line(&other, *pod)))?;
+    let first = related.find_map(|other| other.pods().find(|pod| precedes(&other, *pod)))?;
     let message = format!(
-        "{} is repaired first: members that are down, then config servers, and a primary last.",
+        "{} is repaired first. Members go one at a time: those that are down, then config servers, and a primary last.",
         first.meta.name
     );
     let is_free = set.status().is_ok() && set.pause().is_none();

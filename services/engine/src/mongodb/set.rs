@@ -109,8 +109,9 @@ impl<'a> Set<'a> {
 
     /// It was asked, and no pod answered at all.
     pub fn is_silent(&self) -> bool {
-        self.reading
-            .is_some_and(|(reading, _)| reading.probes.iter().all(|probe| probe.answer == Answer::Silent))
+        self.reading.is_some_and(|(reading, _)| {
+            !reading.probes.is_empty() && reading.probes.iter().all(|probe| probe.answer == Answer::Silent)
+        })
     }
 
     pub fn status(&self) -> Result<&'a Status, Box<Hold>> {
@@ -171,6 +172,17 @@ impl<'a> Set<'a> {
             None if self.database.unmanaged => Timestamp::default(),
             None => oldest + JOIN_TIMEOUT,
         })
+    }
+
+    /// It is unmanaged and unread, and nothing shows that it has ever joined.
+    pub fn may_never_have_joined(&self) -> bool {
+        let initialized = self.database.sets.iter().any(|set| set.name == self.id.set && set.initialized);
+        let has_joined =
+            |memory: &Memory| memory.was_readable || memory.configured.values().any(|joined| *joined);
+        self.database.unmanaged
+            && self.status().is_err()
+            && !initialized
+            && !self.memory.is_some_and(has_joined)
     }
 
     pub fn has_never_joined(&self) -> bool {

@@ -153,17 +153,22 @@ impl Pods {
             .iter()
             .filter(|(revision, _)| self.is_new_revision(workload, revision, view.world));
         let broken = new.find_map(|(_, pods)| {
-            let mut broken = Vec::new();
+            let (mut broken, mut has_healthy) = (Vec::new(), false);
             for (_, name) in pods {
                 let pod = SeenPod::get(view.world, &workload.cluster, &workload.namespace, name)?;
-                let disproves = pod.is_steady(view.now) && !is_reported(workload, pod, view);
-                if disproves || is_foundationdb(&workload.cluster, pod, view) {
+                let is_steady = pod.is_steady(view.now);
+                if is_steady && !is_reported(workload, pod, view)
+                    || is_foundationdb(&workload.cluster, pod, view)
+                {
                     return None;
                 }
+                has_healthy |= is_steady;
                 let symptom = self.symptom(&workload.cluster, pod, view.now);
                 broken
                     .extend(symptom.filter(|symptom| symptom.image.is_some()).map(|symptom| (pod, symptom)));
             }
+            // Beside a healthy pod of its revision, a crash is the pod's own, and a restart may help.
+            broken.retain(|(_, symptom)| !has_healthy || symptom.advice.is_some());
             (!broken.is_empty()).then_some(broken)
         })?;
         Some(BadRollout { workload: workload.clone(), broken })

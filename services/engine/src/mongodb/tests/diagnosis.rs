@@ -35,6 +35,30 @@ fn holds_made_before_the_first_reading_do_not_page_again() {
 }
 
 #[test]
+fn without_a_status_the_objects_alone_can_show_a_set_that_never_joined() {
+    let looping = |last| {
+        (1..=last).map(|index| pod(index, stopped_after(Span::seconds(179), 20, crate::testing::START)))
+    };
+    let unmanaged =
+        |initialized| database(|own| (own.unmanaged, own.sets[0].initialized) = (true, initialized));
+    let mut bench = cluster(looping(3).chain([unmanaged(false)]));
+    bench.pass(Span::hours(1));
+    let rulings = bench.rulings();
+    assert_eq!((rulings.len(), rulings[0].finding.as_str()), (1, "never-joined"));
+    assert!(rulings[0].message.contains("objects alone"));
+    bench.put([down(2)]);
+    assert_eq!(bench.said(), "hold m2 (stale-view)");
+
+    for mut bench in [
+        cluster(looping(2).chain([unmanaged(false)])),
+        cluster(looping(3).chain([unmanaged(true)])),
+        cluster(looping(3).chain([unmanaged(false), unreadable([Answer::Member; 3])])),
+    ] {
+        assert!(!bench.said().contains("escalate"));
+    }
+}
+
+#[test]
 fn the_operator_gets_time_to_initiate_a_new_set() {
     let mut young = pod(1, healthy);
     young.meta.created = crate::testing::START;

@@ -28,7 +28,7 @@ fn database(edit: impl FnOnce(&mut Database)) -> Object {
         id: id(),
         selector: Selector::equals([("instance", "db")]),
         set_label: Some("set".into()),
-        sets: vec![DeclaredSet { name: "rs0".into(), pods: 3, config_server: false }],
+        sets: vec![DeclaredSet { name: "rs0".into(), pods: 3, config_server: false, initialized: false }],
         access: Access::default(),
         unmanaged: false,
         paused: None,

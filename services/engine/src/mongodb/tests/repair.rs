@@ -16,7 +16,7 @@ fn rejoining(state: State, lag: Lag) -> Object {
 #[test]
 fn the_next_member_waits_for_state_and_lag_and_not_for_ready() {
     let mut bench = cluster([pod(2, crashing), pod(3, crashing), reading(&HEALTHY)]);
-    assert_eq!(bench.said(), "restart-pod db-rs0-2; hold db-rs0-3 (database)");
+    assert_eq!(bench.said(), "restart-pod db-rs0-2; hold db-rs0-3 (in-flight)");
     bench.answer(OutcomeKind::Done);
     // The reading still describes the old pod.
     bench.put([successor(2)]);
@@ -87,7 +87,7 @@ fn a_member_that_stays_down_in_a_ready_pod_is_restarted() {
 #[test]
 fn config_servers_go_before_shards() {
     let sharded = database(|database| {
-        database.sets.push(DeclaredSet { name: "z".into(), pods: 3, config_server: true })
+        database.sets.push(DeclaredSet { name: "z".into(), pods: 3, config_server: true, initialized: false })
     });
     let config = [
         pod_in("z", 1, healthy),
