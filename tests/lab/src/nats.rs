@@ -1,37 +1,25 @@
 //! Real NATS servers with JetStream.
 
 use std::process::Command;
+use std::time::Duration;
 
 use serde_json::Value;
 use tempfile::TempDir;
 
 use crate::objects::items;
-use crate::{Authority, Link, Process, free_port, http, program, scratch, wait_until, write_file};
+use crate::time::poll;
+use crate::{Authority, Process, free_port, http, program, scratch, wait_until, write_file};
 
 pub struct Nats {
     nodes: Vec<Node>,
     scheme: &'static str,
-    tls: Option<Tls>,
-}
-
-/// A leaf node without JetStream, attached to the hub through a link that can be cut.
-pub struct Leaf {
-    pub link: Link,
-    node: Node,
 }
 
 pub struct NatsBuilder {
     program: &'static str,
     nodes: usize,
-    tls: Option<Tls>,
-    leaves: bool,
+    scheme: &'static str,
     config: String,
-}
-
-/// Configuration blocks for the two ends of a connection.
-struct Tls {
-    serving: String,
-    trusting: String,
 }
 
 #[derive(Clone, Copy)]
@@ -39,7 +27,6 @@ struct Ports {
     client: u16,
     monitor: u16,
     route: u16,
-    leaf: u16,
 }
 
 struct Node {
@@ -48,12 +35,28 @@ struct Node {
     _folder: TempDir,
 }
 
-/// Without this on both ends, a leaf connection carries no JetStream calls.
-const JETSTREAM_ACROSS_LEAVES: &str = "default_js_domain: {\"$G\": \"\"}\n";
+/// Starts fresh clusters until one has every node in JetStream's meta group. When its nodes first start together
+/// on a busy machine, NATS 2.10.27 sometimes leaves one out, and then has no room for three replicas.
+pub fn start_whole_cluster<C>(
+    nodes: usize,
+    start: impl Fn() -> C,
+    jsz: impl Fn(&C, usize) -> Option<Value>,
+) -> C {
+    const ATTEMPTS: usize = 5;
+    const SETTLING: Duration = Duration::from_secs(10);
+    let leads_all = |jsz: &Value| {
+        let followers = items(&jsz["meta_cluster"]["replicas"]);
+        followers.len() == nodes - 1 && followers.iter().all(|follower| follower["current"] == true)
+    };
+    let is_whole = |cluster: &C| {
+        poll(SETTLING, || (0..nodes).filter_map(|node| jsz(cluster, node)).find(leads_all)).is_some()
+    };
+    (0..ATTEMPTS).map(|_| start()).find(is_whole).expect("NATS never formed a cluster of all its nodes")
+}
 
 impl Nats {
     pub fn builder() -> NatsBuilder {
-        NatsBuilder { program: "nats-server", nodes: 1, tls: None, leaves: false, config: String::new() }
+        NatsBuilder { program: "nats-server", nodes: 1, scheme: "nats", config: String::new() }
     }
 
     pub fn single() -> Self {
@@ -109,28 +112,6 @@ impl Nats {
             }
         }
     }
-
-    /// Attaches a leaf to the first node, as this user. Its own clients need no login.
-    pub fn leaf(&self, login: Option<(&str, &str)>) -> Leaf {
-        let link = Link::to(self.nodes[0].ports.leaf);
-        let login = login.map_or(String::new(), |(user, password)| format!("{user}:{password}@"));
-        let url = format!("nats://{login}127.0.0.1:{}", link.port());
-        let tls = self.tls.as_ref().map_or("", |tls| &tls.trusting);
-        let remote = format!("leafnodes {{ remotes: [{{\nurl: \"{url}\"\n{tls}}}] }}\n");
-        let config = remote + JETSTREAM_ACROSS_LEAVES;
-        let mut node = Node::start("nats-server", "nats-leaf", Ports::new(), scratch(), &config);
-        node.wait_healthy();
-        wait_until("the leaf to attach", || {
-            node.monitor("leafz").is_some_and(|z| !items(&z["leafs"]).is_empty())
-        });
-        Leaf { link, node }
-    }
-}
-
-impl Leaf {
-    pub fn url(&self) -> String {
-        format!("nats://127.0.0.1:{}", self.node.ports.client)
-    }
 }
 
 impl NatsBuilder {
@@ -138,18 +119,12 @@ impl NatsBuilder {
         Self { nodes, ..self }
     }
 
-    /// Requires TLS of clients and leaves.
+    /// Requires TLS of clients.
     pub fn tls(self, authority: &Authority) -> Self {
         let identity = authority.issue("nats");
         let serving =
             format!("tls {{ cert_file: {:?}, key_file: {:?} }}\n", identity.certificate, identity.key);
-        let trusting = format!("tls {{ ca_file: {:?} }}\n", authority.certificate());
-        Self { tls: Some(Tls { serving, trusting }), ..self }
-    }
-
-    /// Accepts leaf nodes.
-    pub fn leaves(self) -> Self {
-        Self { leaves: true, ..self }
+        Self { scheme: "tls", ..self }.config(&serving)
     }
 
     /// Adds to every node's configuration file.
@@ -158,6 +133,15 @@ impl NatsBuilder {
     }
 
     pub fn start(self) -> Nats {
+        match self.nodes {
+            1 => self.start_nodes(),
+            nodes => {
+                start_whole_cluster(nodes, || self.start_nodes(), |nats, node| nats.monitor(node, "jsz"))
+            }
+        }
+    }
+
+    fn start_nodes(&self) -> Nats {
         let ports: Vec<_> = (0..self.nodes).map(|_| Ports::new()).collect();
         let start = |(index, own): (usize, &Ports)| {
             let folder = scratch();
@@ -167,14 +151,13 @@ impl NatsBuilder {
         };
         let mut nodes: Vec<_> = ports.iter().enumerate().map(start).collect();
         nodes.iter_mut().for_each(Node::wait_healthy);
-        let mut nats = Nats { nodes, scheme: if self.tls.is_some() { "tls" } else { "nats" }, tls: self.tls };
+        let mut nats = Nats { nodes, scheme: self.scheme };
         nats.wait_ready();
         nats
     }
 
     fn node_config(&self, own: &Ports, all: &[Ports]) -> String {
-        let tls = self.tls.as_ref().map_or("", |tls| &tls.serving);
-        let mut config = format!("{tls}{}", self.config);
+        let mut config = self.config.clone();
         if all.len() > 1 {
             let routes: Vec<_> =
                 all.iter().map(|ports| format!("nats://127.0.0.1:{}", ports.route)).collect();
@@ -183,19 +166,13 @@ impl NatsBuilder {
                 own.route
             );
         }
-        if self.leaves {
-            // A leaf that learnt the other nodes' addresses would go round its link.
-            config +=
-                &format!("leafnodes {{\nlisten: \"127.0.0.1:{}\"\nno_advertise: true\n{tls}}}\n", own.leaf);
-            config += JETSTREAM_ACROSS_LEAVES;
-        }
         config
     }
 }
 
 impl Ports {
     fn new() -> Self {
-        Self { client: free_port(), monitor: free_port(), route: free_port(), leaf: free_port() }
+        Self { client: free_port(), monitor: free_port(), route: free_port() }
     }
 }
 

@@ -53,17 +53,3 @@ fn a_dropped_process_takes_its_children_along() {
     drop(shell);
     wait_until("the child to end", || !is_asleep());
 }
-
-#[test]
-fn cutting_a_leafs_link_detaches_it() {
-    let authority = Authority::new();
-    let nats = Nats::builder().nodes(3).tls(&authority).leaves().start();
-    let leaf = nats.leaf(None);
-    let attached =
-        || (0..3).filter_map(|node| nats.monitor(node, "leafz")?["leafnodes"].as_u64()).sum::<u64>();
-    wait_until("one leaf", || attached() == 1);
-    leaf.link.cut();
-    wait_until("no leaf", || attached() == 0);
-    leaf.link.restore();
-    wait_until("the leaf again", || attached() == 1);
-}

@@ -16,7 +16,7 @@ const LONGEST_PAUSE: Duration = Duration::from_millis(300);
 /// Polls until `probe` gives a value.
 #[track_caller]
 pub fn wait_for<T>(what: &str, probe: impl FnMut() -> Option<T>) -> T {
-    match poll(probe) {
+    match poll(*PATIENCE, probe) {
         Some(value) => value,
         None => panic!("gave up after {:?} waiting for: {what}", *PATIENCE),
     }
@@ -27,13 +27,13 @@ pub fn wait_until(what: &str, mut condition: impl FnMut() -> bool) {
     wait_for(what, || condition().then_some(()));
 }
 
-fn poll<T>(mut probe: impl FnMut() -> Option<T>) -> Option<T> {
+pub(crate) fn poll<T>(patience: Duration, mut probe: impl FnMut() -> Option<T>) -> Option<T> {
     let start = Instant::now();
     let mut pause = FIRST_PAUSE;
     loop {
         let began = Instant::now();
         let found = probe();
-        if found.is_some() || start.elapsed() > *PATIENCE {
+        if found.is_some() || start.elapsed() > patience {
             return found;
         }
         std::thread::sleep(pause + rest_after(began));

@@ -43,12 +43,12 @@ fn a_frozen_leader_wakes_as_a_follower_and_causes_nothing() {
     fleet.planners[frozen].server.process.freeze();
     // The frozen planner is handed this fault, and would act on it on waking.
     fleet.eu.cluster.break_node("workers-0");
-    cluster_pause(&fleet.eu.cluster, json!(""));
+    annotate_paused(&fleet.eu.cluster, json!(""));
 
     wait_until("the standby to lead", || fleet.leads(1 - frozen));
     fleet.planners[1 - frozen].server.wait_for_decision(held("workers-0", "paused"));
     fleet.eu.cluster.heal_node("workers-0");
-    cluster_pause(&fleet.eu.cluster, Value::Null);
+    annotate_paused(&fleet.eu.cluster, Value::Null);
     fleet.eu.cluster.remove(NODE, "workers-1");
     wait_for_deleted(&fleet.eu.pool, &["workers-1"]);
 
@@ -64,7 +64,7 @@ fn a_frozen_leader_wakes_as_a_follower_and_causes_nothing() {
     );
 }
 
-fn cluster_pause(cluster: &Cluster, value: Value) {
+fn annotate_paused(cluster: &Cluster, value: Value) {
     annotate(cluster, MHC, "machines/workers", "cluster.x-k8s.io/paused", value);
 }
 

@@ -10,7 +10,7 @@ mod rules;
 use salve_lab::kinds::*;
 use salve_lab::*;
 
-use self::nats::{Hub, Leaf};
+use self::nats::{Hub, Node};
 use crate::machines::workers;
 use crate::support::{ChartPod, Server, chart, salve, text};
 
@@ -25,7 +25,7 @@ struct Fleet {
     planners: [ChartPod; 2],
     eu: Member,
     edge: Member,
-    leaf: Leaf,
+    _leaf: Node,
     nats: Hub,
 }
 
@@ -42,7 +42,7 @@ impl Fleet {
         chart::install(&eu.cluster, "hub", &values);
         let planners = [(); 2].map(|()| ChartPod::start(&eu.cluster, STATEFUL_SET, "hub"));
 
-        let mut fleet = Self { planners, eu, edge, leaf, nats };
+        let mut fleet = Self { planners, eu, edge, _leaf: leaf, nats };
         fleet.pods().for_each(|pod| pod.server.wait_ready());
         fleet.wait_for_view("eu", true);
         fleet.wait_for_view("edge", true);

@@ -10,11 +10,8 @@ use crate::support::{salve, text};
 pub struct Hub {
     pub nodes: Vec<Node>,
     pub authority: Authority,
-}
-
-pub struct Leaf {
-    pub link: Link,
-    node: Node,
+    /// A leaf's only way in. It leads to the first node.
+    pub leaf_link: Link,
 }
 
 pub struct Node {
@@ -37,6 +34,11 @@ pub fn password(user: &str) -> String {
 
 impl Hub {
     pub fn start(clusters: &[&str]) -> Self {
+        let jsz = |hub: &Self, node: usize| Some(hub.nodes[node].monitor("jsz")?.json());
+        start_whole_cluster(3, || Self::start_nodes(clusters), jsz)
+    }
+
+    fn start_nodes(clusters: &[&str]) -> Self {
         let flags = clusters.iter().flat_map(|cluster| ["--cluster", cluster]);
         let authorization =
             salve(&["nats-config"].into_iter().chain(flags).collect::<Vec<_>>()).success().stdout;
@@ -47,12 +49,17 @@ impl Hub {
 
         let (authority, route_authority) = (Authority::new(), Authority::new());
         let ports = [(); 3].map(|()| Ports::new());
-        let mut config = shipped("hub.conf");
+        let leaf_link = Link::to(ports[0].leaf);
+        let mut config =
+            shipped("hub.conf").replace("nats.example.com:7422", &format!("127.0.0.1:{}", leaf_link.port()));
         for (index, ports) in ports.iter().enumerate() {
             config =
                 config.replace(&format!("nats-{index}.nats:6222"), &format!("127.0.0.1:{}", ports.route));
         }
-        assert!(!config.contains(".nats:"), "every route must be on loopback");
+        assert!(
+            !config.contains(".nats:") && !config.contains("example.com"),
+            "every address must be on loopback"
+        );
 
         let start = |(index, ports): (usize, &Ports)| {
             let root = scratch();
@@ -65,19 +72,20 @@ impl Hub {
         };
         let mut nodes: Vec<_> = ports.iter().enumerate().map(start).collect();
         nodes.iter_mut().for_each(Node::wait_healthy);
-        Self { nodes, authority }
+        Self { nodes, authority, leaf_link }
     }
 
     pub fn urls(&self) -> String {
         self.nodes.iter().map(Node::url).collect::<Vec<_>>().join(",")
     }
 
-    /// Attaches to the first node.
-    pub fn leaf(&self, cluster: &str) -> Leaf {
-        let link = Link::to(self.nodes[0].ports.leaf);
+    pub fn leaf(&self, cluster: &str) -> Node {
         let user = format!("agent-{cluster}");
         let environment = [
-            ("HUB_URL".into(), format!("\"tls://{user}:{}@127.0.0.1:{}\"", password(&user), link.port())),
+            (
+                "HUB_URL".into(),
+                format!("\"tls://{user}:{}@127.0.0.1:{}\"", password(&user), self.leaf_link.port()),
+            ),
             ("LEAF_PASSWORD".into(), password(&user)),
             ("LEAF_USER".into(), user),
         ];
@@ -85,7 +93,7 @@ impl Hub {
         mount_certificate(&root, "tls", &self.authority);
         let mut node = Node::start("nats-leaf", &shipped("leaf.conf"), Ports::new(), root, &environment);
         node.wait_healthy();
-        Leaf { link, node }
+        node
     }
 
     /// The `cluster` section of the journal stream's state.
@@ -95,12 +103,6 @@ impl Hub {
             objects::items(&page["account_details"]).iter().flat_map(|a| objects::items(&a["stream_detail"]));
         streams.into_iter().find(|stream| stream["name"] == "salve-default-journal").unwrap()["cluster"]
             .clone()
-    }
-}
-
-impl Leaf {
-    pub fn url(&self) -> String {
-        self.node.url()
     }
 }
 
@@ -130,7 +132,7 @@ impl Node {
         Self { process: Process::spawn(name, command), ports, _root: root }
     }
 
-    fn url(&self) -> String {
+    pub fn url(&self) -> String {
         format!("tls://127.0.0.1:{}", self.ports.client)
     }
 

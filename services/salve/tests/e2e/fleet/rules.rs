@@ -49,17 +49,20 @@ fn enforce_is_turned_on_for_one_cluster_and_one_playbook() {
 #[test]
 fn one_fault_in_many_clusters_stops_its_repairs_and_pages_once() {
     let mut fleet = Fleet::start(&[unpaced(json!({"fleetFaultClusters": 2}))]);
-    fleet.eu.cluster.break_node("workers-0");
-    wait_for_deleted(&fleet.eu.pool, &["workers-0"]);
-
-    for (member, node) in [(&fleet.edge, "workers-1"), (&fleet.eu, "workers-2"), (&fleet.edge, "workers-3")] {
-        member.cluster.break_node(node);
+    let members = [(&fleet.eu, "workers-0"), (&fleet.edge, "workers-1")];
+    for (member, node) in members {
+        member.cluster.set_condition(node, "Ready", "Unknown", 0);
+        wait_for_status(&member.cluster, MHC, "machines/workers", json!({"currentHealthy": 5}));
+    }
+    // Their timeouts pass, and the fault spreads.
+    for (member, node) in members.into_iter().chain([(&fleet.eu, "workers-2")]) {
+        member.cluster.set_condition(node, "Ready", "Unknown", 310);
         fleet.leader().wait_for_decision(held(node, "short-circuit"));
     }
     fleet.leader().wait_for_decision(json!({"verdict": "escalate"}));
     let decisions = fleet.stop_and_replay();
     assert_eq!(with_verdict(&decisions, "escalate").len(), 1);
-    assert_eq!(with_verdict(&decisions, "act").len(), 1);
+    assert!(with_verdict(&decisions, "act").is_empty());
 }
 
 #[test]
@@ -70,7 +73,7 @@ fn a_cut_off_cluster_goes_stale_alone_and_runs_no_old_command_on_its_return() {
     fleet.edge.executor.server.process.freeze();
     fleet.edge.cluster.break_node("workers-0");
     let overtaken = fleet.leader().wait_for_decision(acted("workers-0", "replace-machine"));
-    fleet.leaf.link.cut();
+    fleet.nats.leaf_link.cut();
     // This fault comes and goes unseen, and waits in the watcher's backlog.
     fleet.edge.cluster.break_node("workers-1");
 
@@ -81,7 +84,7 @@ fn a_cut_off_cluster_goes_stale_alone_and_runs_no_old_command_on_its_return() {
 
     fleet.edge.executor.server.process.thaw();
     fleet.edge.cluster.heal_node("workers-1");
-    fleet.leaf.link.restore();
+    fleet.nats.leaf_link.restore();
     assert_eq!(wait_for_outcome(fleet.leader(), &overtaken)["result"], "refused");
     // Its node is still down, so the planner decides again, on a fresh view.
     wait_for_deleted(&fleet.edge.pool, &["workers-0"]);
