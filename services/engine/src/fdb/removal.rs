@@ -15,6 +15,7 @@ const VERIFY: &str = "verify-drain";
 const INTERRUPTED: &str = "drain-interrupted";
 const MARKED: &str = "marked-for-removal";
 
+const JOIN_TIME: Span = Span::minutes(5);
 const RESTORES_MAX: u32 = 6;
 const CANCELS_MAX: usize = 3;
 /// How long the operator has to act on an edit before Salve asks for a person.
@@ -101,7 +102,9 @@ impl Life<'_> {
         // With no status, the operator's word is enough to show what would be done. The guard then holds it.
         let reported = member.group.failing_since.filter(|_| scene.source.status().is_none() && !member.up);
         let failing = member.failing_since.or(reported);
-        let due = failing.map(|since| since + scene.source.failure_time());
+        // Or each replacement would be replaced before it had started.
+        let least = if member.seen_as.is_none() { JOIN_TIME } else { Span::ZERO };
+        let due = failing.map(|since| since + scene.source.failure_time().max(least));
         match (failing, &member.former_home) {
             _ if is_asked => scene.found("requested", String::new(), self.replace()),
             (Some(since), _) if due <= Some(now) => {

@@ -39,6 +39,9 @@ def serve_exec(relay_port: int, port: int, certificate: str, key: str) -> None:
     class Exec(http.server.BaseHTTPRequestHandler):
         protocol_version = "HTTP/1.1"
 
+        def log_request(self, code: int | str = "-", size: int | str = "-") -> None:
+            """Every poll is a request, and they would bury the errors."""
+
         def do_GET(self) -> None:
             url = urllib.parse.urlsplit(self.path)
             pod = url.path.split("/")[3]

@@ -1,5 +1,6 @@
 //! The model of FoundationDB and its operator, run against real API servers.
 
+use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, MutexGuard};
 
@@ -114,7 +115,7 @@ impl World {
             site,
             operator: Operator::default(),
             stateful_sets: BTreeMap::new(),
-            api: Api(cluster.clone()),
+            api: Api(cluster.clone(), RefCell::default()),
         });
     }
 
@@ -181,8 +182,8 @@ impl State {
     pub fn step(&mut self) {
         let now_ms = now_ms();
         for Part { site, operator, stateful_sets, api } in &mut self.parts {
-            if stateful_sets.is_empty() {
-                operator.step(site, api, &mut self.database, now_ms);
+            api.1.get_mut().clear();
+ if stateful_sets.is_empty() { operator.step(site, api, &mut self.database, now_ms);
             }
             stateful_sets.iter().for_each(|(class, replicas)| site.run_stateful_set(api, class, *replicas));
             site.step(api, &mut self.database, now_ms);
@@ -212,10 +213,13 @@ fn now_ms() -> i64 {
     Timestamp::now().millis()
 }
 
-struct Api(Cluster);
+/// Lists each kind once a step, unless the model writes to it.
+struct Api(Cluster, RefCell<BTreeMap<model::Kind, Vec<Value>>>);
 
 impl Api {
+    /// Where to write an object.
     fn path(&self, kind: model::Kind, object: &Value) -> String {
+ self.1.borrow_mut().remove(&kind);
         self.0.path(lab_kind(kind), &objects::name_of(object))
     }
 
@@ -228,7 +232,7 @@ impl Api {
 
 impl Objects for Api {
     fn list(&self, kind: model::Kind) -> Vec<Value> {
-        self.0.list(lab_kind(kind))
+        self.1.borrow_mut().entry(kind).or_insert_with(|| self.0.list(lab_kind(kind))).clone()
     }
 
     fn create(&mut self, kind: model::Kind, object: Value) {
@@ -247,7 +251,8 @@ impl Objects for Api {
     }
 
     fn remove(&mut self, kind: model::Kind, live: &Value) {
-        self.0.remove(lab_kind(kind), &objects::name_of(live));
+        self.1.get_mut().remove(&kind);
+self.0.remove(lab_kind(kind), &objects::name_of(live));
     }
 }
 
