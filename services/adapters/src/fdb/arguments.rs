@@ -6,14 +6,21 @@ use sha2::{Digest, Sha256};
 
 const SECRET_WORDS: [&str; 4] = ["password", "secret", "credential", "token"];
 
-/// They differ from process to process and would fill the journal. Only their presence is kept.
-const PER_PROCESS: [&str; 6] = [
+/// Every process has these, and no parameter changes them. They would make up most of a status event.
+const PLACEMENT: [&str; 13] = [
+    "class",
+    "cluster_file",
+    "datadir",
     "listen_address",
     "locality_dns_name",
     "locality_instance_id",
     "locality_machineid",
     "locality_process_id",
+    "locality_zoneid",
+    "logdir",
+    "loggroup",
     "public_address",
+    "seed_cluster_file",
 ];
 
 /// Reads `--name=value`, `--name value` and `--flag`.
@@ -22,7 +29,7 @@ pub(super) fn of_command_line(line: &str) -> Arguments {
         let (key, value) = text.split_once(['=', ' ']).unwrap_or((text, ""));
         project(key, value)
     };
-    line.split(" --").skip(1).map(argument).collect()
+    line.split(" --").skip(1).map(argument).filter(is_compared).collect()
 }
 
 pub(super) fn of_parameters<'a>(parameters: impl IntoIterator<Item = &'a str>) -> Arguments {
@@ -37,15 +44,18 @@ pub(super) fn of_parameters<'a>(parameters: impl IntoIterator<Item = &'a str>) -
             None => Some((name, known)),
         }
     };
-    parameters.into_iter().filter_map(argument).collect()
+    parameters.into_iter().filter_map(argument).filter(is_compared).collect()
+}
+
+fn is_compared((name, _): &(Name, Option<Name>)) -> bool {
+    !PLACEMENT.contains(&name.as_str())
 }
 
 /// Quantities and switches are kept as they are. Other text may be private, so a digest stands in for it.
 fn project(key: &str, value: &str) -> (Name, Option<Name>) {
     let (name, value) = (argument_name(key), value.trim());
     let number = value.trim_end_matches(|it: char| "KMGTiB".contains(it));
-    let value = if PER_PROCESS.contains(&name.as_str()) || SECRET_WORDS.iter().any(|word| name.contains(word))
-    {
+    let value = if SECRET_WORDS.iter().any(|word| name.contains(word)) {
         None
     } else if number.parse::<f64>().is_ok() || matches!(value, "" | "true" | "false") {
         Some(value.into())

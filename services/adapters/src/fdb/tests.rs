@@ -79,6 +79,13 @@ fn real_documents_give_what_the_rules_read() {
         24
     );
     assert_eq!(status.messages, ["status_incomplete", "unreachable_processes"]);
+    let mut encoded = Vec::new();
+    salve_proto::wire::codec::append(&status, &mut encoded).unwrap();
+    assert!(
+        encoded.len() < 200 * status.processes.len(),
+        "5,000 processes must fit one event: {}",
+        encoded.len()
+    );
     let status = real("tigris/status-process-io-timeout.json");
     assert_eq!((status.processes.iter().filter(|it| it.io_error).count(), status.recovered_at), (1, None));
     let status = real("apple/invalid_proc_addresses.json");

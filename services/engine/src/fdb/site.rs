@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use salve_proto::wire::fdb::{self, Exclusion, FaultDomain, Group, Status};
+use salve_proto::wire::fdb::{self, Arguments, Exclusion, FaultDomain, Group, Status};
 use salve_proto::wire::{Body, Kind, pods};
 use salve_proto::{Name, Span, Timestamp, Uid};
 use serde::{Deserialize, Serialize};
@@ -28,6 +28,8 @@ pub(super) struct Site {
     pub last_removal: Option<(Timestamp, Name)>,
     pub coordinator_lost_since: Option<Timestamp>,
     pub outage: Option<Outage>,
+    pub parameters: Option<BTreeMap<Name, Arguments>>,
+    pub parameters_changed: Option<Timestamp>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -81,7 +83,8 @@ impl Site {
             if look.is_over(member) {
                 // A name that is used again after a removal stands for a new group.
                 let listed = member.listed && member.pod.is_some();
-                *member = Member { group: member.group.clone(), listed, ..Member::default() };
+                let former_home = member.home.take().filter(|home| home.kept).map(|home| home.name);
+                *member = Member { group: member.group.clone(), listed, former_home, ..Member::default() };
                 look.join(member, &by_name);
             }
             look.is_worth_keeping(member)
@@ -96,6 +99,10 @@ impl Site {
             self.identities.push(identity.clone());
         }
         self.identities.drain(..self.identities.len().saturating_sub(IDENTITIES_KEPT));
+
+        if self.parameters.as_ref() != Some(source.parameters()) {
+            self.parameters_changed = self.parameters.replace(source.parameters().clone()).map(|_| now);
+        }
 
         let Some(status) = source.status() else { return };
         let is_short = status.reachable_coordinators() < status.coordinators.len();
@@ -197,9 +204,9 @@ impl Look<'_> {
         if member.home.is_none() && member.stage != Stage::Removed {
             member.home = self.left_behind(member).or_else(|| member.bound().cloned());
         }
-        member
-            .former_home
-            .take_if(|name| !Volume::named(name, self.objects).is_some_and(|volume| volume.kept));
+        let home = member.home.as_ref().map(|home| &home.name);
+        let is_kept = |name: &Name| Volume::named(name, self.objects).is_some_and(|volume| volume.kept);
+        member.former_home.take_if(|name| home == Some(name) || !is_kept(name));
     }
 
     /// The volume of a marked group that lost its claim before Salve first saw it.
@@ -306,7 +313,9 @@ impl Look<'_> {
             Some(_) => self.source.live_status().is_some_and(|status| member.exclusion_in(status).is_none()),
             None => !member.listed,
         };
-        member.stage == Stage::Removed && !member.home.as_ref().is_some_and(|home| home.kept) && is_included()
+        let is_revived = self.source.cluster().is_some() && member.listed && !member.group.marked;
+        let is_tidy = || !member.home.as_ref().is_some_and(|home| home.kept) && is_included();
+        member.stage == Stage::Removed && (is_revived || is_tidy())
     }
 
     fn is_worth_keeping(&self, member: &Member) -> bool {

@@ -109,12 +109,15 @@ impl<'a> Source<'a> {
 
     /// `None` while nothing says what the class should run with. An upgrade is the operator's to bounce.
     pub fn wanted_arguments(&self, class: &str) -> Option<&'a Arguments> {
-        let parameters: &BTreeMap<Name, Arguments> = match self.driver {
-            Driver::Operator(cluster) if cluster.upgrading => return None,
+        let is_upgrading = self.cluster().is_some_and(|cluster| cluster.upgrading);
+        self.parameters().get(class).or(self.parameters().get("general")).filter(|_| !is_upgrading)
+    }
+
+    pub fn parameters(&self) -> &'a BTreeMap<Name, Arguments> {
+        match self.driver {
             Driver::Operator(cluster) => &cluster.parameters,
             Driver::Direct(direct) => &direct.parameters,
-        };
-        parameters.get(class).or(parameters.get("general"))
+        }
     }
 
     pub fn minimum_uptime(&self) -> Span {

@@ -242,6 +242,29 @@ fn dead_groups_in_two_zones_are_both_replaced_once_they_have_failed_for_long_eno
 }
 
 #[test]
+fn a_replacement_gets_time_to_join_however_short_the_failure_time() {
+    let mut rig = Rig::with(Policy { failure_time: Some(Span::seconds(10)), ..Policy::default() });
+    rig.cluster().groups.push(Group { id: "storage-7".into(), ..Group::default() });
+    rig.publish();
+    assert_eq!(rig.pass(299), "");
+    assert_eq!(rig.pass(1), "replace-group storage-7");
+}
+
+#[test]
+fn a_removed_group_that_is_put_back_by_hand_counts_again() {
+    let mut rig = two_drained();
+    rig.answer(OutcomeKind::Done);
+    rig.delete(Kind::Pod, "db-storage-5");
+    rig.delete(Kind::PersistentVolumeClaim, "db-storage-5-data");
+    rig.answer(OutcomeKind::Refused);
+    assert_eq!(rig.veto("z4", false), None);
+    rig.cluster().groups[4].marked = false;
+    rig.publish();
+    assert_eq!(rig.veto("z4", false), Some(Guard::Database));
+    assert!(!rig.pass(60).contains("release-volume"));
+}
+
+#[test]
 fn an_outage_restarts_the_failure_clock() {
     let mut rig = Rig::new();
     rig.kill(6);
@@ -387,9 +410,13 @@ fn a_bounce_waits_for_the_minimum_uptime_and_an_unknown_one_is_never_sent_again(
 }
 
 #[test]
-fn a_refused_bounce_does_not_count_as_the_one_bounce() {
+fn the_one_bounce_is_not_spent_before_pods_have_the_parameters_or_on_a_refusal() {
     let mut rig = Rig::new();
     rig.want_knob();
+    assert_eq!(rig.publish(), "hold db (database)");
+    rig.cluster().groups[0].outdated_config = true;
+    assert_eq!(rig.publish() + &rig.pass(600), "");
+    rig.cluster().groups[0].outdated_config = false;
     assert_eq!(rig.publish(), "bounce db");
     rig.answer(OutcomeKind::Refused);
     assert_eq!(rig.pass(5), "bounce db");

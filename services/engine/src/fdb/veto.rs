@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use salve_proto::wire::fdb::{RemovalMode, Shortfall, Status, Step as Do, is_stateful};
+use salve_proto::wire::fdb::{RemovalMode, START_JITTER, Shortfall, Status, Step as Do, is_stateful};
 use salve_proto::wire::{Effect, Kind, numbers};
 use salve_proto::{Guard, Name, Span, Timestamp};
 
@@ -74,11 +74,10 @@ fn other_step(scene: &Scene, step: &Step, hosts: &BTreeSet<Host>) -> Verdict {
     let sites = scene.sites();
     let members = || sites.iter().flat_map(|site| site.members().map(move |member| (site, member)));
     let is_needed = |site: &Scene, member: &Member| {
-        let coordinates = site
-            .source
-            .status()
-            .is_some_and(|status| member.processes(status).any(|it| status.is_coordinator(it)));
-        member.matters() || coordinates || (!member.listed && !member.is_drained())
+        let is_in_use = |status: &Status| {
+            member.processes(status).any(|it| !it.excluded || it.has_roles || status.is_coordinator(it))
+        };
+        member.group.class != "test" && (!member.is_drained() || site.source.status().is_some_and(is_in_use))
     };
     let on_step = |site: &Scene, member: &Member| {
         step.places.contains(&site.pod_place(member))
@@ -150,7 +149,13 @@ fn own_step(scene: &Scene, member: Option<&Member>, action: &Do, step: &Step) ->
         (Do::ChangeCoordinators { .. }, _) => {
             calm(scene, status, if domain.is_some() { UNFORCED_CHANGE_PAUSE } else { RECOVERY_PAUSE })
         }
-        (Do::Bounce { minimum_uptime, .. }, _) => bounceable(scene, status, domain, *minimum_uptime),
+        (Do::Bounce { processes, minimum_uptime }, _) => {
+            bounceable(scene, status, domain, *minimum_uptime)?;
+            let told_apart = processes.iter().map(|(_, started)| *started + START_JITTER * 2).max();
+            not_before(scene, told_apart, || {
+                "uptimes could not confirm a bounce so soon after a start".to_owned()
+            })
+        }
         _ => Ok(()),
     }
 }
@@ -269,6 +274,9 @@ fn removable(scene: &Scene, status: &Status, member: &Member) -> Verdict {
 
 fn bounceable(scene: &Scene, status: &Status, domain: Option<&Name>, minimum_uptime: Span) -> Verdict {
     no_bad_rollout(scene)?;
+    // Until the operator has seen a change, no condition says that the pods lack it.
+    let delivered = scene.site.parameters_changed.map(|at| at + scene.source.policy.status_lag);
+    not_before(scene, delivered, || "the new parameters may not have reached the pods yet".to_owned())?;
     let in_zone = || scene.members().filter(|member| member.matters() && Some(member.domain()) == domain);
     let behind =
         some_of(in_zone().filter(|member| member.group.outdated_config || !member.up).map(Member::id));

@@ -14,6 +14,7 @@ const CLASSES: [&str; 3] = ["log", "stateless", "storage"];
 
 #[derive(Clone, Debug, Default)]
 pub struct Operator {
+    pub is_down: bool,
     /// Takes a marked group that status does not list for drained.
     pub trusts_absence: bool,
     /// Gives no marked group a pod again.
@@ -67,6 +68,9 @@ impl Seen {
 
 impl Operator {
     pub fn step(&mut self, site: &Site, objects: &mut dyn Objects, database: &mut Database, now_ms: i64) {
+        if self.is_down {
+            return;
+        }
         let clusters = objects.list(Kind::FoundationDbCluster);
         let Some(cluster) = named(&clusters, &site.name).filter(|cluster| !cluster.flag("spec.skip")) else {
             return;

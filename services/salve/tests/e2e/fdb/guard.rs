@@ -6,6 +6,7 @@ use salve_lab::*;
 
 use super::world::*;
 use super::{act, assert_says};
+use crate::machines::unpaced;
 use crate::support::*;
 
 #[test]
@@ -21,11 +22,9 @@ fn a_machine_under_a_live_process_waits_for_the_other_zone_and_a_dead_one_does_n
     let disk_fault = json!({"type": "ReadonlyFilesystem", "status": "True", "timeout": "1s"});
     check["spec"]["unhealthyConditions"].as_array_mut().unwrap().push(disk_fault);
     world.cluster.create(&check);
-    let fleet = json!({
-        "apiVersion": "salve.dev/v1alpha1", "kind": "FleetPolicy", "metadata": {"name": "fleet"}, "spec": {"maxInFlight": 5},
-    });
+
     // No policy names the database, and its veto still counts.
-    let salve = Salve::on(&world.cluster).mode("enforce").exec_in("db").policy(fleet).start();
+    let salve = Salve::on(&world.cluster).mode("enforce").exec_in("db").policy(unpaced(json!({}))).start();
 
     world.state().parts[0].site.broken.insert("storage-4".into());
     world.cluster.set_condition("host-4", "Ready", "Unknown", 0);

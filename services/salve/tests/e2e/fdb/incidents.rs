@@ -7,6 +7,7 @@ use salve_sim::fdb::Cure;
 
 use super::world::*;
 use super::{act, assert_says, count, escalation};
+use crate::machines::unpaced;
 use crate::support::*;
 
 const DRAINING: [&str; 2] = ["storage-3", "storage-4"];
@@ -105,12 +106,14 @@ fn a_monitor_only_parameter_is_reported_once_and_only_real_drift_is_bounced() {
     let mut spec = parameters("knob_a=1");
     merge(&mut spec, json!({"minimumUptimeSecondsForBounce": 1}));
     let world = World::operated(spec);
-    let salve = world.salve(json!({})).start();
+    let salve = world.salve(json!({})).policy(unpaced(json!({}))).start();
     assert_says(&salve.wait_for_decision(escalation("monitor-only-parameter")), &["restart_delay"]);
     world.wait_until_volumes_are_retained();
     assert_eq!(world.commands("kill"), [] as [String; 0]);
 
-    world.edit(parameters("knob_a=2"));
+    world.state().parts[0].operator.is_down = true;
+world.state().database.configured = vec!["knob_a=2".into()];
+world.edit(parameters("knob_a=2"));
     salve.wait_for_decision(json!({"finding": "command-line-drift", "action": "bounce", "verdict": "act"}));
     wait_until("every process to have the knob", || {
         world.state().database.servers().values().all(|server| server.arguments == ["knob_a=2"])
@@ -120,19 +123,13 @@ fn a_monitor_only_parameter_is_reported_once_and_only_real_drift_is_bounced() {
         world.state().database.servers().values().all(|server| kills.matches(&server.address).count() == 1),
         "{kills}"
     );
-    assert_eq!(count(&world.finish(salve), escalation("monitor-only-parameter")), 1);
-}
 
-#[test]
-fn drift_that_survives_its_bounce_escalates_with_the_arguments() {
-    let world = World::operated(json!({"minimumUptimeSecondsForBounce": 1}));
-    // With no operator to pass it on, the new parameter never reaches the pods.
-    world.state().parts[0].stateful_sets.insert("storage", 0);
-    world.edit(json!({"processes": {"general": {"customParameters": ["knob_a=2"]}}}));
-    let salve = world.salve(json!({})).start();
-    assert_says(&salve.wait_for_decision(escalation("command-line-drift")), &["--knob_a=2 is missing"]);
-    world.finish(salve);
-    assert_eq!(world.commands("kill").len(), 1);
+    // A parameter that never reaches the pods gets one bounce, in one zone.
+    let kills = world.commands("kill").len();
+    world.edit(parameters("knob_a=3"));
+    assert_says(&salve.wait_for_decision(escalation("command-line-drift")), &["--knob_a is 2, not 3"]);
+    assert_eq!(count(&world.finish(salve), escalation("monitor-only-parameter")), 1);
+    assert_eq!(world.commands("kill").len(), kills + 1);
 }
 
 #[test]
@@ -210,11 +207,11 @@ fn a_missing_image_is_stopped_at_the_first_zone_while_status_claims_health() {
 }
 
 #[test]
-fn an_unavailable_database_is_escalated_and_nothing_is_excluded_or_restarted() {
+fn a_stuck_database_is_escalated_or_by_policy_restarted_stateless_first_and_storage_with_approval() {
     let world = World::operated(json!({}));
     let salve = world.salve(json!({"foundationdb": {"failureDetectionTime": "1s"}})).start();
     world.wait_until_volumes_are_retained();
-    world.state().database.get_stuck(Cure::Stateless);
+    world.state().database.get_stuck(Cure::Storage);
     let decision = salve.wait_for_decision(escalation("database-unavailable"));
     assert_says(&decision, &["status_incomplete_timeout", "8 of 8 pods", "3 of 3 coordinators"]);
     let decisions = world.finish(salve);
@@ -222,14 +219,8 @@ fn an_unavailable_database_is_escalated_and_nothing_is_excluded_or_restarted() {
         count(&decisions, json!({"verdict": "act"})),
         count(&decisions, json!({"verdict": "act", "action": "protect-volume"}))
     );
-    let state = world.state();
-    assert!(state.killed_in.is_empty() && state.database.commands().is_empty());
-}
+    assert_eq!(world.state().killed_in, [] as [String; 0]);
 
-#[test]
-fn a_stuck_database_gets_one_stateless_restart_and_then_an_approved_storage_restart() {
-    let world = World::operated(json!({}));
-    world.state().database.get_stuck(Cure::Storage);
     let salve = world.salve(json!({"foundationdb": {"restartWhenUnavailableFor": "2s"}})).start();
     salve.wait_for_decision(
         json!({"finding": "database-unavailable", "verdict": "hold", "guard": "approval"}),

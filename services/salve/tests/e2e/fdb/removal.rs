@@ -63,7 +63,7 @@ fn a_person_cancels_a_removal_and_gets_the_group_back() {
         .success();
     salve.wait_for_decision(json!({"verdict": "hold", "guard": "paused", "action": "cancel-removal"}));
     // The operator would add a sixth group if it ran before the mark is gone.
-    world.state().parts[0].stateful_sets.insert("storage", 0);
+    world.state().parts[0].operator.is_down = true;
     world.edit(json!({"skip": false}));
     wait_until("the group to be included", || world.state().database.exclusions().is_empty());
     wait_until("its block to be lifted", || world.object().items("spec.buggify.blockRemoval").is_empty());

@@ -183,7 +183,8 @@ impl State {
         let now_ms = now_ms();
         for Part { site, operator, stateful_sets, api } in &mut self.parts {
             api.1.get_mut().clear();
- if stateful_sets.is_empty() { operator.step(site, api, &mut self.database, now_ms);
+            if stateful_sets.is_empty() {
+                operator.step(site, api, &mut self.database, now_ms);
             }
             stateful_sets.iter().for_each(|(class, replicas)| site.run_stateful_set(api, class, *replicas));
             site.step(api, &mut self.database, now_ms);
@@ -219,7 +220,7 @@ struct Api(Cluster, RefCell<BTreeMap<model::Kind, Vec<Value>>>);
 impl Api {
     /// Where to write an object.
     fn path(&self, kind: model::Kind, object: &Value) -> String {
- self.1.borrow_mut().remove(&kind);
+        self.1.borrow_mut().remove(&kind);
         self.0.path(lab_kind(kind), &objects::name_of(object))
     }
 
@@ -252,7 +253,7 @@ impl Objects for Api {
 
     fn remove(&mut self, kind: model::Kind, live: &Value) {
         self.1.get_mut().remove(&kind);
-self.0.remove(lab_kind(kind), &objects::name_of(live));
+        self.0.remove(lab_kind(kind), &objects::name_of(live));
     }
 }
 
