@@ -143,3 +143,34 @@ fn drained(status: &Status, exclusion: &Exclusion) -> Result<(), String> {
         .shows_drained(status.processes.iter().filter(|it| exclusion.covers(it)))
         .map_err(|it| it.to_string())
 }
+
+#[cfg(test)]
+mod tests {
+    use salve_proto::wire::fdb::{Coordinator, Process, Redundancy};
+
+    use super::*;
+
+    #[test]
+    fn absence_from_status_is_no_drain_without_the_exclusion_and_every_replica() {
+        let exclusion = Exclusion { group: "a".into(), entries: vec!["locality_instance_id:a".into()] };
+        let absent = Status {
+            available: true,
+            redundancy: Some(Redundancy::Double),
+            replicas_remaining: vec![2],
+            logs: vec![(2, 1)],
+            generations: Some(1),
+            coordinators: vec![Coordinator { address: "127.0.0.1:4501".into(), reachable: true }],
+            exclusions: exclusion.entries.clone(),
+            ..Status::default()
+        };
+        assert_eq!(drained(&absent, &exclusion), Ok(()));
+        let busy = Process { group: Some("a".into()), excluded: true, has_roles: true, ..Process::default() };
+        for status in [
+            Status { exclusions: Vec::new(), ..absent.clone() },
+            Status { replicas_remaining: vec![1], ..absent.clone() },
+            Status { processes: vec![busy], ..absent },
+        ] {
+            assert!(drained(&status, &exclusion).is_err(), "{status:?}");
+        }
+    }
+}

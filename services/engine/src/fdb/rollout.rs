@@ -93,9 +93,9 @@ pub(super) fn assess(scene: &Scene) -> Option<Assessment> {
         (Some(cluster), _) if cluster.updates_off => {
             "The operator's pod updates are off. Mend the spec, then delete those pods.".to_owned()
         }
-        // A person who resumes has seen these pods.
+        // A person who resumes has seen the pods of that zone, which were not all created at once.
         (_, stop)
-            if stop.is_none_or(|stop| newest_pod > stop.newest_pod)
+            if stop.is_none_or(|stop| newest_pod > stop.newest_pod + RETURN_TIME)
                 && !scene.is_dry_run()
                 && scene.paused().is_none() =>
         {

@@ -437,6 +437,24 @@ fn a_rollout_stops_when_a_new_pod_stays_down_and_goes_on_when_it_is_back() {
 }
 
 #[test]
+fn a_rollout_that_a_person_has_resumed_is_stopped_again_only_by_a_later_pod() {
+    let mut rig = Rig::new();
+    rig.cluster().rollout_stop = Some(fdb::RolloutStop { newest_pod: LONG_AGO, resume_patch: "{}".into() });
+    let without_image = |n, created| {
+        let mut pod =
+            pod_with(n, |it| (it.image, it.state) = ("fdb:2".into(), ContainerState::ImageUnavailable));
+        pod.meta.created = created;
+        pod
+    };
+    let cluster = fdb_object(Kind::FoundationDBCluster, fdb::Object::Cluster(rig.cluster().clone()));
+    assert_eq!(
+        rig.put([cluster, without_image(1, LONG_AGO + Span::seconds(2))]),
+        "escalate db (bad-rollout)"
+    );
+    assert_eq!(rig.put([without_image(2, START)]), "stop-rollout db");
+}
+
+#[test]
 fn a_stuck_database_is_not_restarted_without_a_quorum_or_twice_in_one_outage() {
     let mut rig = Rig::with(Policy { restart_after: Some(Span::minutes(5)), ..Policy::default() });
     rig.cluster().groups[5].class = "stateless".into();

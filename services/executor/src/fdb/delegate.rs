@@ -79,10 +79,12 @@ fn find(cluster: &Value, id: &str) -> Option<Group> {
 }
 
 pub(super) async fn mark(site: &Site<'_>, id: &str) -> Done {
-    let mut edit = Edit::of(site.cluster().await?);
-    if find(&edit.live, id).is_none() {
-        return refuse(format!("there is no process group {id}"));
+    match find(&site.cluster().await?, id) {
+        None => return refuse(format!("there is no process group {id}")),
+        Some(group) if !group.marked => site.expect_same_database(&site.status().await?).await?,
+        Some(_) => {}
     }
+    let mut edit = Edit::of(site.cluster().await?);
     edit.add(&TO_REMOVE, id);
     edit.add(&BLOCKED, id);
     edit.write(site).await?;
@@ -182,4 +184,27 @@ pub(super) async fn resume_rollout(site: &Site<'_>) -> Done {
         site.cx.write(site.cx.api.patch(&CLUSTER, &cluster, patch)).await?;
     }
     Ok("the operator's pod updates are as they were".to_owned())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_the_entries_that_salve_added_are_withdrawn() {
+        let mut edit = Edit::of(json!({"spec": {"buggify": {"blockRemoval": ["theirs"]}}}));
+        edit.add(&BLOCKED, "theirs");
+        assert_eq!(edit.patch, json!({}));
+        edit.add(&BLOCKED, "ours");
+        assert_eq!(edit.patch["spec"]["buggify"]["blockRemoval"], json!(["theirs", "ours"]));
+
+        let mut edit = Edit::of(edit.edited);
+        edit.withdraw(&BLOCKED, "theirs");
+        edit.withdraw(&BLOCKED, "ours");
+        let expected = json!({
+            "metadata": {"annotations": {BLOCKED_ANNOTATION: null}},
+            "spec": {"buggify": {"blockRemoval": ["theirs"]}},
+        });
+        assert_eq!(edit.patch, expected);
+    }
 }

@@ -50,7 +50,10 @@ impl Site {
             let name = claim.text("metadata.name");
             if !is_deleting(claim) {
                 self.bind(objects, claim, &volumes);
-            } else if !pods.iter().any(|pod| claim_of(pod) == Some(name)) {
+            } else if !pods
+                .iter()
+                .any(|pod| claim_of(pod) == Some(name) && pod.opt_text("spec.nodeName").is_some())
+            {
                 objects.remove(Kind::Claim, claim);
             }
         }
@@ -197,7 +200,10 @@ impl Site {
             let Some(node) = named(&nodes, pod.text("spec.nodeName")) else {
                 if is_deleting(pod) {
                     objects.remove(Kind::Pod, pod);
-                } else if let Some(node) = nodes.get(number % nodes.len().max(1)) {
+                } else if let Some(node) = nodes.get(number % nodes.len().max(1))
+                    && claim_of(pod)
+                        .is_none_or(|name| named(claims, name).is_some_and(|claim| !is_deleting(claim)))
+                {
                     objects.patch(Kind::Pod, pod, json!({"spec": {"nodeName": node.text("metadata.name")}}));
                 }
                 continue;

@@ -67,14 +67,17 @@ fn two_clusters_share_one_fault_domain_before_and_after_the_coordinators_change(
     // log-1 is a coordinator, so its removal changes the connection string that the seed was copied from.
     let disk = world.disk("log-1").unwrap();
     world.state().parts[1].site.broken.insert("far-storage-1".into());
+    world.state().database.move_ms = None;
     world.edit(json!({"processGroupsToRemove": ["log-1"]}));
+    world.wait_until_blocked(1);
+    world.state().database.move_ms = Some(0);
     let held = wait_for("the removal to be held for the other cluster", || {
         let holds =
             server.matching(json!({"cluster": "near", "guard": "database", "action": "remove-group"}));
         holds.into_iter().find(|hold| hold.text("message").contains("one fault domain"))
     });
     assert_says(&held, &["far-storage-1"]);
-    assert_ne!(world.state().database.connection_string(), Some(seed));
+    wait_until("new coordinators", || world.state().database.connection_string().as_ref() != Some(&seed));
     assert_eq!(server.matching(act("remove-group", "log-1")), [] as [Value; 0]);
 
     world.state().parts[1].site.broken.clear();

@@ -32,7 +32,7 @@ fn a_scale_down_removes_one_zone_at_a_time_with_the_wait_between() {
     let salve = world.salve(json!({})).start();
     world.wait_until_volumes_are_retained();
     world.edit(json!({"processCounts": {"storage": 2}}));
-    wait_until("teardown to be blocked", || world.object().items("spec.buggify.blockRemoval").len() == 2);
+    world.wait_until_blocked(2);
     world.state().database.move_ms = Some(0);
 
     wait_until("both volumes to be reclaimed", || world.cluster.list(PV).len() == 5);
@@ -52,7 +52,7 @@ fn a_person_cancels_a_removal_and_gets_the_group_back() {
     world.wait_until_volumes_are_retained();
     world.state().database.move_ms = None;
     world.edit(json!({"processGroupsToRemove": ["storage-4"]}));
-    salve.wait_for_decision(act("block-removal", "storage-4"));
+    world.wait_until_blocked(1);
     wait_until("the replacement", || {
         world.disk("storage-5").is_some() && !world.state().database.exclusions().is_empty()
     });

@@ -165,6 +165,13 @@ impl World {
         wait_until("every volume to be at Retain", || self.cluster.list(PV).iter().all(is_retained));
     }
 
+    /// Data moves at once in the model, so a test holds it still until Salve has seen the marks.
+    pub fn wait_until_blocked(&self, groups: usize) {
+        wait_until("teardown to be blocked", || {
+            self.object().items("spec.buggify.blockRemoval").len() == groups
+        });
+    }
+
     /// What Salve has said to fdbcli, `status` aside, that starts with this word.
     pub fn commands(&self, word: &str) -> Vec<String> {
         self.state().database.commands().iter().filter(|command| command.starts_with(word)).cloned().collect()
