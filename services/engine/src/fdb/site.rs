@@ -82,7 +82,7 @@ impl Site {
             }
             if look.is_over(member) {
                 // A name that is used again after a removal stands for a new group.
-                let listed = member.listed && member.pod.is_some();
+                let listed = member.listed && (look.source.cluster().is_some() || member.pod.is_some());
                 let former_home = member.home.take().filter(|home| home.kept).map(|home| home.name);
                 *member = Member { group: member.group.clone(), listed, former_home, ..Member::default() };
                 look.join(member, &by_name);

@@ -171,7 +171,7 @@ fn only_domain(scene: &Scene, domain: &Name) -> Verdict {
     require(away.is_empty(), || {
         let domains: BTreeSet<_> = away.iter().map(|member| member.domain()).collect();
         let why = format!(
-            "one fault domain is disrupted at a time, and {} is not back ({})",
+            "one fault domain is disrupted at a time, and others are down or under repair: {} ({})",
             some_of(&domains),
             some_of(away.iter().map(|member| member.id()))
         );

@@ -24,7 +24,11 @@ def frame(channel: int, text: str) -> bytes:
 
 
 def ending(code: int) -> str:
-    failure = {"status": "Failure", "reason": "NonZeroExitCode", "message": f"exit code {code}"}
+    failure = {
+        "status": "Failure",
+        "reason": "NonZeroExitCode",
+        "message": f"exit code {code}",
+    }
     return json.dumps(failure if code else {"status": "Success"})
 
 
@@ -45,22 +49,36 @@ def serve_exec(relay_port: int, port: int, certificate: str, key: str) -> None:
         def do_GET(self) -> None:
             url = urllib.parse.urlsplit(self.path)
             pod = url.path.split("/")[3]
-            code, stdout, stderr = relay(relay_port, pod, urllib.parse.parse_qs(url.query)["command"])
-            challenge = self.headers["Sec-WebSocket-Key"] + "258EAFA5-E914-47DA-95CA-C5AB0DC85B11"
-            accept = base64.b64encode(hashlib.sha1(challenge.encode()).digest()).decode()
+            code, stdout, stderr = relay(
+                relay_port, pod, urllib.parse.parse_qs(url.query)["command"]
+            )
+            challenge = (
+                self.headers["Sec-WebSocket-Key"]
+                + "258EAFA5-E914-47DA-95CA-C5AB0DC85B11"
+            )
+            accept = base64.b64encode(
+                hashlib.sha1(challenge.encode()).digest()
+            ).decode()
             self.send_response(101)
             self.send_header("Connection", "Upgrade")
             self.send_header("Upgrade", "websocket")
             self.send_header("Sec-WebSocket-Accept", accept)
             self.send_header("Sec-WebSocket-Protocol", "v4.channel.k8s.io")
             self.end_headers()
-            self.wfile.write(frame(1, stdout) + frame(2, stderr) + frame(3, ending(code)) + b"\x88\x00")
+            self.wfile.write(
+                frame(1, stdout)
+                + frame(2, stderr)
+                + frame(3, ending(code))
+                + b"\x88\x00"
+            )
             self.close_connection = True
 
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     context.load_cert_chain(certificate, key)
     server = http.server.ThreadingHTTPServer(("127.0.0.1", port), Exec)
-    server.socket = context.wrap_socket(server.socket, server_side=True, do_handshake_on_connect=False)
+    server.socket = context.wrap_socket(
+        server.socket, server_side=True, do_handshake_on_connect=False
+    )
     server.serve_forever()
 
 
