@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use uuid::Uuid;
 
-pub const BATCH_EVENTS: usize = 256;
+pub const BATCH_EVENTS: usize = 1024;
 /// One fault in this many is already past its timeout, and so leads to decisions.
 const OVERDUE_ONE_IN: usize = 500;
 /// A prime, so that successive faults are far apart in memory and every machine has its turn.

@@ -16,7 +16,7 @@ use crate::meter::{Cost, cpu_seconds, measure};
 use crate::report::{Goal, figure, judged};
 
 const FLEET: Shape = Shape { clusters: 8, machines: 1000 };
-const BATCHES_EACH: usize = 200;
+const BATCHES_EACH: usize = 50;
 const EVENTS: usize = FLEET.clusters * BATCHES_EACH * BATCH_EVENTS;
 /// Values of a few KB are what sled is fastest at without spilling into files that it never syncs.
 const RECORDS_A_KEY: usize = 16;

@@ -10,7 +10,7 @@ use crate::meter::{Cost, Job, measure};
 use crate::report::{Goal, figure, judged};
 
 const FLEET: Shape = Shape { clusters: 10, machines: 1000 };
-/// Enough to fill a segment and take a snapshot.
+/// Enough to fill several segments and take a snapshot, after which memory should have levelled off.
 const SHORT: usize = 256_000;
 /// How much more memory still counts as the same.
 const SAME: f64 = 1.1;

@@ -42,7 +42,7 @@ pub struct Repairs(pub BTreeMap<Subject, Repair>);
 
 impl Repairs {
     pub fn count(&self) -> usize {
-        self.0.len()
+        self.0.values().filter(|repair| repair.is_disruptive()).count()
     }
 
     pub fn disruptive(&self, subject: &Subject) -> Option<&Repair> {

@@ -133,12 +133,16 @@ impl Cluster {
             && self.foundation.iter().all(Foundation::is_healthy)
     }
 
-    /// Some database is short of a member, or has none to spare.
+    /// Some database is short of a member, or has none to spare; or an evicted pod would not come back.
     pub fn has_fragile_database(&self) -> bool {
         self.hosts.iter().any(|host| host.pool == CONTROL_PLANE && !host.has_kubelet())
             || self.mongo.iter().any(|mongo| !mongo.members.is_healthy())
             || self.layout.mongodb.is_some_and(|(_, has_arbiter)| has_arbiter)
-            || self.foundation.iter().any(|foundation| !foundation.is_healthy())
+            || self.foundation.iter().any(|it| {
+                !it.is_healthy()
+                    || self.hosts.iter().any(|host| !host.has_kubelet() && it.pods_on(host).next().is_some())
+            })
+            || self.web.has_bug()
     }
 
     pub fn has_lost_data(&self) -> bool {
@@ -159,8 +163,11 @@ impl Cluster {
         }
         if let Some(Foundation { database, .. }) = &self.foundation {
             vitals.extend([
-                ("FoundationDB's quorum", database.has_quorum()),
-                ("a running replica of each FoundationDB range", database.unreachable_ranges() == 0),
+                ("FoundationDB's availability", database.is_available()),
+                (
+                    "a running replica of each FoundationDB range",
+                    database.is_available() && database.unreachable_ranges() == 0,
+                ),
                 ("FoundationDB's data", database.lost_ranges() == 0),
             ]);
         }

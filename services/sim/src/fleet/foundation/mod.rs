@@ -71,7 +71,7 @@ impl Foundation {
         (self.api.now, self.quiet_steps, self.stepped_at) = (now, 0, Timestamp::default());
     }
 
-    /// Returns whether a process stopped.
+    /// Returns whether the operator took a pod away.
     pub fn reconcile(&mut self, hosts: &[Host], now: Timestamp, store: &mut Store) -> bool {
         let workers = || hosts.iter().filter(|host| host.pool == WORKERS && host.has_joined());
         let state = |host: &Host| (host.uid.clone(), host.runs_containers(), host.shows_ready());
@@ -88,10 +88,9 @@ impl Foundation {
         self.quiet_steps += 1;
         let mut stopped = false;
         for _ in 0..ROUNDS_MAX {
-            let deleting = |api: &Api| api.all(Kind::Pod).filter(|pod| is_stopping(pod)).count();
-            let before = deleting(&self.api);
+            let before = self.api.all(Kind::Pod).count();
             self.operator.step(&self.site, &mut self.api, &mut self.database, now.millis());
-            stopped |= deleting(&self.api) > before;
+            stopped |= self.api.all(Kind::Pod).count() < before;
             self.schedule(hosts);
             self.site.step(&mut self.api, &mut self.database, now.millis());
             if !self.api.publish(store) {
