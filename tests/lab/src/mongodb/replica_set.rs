@@ -219,9 +219,9 @@ fn issue_certificates(folder: &Path) -> [PathBuf; 3] {
     let identity = authority.issue("mongod");
     let read = |path: &Path| fs::read_to_string(path).expect("a PEM file");
     let (certificate, key) = (read(&identity.certificate), read(&identity.key));
-    write_file(folder, "identity.pem", &format!("{certificate}{key}"));
+    write_file(folder, "identity.pem", format!("{certificate}{key}"));
     [
-        write_file(folder, "ca.crt", &read(&authority.certificate())),
+        write_file(folder, "ca.crt", read(&authority.certificate())),
         write_file(folder, "tls.crt", &certificate),
         write_file(folder, "tls.key", &key),
     ]
