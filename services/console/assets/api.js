@@ -18,7 +18,11 @@ export const token = {
 async function call(route, options) {
   const headers = { "content-type": "application/json" };
   if (token.get()) headers.authorization = `Bearer ${token.get()}`;
-  const response = await fetch(`api/v1/${route}`, { ...options, headers, signal: AbortSignal.timeout(TIMEOUT_MS) });
+  const response = await fetch(`api/v1/${route}`, {
+    ...options,
+    headers,
+    signal: AbortSignal.timeout(TIMEOUT_MS),
+  });
   if (response.ok) return response;
   const refusal = await response.json().catch(() => ({}));
   throw new Refusal(response.status, refusal.error ?? `the planner answered ${response.status}`);

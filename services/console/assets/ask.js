@@ -10,7 +10,11 @@ let hiding;
 export function askButton(session, request) {
   const allowed = session.access === "write";
   const title = allowed ? "" : "This needs a token that may write";
-  const button = h(request.primary ? "button.primary" : "button", { disabled: !allowed, title }, request.label);
+  const button = h(
+    request.primary ? "button.primary" : "button",
+    { disabled: !allowed, title },
+    request.label,
+  );
   // In the markup, so that a refresh replaces the button when its request changes.
   button.dataset.request = JSON.stringify(request);
   button.dataset.route = request.route;
@@ -45,7 +49,10 @@ function ask({ route, body, label, title, about = "", lasts = false }) {
 }
 
 function announce({ summary, seq }) {
-  const banner = Object.assign(byId("recorded"), { hidden: false, textContent: `${summary} (journal record ${seq}).` });
+  const banner = Object.assign(byId("recorded"), {
+    hidden: false,
+    textContent: `${summary} (journal record ${seq}).`,
+  });
   clearTimeout(hiding);
   hiding = setTimeout(() => (banner.hidden = true), SHOWN_MS);
   dispatchEvent(new Event("refresh"));

@@ -15,9 +15,12 @@ export function showSession({ session, status, view, choose }) {
     pill(MODE_TONES[status.mode], `${status.mode} mode`),
     session.role !== "leader" && pill("bad", `${session.role}: not the leader`),
     session.simulated && pill("waiting", "simulated fleet"),
-    view.cluster && h("button", { onclick: () => choose({ cluster: null, offset: null }) }, `${view.cluster} ✕`),
+    view.cluster &&
+      h("button", { onclick: () => choose({ cluster: null, offset: null }) }, `${view.cluster} ✕`),
   );
-  const [scope, name] = view.cluster ? [{ cluster: view.cluster }, view.cluster] : [{ all: true }, "the fleet"];
+  const [scope, name] = view.cluster
+    ? [{ cluster: view.cluster }, view.cluster]
+    : [{ all: true }, "the fleet"];
   const signOut = () => {
     token.forget();
     location.reload();
@@ -26,7 +29,13 @@ export function showSession({ session, status, view, choose }) {
     byId("account"),
     h("span.soft", `${moment(status.time)} · record ${number(session.seq)}`),
     pill("quiet", [session.holder, session.access === "read" && "read-only"].filter(Boolean).join(", ")),
-    askButton(session, { route: "pause", body: { scope }, label: `Pause ${name}`, title: `Pause ${name}`, lasts: true }),
+    askButton(session, {
+      route: "pause",
+      body: { scope },
+      label: `Pause ${name}`,
+      title: `Pause ${name}`,
+      lasts: true,
+    }),
     session.holder && h("button", { onclick: signOut }, "Sign out"),
   );
 }
@@ -34,16 +43,27 @@ export function showSession({ session, status, view, choose }) {
 export function showFleet(page) {
   const { clusters, pauses, pools, budgets } = page.status;
   fill(byId("totals"), totals(page.status));
-  fill(byId("pauses"), pauses.items.map((pause) => pauseBanner(page.session, pause)), more(pauses, "pause", "p.banner.waiting"));
+  fill(
+    byId("pauses"),
+    pauses.items.map((pause) => pauseBanner(page.session, pause)),
+    more(pauses, "pause", "p.banner.waiting"),
+  );
   fill(
     byId("clusters"),
     clusters.items.map((cluster) => clusterRow(page, cluster)),
     clusters.total === 0 && h("p.row.soft", "No cluster has reported yet."),
     more(clusters, "cluster"),
   );
-  const gauges = [...budgets.items.map(budgetGauge), ...pools.items.map(poolGauge)].sort((a, b) => fullness(b) - fullness(a));
+  const gauges = [...budgets.items.map(budgetGauge), ...pools.items.map(poolGauge)].sort(
+    (a, b) => fullness(b) - fullness(a),
+  );
   const shown = { items: gauges.slice(0, SHOWN.gauges), total: budgets.total + pools.total };
-  fill(byId("gauges"), shown.items.map(gaugeRow), shown.total === 0 && h("p.row.soft", "No machine policy or budget is in force."), more(shown, "gauge"));
+  fill(
+    byId("gauges"),
+    shown.items.map(gaugeRow),
+    shown.total === 0 && h("p.row.soft", "No machine policy or budget is in force."),
+    more(shown, "gauge"),
+  );
 }
 
 function more({ total, items }, noun, selector = "p.row.soft") {
@@ -55,9 +75,18 @@ function totals(status) {
   const tile = (tone, figure, label, isNews = figure > 0) =>
     h(`div.total.${isNews ? tone : "plain"}`, h("strong", number(figure)), h("span.soft", label));
   return [
-    tile("bad", clusters.total, `${clusters.total === 1 ? "cluster" : "clusters"}, ${number(all.staleClusters)} stale`, all.staleClusters > 0),
+    tile(
+      "bad",
+      clusters.total,
+      `${clusters.total === 1 ? "cluster" : "clusters"}, ${number(all.staleClusters)} stale`,
+      all.staleClusters > 0,
+    ),
     tile("plain", all.nodes, `nodes, ${number(all.nodesNotReady)} not ready`),
-    tile("plain", all.databases, `${all.databases === 1 ? "database" : "databases"}, ${count(all.pods, "pod")}`),
+    tile(
+      "plain",
+      all.databases,
+      `${all.databases === 1 ? "database" : "databases"}, ${count(all.pods, "pod")}`,
+    ),
     tile("active", all.acting, status.mode === "observe" ? "would be repaired" : "acted on"),
     tile("waiting", all.held, "held by a guard"),
     tile("ask", all.awaitingApproval, "awaiting approval"),
@@ -68,15 +97,28 @@ function totals(status) {
 function pauseBanner(session, { scope, actor, reason, until, resume }) {
   return h(
     "div.banner.waiting",
-    h("span", h("b", `Paused: ${scope}`), `, by ${actor ?? "kubectl"}${until ? ` until ${moment(until)}` : ""}: ${reason}`),
-    resume && askButton(session, { route: "resume", body: { scope: resume }, label: "Resume", title: `Resume ${scope}` }),
+    h(
+      "span",
+      h("b", `Paused: ${scope}`),
+      `, by ${actor ?? "kubectl"}${until ? ` until ${moment(until)}` : ""}: ${reason}`,
+    ),
+    resume &&
+      askButton(session, {
+        route: "resume",
+        body: { scope: resume },
+        label: "Resume",
+        title: `Resume ${scope}`,
+      }),
   );
 }
 
 function clusterRow({ choose }, { name, fresh, staleSince, problems, nodes, incidents, zones }) {
-  const state = fresh ? pill(incidents ? "waiting" : "good", count(incidents, "incident")) : pill("bad", "stale");
+  const state = fresh
+    ? pill(incidents ? "waiting" : "good", count(incidents, "incident"))
+    : pill("bad", "stale");
   const worstZones = zones.toSorted((a, b) => b.nodesNotReady - a.nodesNotReady).slice(0, SHOWN.zones);
-  const zoneTone = (zone) => (zone.nodesNotReady === 0 ? "good" : zone.nodesNotReady * 2 < zone.nodes ? "waiting" : "bad");
+  const zoneTone = (zone) =>
+    zone.nodesNotReady === 0 ? "good" : zone.nodesNotReady * 2 < zone.nodes ? "waiting" : "bad";
   const zoneTile = (zone) =>
     h(
       `span.zone.${fresh ? zoneTone(zone) : "quiet"}`,
@@ -99,11 +141,21 @@ const fullness = ({ used, limit }) => (limit === 0 ? 1 + used : used / limit);
 function budgetGauge({ cluster, name, unavailable, limit }) {
   const isSpent = unavailable >= limit;
   const where = cluster === "_fleet" ? "fleet" : cluster;
-  return { name, used: unavailable, limit, tone: isSpent ? "waiting" : "good", note: `${where} · budget${isSpent ? " spent" : ""}` };
+  return {
+    name,
+    used: unavailable,
+    limit,
+    tone: isSpent ? "waiting" : "good",
+    note: `${where} · budget${isSpent ? " spent" : ""}`,
+  };
 }
 
 function poolGauge({ cluster, name, unhealthy, total, limit, open, coolingUntil }) {
-  const [tone, state] = open ? (coolingUntil ? ["waiting", "cooling down"] : ["good", `pool of ${number(total)}`]) : ["bad", "short-circuited"];
+  const [tone, state] = open
+    ? coolingUntil
+      ? ["waiting", "cooling down"]
+      : ["good", `pool of ${number(total)}`]
+    : ["bad", "short-circuited"];
   return { name, used: unhealthy, limit, tone, note: `${cluster} · ${state}` };
 }
 
@@ -112,7 +164,11 @@ function gaugeRow(gauge) {
   bar.style.width = `${Math.min(fullness(gauge), 1) * 100}%`;
   return h(
     `div.row.gauge.${gauge.tone}`,
-    h("div.line", h("b.clip", gauge.name), h("span.end.soft", `${number(gauge.used)} of ${number(gauge.limit)} allowed`)),
+    h(
+      "div.line",
+      h("b.clip", gauge.name),
+      h("span.end.soft", `${number(gauge.used)} of ${number(gauge.limit)} allowed`),
+    ),
     h("div.meter", bar),
     h("span.soft.clip", gauge.note),
   );

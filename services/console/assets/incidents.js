@@ -10,8 +10,15 @@ export function showIncidents({ status, view, choose }, { total, items }) {
   const rows = items.map(({ opened, decision }) => {
     const row = h(
       "button.row.incident",
-      { ariaCurrent: String(decision.incident === view.incident), onclick: () => choose({ incident: decision.incident }) },
-      h("span.line", h("b.clip", decision.target.name), h("span.end", pill(toneOf(decision), verdictOf(decision)))),
+      {
+        ariaCurrent: String(decision.incident === view.incident),
+        onclick: () => choose({ incident: decision.incident }),
+      },
+      h(
+        "span.line",
+        h("b.clip", decision.target.name),
+        h("span.end", pill(toneOf(decision), verdictOf(decision))),
+      ),
       h(
         "span.line.soft",
         h("span.clip", [decision.cluster, decision.target.kind, decision.finding].join(" · ")),
@@ -21,21 +28,38 @@ export function showIncidents({ status, view, choose }, { total, items }) {
     row.dataset.incident = decision.incident;
     return row;
   });
-  const turn = (label, to, disabled) => h("button", { disabled, value: to, onclick: () => choose({ offset: to }) }, label);
+  const turn = (label, to, disabled) =>
+    h("button", { disabled, value: to, onclick: () => choose({ offset: to }) }, label);
   const pager = h(
     "div.row.pager",
-    h("span.soft", `${number(Math.min(offset + 1, total))} to ${number(Math.min(offset + PAGE, total))} of ${number(total)}`),
-    h("div.buttons", turn("Previous", Math.max(offset - PAGE, 0), offset === 0), turn("Next", offset + PAGE, offset + PAGE >= total)),
+    h(
+      "span.soft",
+      `${number(Math.min(offset + 1, total))} to ${number(Math.min(offset + PAGE, total))} of ${number(total)}`,
+    ),
+    h(
+      "div.buttons",
+      turn("Previous", Math.max(offset - PAGE, 0), offset === 0),
+      turn("Next", offset + PAGE, offset + PAGE >= total),
+    ),
   );
   const nothing = view.search ? "No open incident fits." : "No incident is open in what Salve can see.";
-  fill(byId("incidents"), rows, total === 0 && h("p.row.soft", nothing), (total > PAGE || offset > 0) && pager);
+  fill(
+    byId("incidents"),
+    rows,
+    total === 0 && h("p.row.soft", nothing),
+    (total > PAGE || offset > 0) && pager,
+  );
 }
 
 export function showLatest({ choose }, decisions) {
   const rows = decisions.toReversed().map((decision) =>
     h(
       "button.row.line.decision",
-      { value: decision.id, title: decision.message, onclick: () => choose({ incident: decision.incident }) },
+      {
+        value: decision.id,
+        title: decision.message,
+        onclick: () => choose({ incident: decision.incident }),
+      },
       h("span.clip", decision.target.name),
       h("span.soft.clip", decision.cluster),
       h("span.end", pill(toneOf(decision), verdictOf(decision))),
@@ -50,11 +74,19 @@ export function showApprovals({ session }, { total, items }) {
   const rows = items.map(({ decision }) =>
     h(
       "div.row.approval",
-      h("div", h("b.clip", `${decision.action} ${decision.target.name}`), h("span.soft.clip", `${decision.cluster} · ${decision.finding}`)),
+      h(
+        "div",
+        h("b.clip", `${decision.action} ${decision.target.name}`),
+        h("span.soft.clip", `${decision.cluster} · ${decision.finding}`),
+      ),
       h("div.buttons", answerButtons(session, decision)),
     ),
   );
-  fill(byId("approvals"), rows, total > items.length && h("p.row.soft", `${number(total - items.length)} more wait behind these.`));
+  fill(
+    byId("approvals"),
+    rows,
+    total > items.length && h("p.row.soft", `${number(total - items.length)} more wait behind these.`),
+  );
 }
 
 /** They name the decision, so a step that changed meanwhile is not answered unseen. */
@@ -63,6 +95,12 @@ export function answerButtons(session, decision) {
   const shared = { body: { target: decision.id }, about: decision.message, lasts: true };
   return [
     askButton(session, { ...shared, route: "deny", label: "Deny", title: `Deny ${step}` }),
-    askButton(session, { ...shared, route: "approve", label: "Approve", title: `Approve ${step}`, primary: true }),
+    askButton(session, {
+      ...shared,
+      route: "approve",
+      label: "Approve",
+      title: `Approve ${step}`,
+      primary: true,
+    }),
   ];
 }

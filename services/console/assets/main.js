@@ -36,7 +36,8 @@ async function refresh() {
     if (isLatest()) showTrouble(null);
   } catch (error) {
     if (isLatest() && error.status === 401) signIn(error.message);
-    if (isLatest()) showTrouble(`Not up to date: ${error.status ? error.message : "the planner does not answer"}.`);
+    if (isLatest())
+      showTrouble(`Not up to date: ${error.status ? error.message : "the planner does not answer"}.`);
   }
   if (isLatest() && !document.hidden) timer = setTimeout(refresh, POLL_MS);
 }
@@ -50,7 +51,11 @@ async function draw(isLatest) {
     get("status", { cluster, limit: SHOWN.clusters }),
     get("incidents", { cluster, search, offset, limit: PAGE }),
     get("incidents", { cluster, guard: "approval", limit: SHOWN.approvals }),
-    getLines("decisions", { cluster, last: SHOWN.decisions, after: cluster && Math.max(session.seq - RECORDS_SEARCHED, 0) }),
+    getLines("decisions", {
+      cluster,
+      last: SHOWN.decisions,
+      after: cluster && Math.max(session.seq - RECORDS_SEARCHED, 0),
+    }),
   ]);
   const chosen = incident ?? incidents.items[0]?.decision.incident;
   const [explanation] = chosen ? await get("explain", { target: chosen }).catch(noneIfUnknown) : [];

@@ -40,8 +40,8 @@ fn print_summary(decision: &Decision, terminal: &mut Terminal) {
     let mut table = Table::default();
     let mut row = |name: &str, value: Cell| table.row([INDENT.into(), name.into(), value]);
     row("Verdict", verdict(decision));
-    let next_check =
-        decision.next_check.map_or_else(|| "when something that it rests on changes".into(), time);
+    let next_check = decision.next_check.map(|due| format!("{}, and ", time(due))).unwrap_or_default()
+        + "whenever something that it rests on changes";
     let facts = [
         ("Finding", Some(decision.finding.clone())),
         ("Action", decision.action.clone()),

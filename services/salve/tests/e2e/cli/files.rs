@@ -72,13 +72,16 @@ fn check_tells_a_wrong_policy_from_an_unusable_file() {
 fn unusable_flags_exit_with_2_and_name_the_cause() {
     let folder = scratch();
     let (policy, tokens) = (misspelt_policy(&folder), write_file(&folder, "tokens", "on-call write short\n"));
-    let (empty, data) = (write_file(&folder, "empty.yaml", ""), folder.path().join("data"));
+    let (other, data) = (
+        write_file(&folder, "other.yaml", "{apiVersion: v1, kind: Namespace, metadata: {name: a}}"),
+        folder.path().join("data"),
+    );
     let absent = folder.path().join("absent");
     let serve = ["run", "--listen", "127.0.0.1:0", "--kubeconfig", text(&absent), "--data-dir", text(&data)];
     let cases: [(&[&str], &str); 12] = [
         (&serve, "absent"),
         (&[&serve[..], &["--policy", text(&policy)]].concat(), "maxUnhealty"),
-        (&[&serve[..], &["--policy", text(&empty)]].concat(), "no policy"),
+        (&[&serve[..], &["--policy", text(&other)]].concat(), "no policy"),
         (&[&serve[..], &["--tokens", text(&tokens)]].concat(), "tokens:1"),
         (&[&serve[..], &["--mode", "force"]].concat(), "enforce"),
         (&[&serve[..], &["--allow", "reboot"]].concat(), "reboot-machine"),
