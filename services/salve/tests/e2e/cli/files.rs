@@ -81,7 +81,7 @@ fn unusable_flags_exit_with_2_and_name_the_cause() {
     let cases: [(&[&str], &str); 12] = [
         (&serve, "absent"),
         (&[&serve[..], &["--policy", text(&policy)]].concat(), "maxUnhealty"),
-        (&[&serve[..], &["--policy", text(&other)]].concat(), "no policy"),
+        (&[&serve[..], &["--policy", text(&other)]].concat(), "other.yaml"),
         (&[&serve[..], &["--tokens", text(&tokens)]].concat(), "tokens:1"),
         (&[&serve[..], &["--mode", "force"]].concat(), "enforce"),
         (&[&serve[..], &["--allow", "reboot"]].concat(), "reboot-machine"),
