@@ -6,6 +6,34 @@ use uuid::Uuid;
 use super::{Notice, Report, Subject, fdb, machines, mongodb, pods, volumes};
 use crate::{Name, Outcome, OutcomeKind, Timestamp, Uid};
 
+/// Every action that a command can have.
+pub const ACTIONS: [&str; 24] = [
+    "replace-machine",
+    "reboot-machine",
+    "remediate-externally",
+    "cordon",
+    "drain",
+    "restart-pod",
+    "step-down",
+    "bounce",
+    "replace-group",
+    "exclude",
+    "remove-group",
+    "change-coordinators",
+    "uncordon",
+    "restore-pod",
+    "protect-volume",
+    "include",
+    "verify-drain",
+    "delist",
+    "withdraw",
+    "release-volume",
+    "stop-rollout",
+    "resume-rollout",
+    "block-removal",
+    "cancel-removal",
+];
+
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Order {
     Command {

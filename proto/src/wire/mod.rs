@@ -21,7 +21,7 @@ mod subject;
 mod tests;
 pub mod volumes;
 
-pub use command::{Command, CommandResult, Effect, Order};
+pub use command::{ACTIONS, Command, CommandResult, Effect, Order};
 pub use event::{Event, EventBatch, Feed};
 pub use input::{Ask, Config, Input, Reach, Record, Request};
 pub use labels::{Labels, Operator, Requirement, Selector};

@@ -1,8 +1,8 @@
 //! What a playbook tells the engine. Guards, slots, tokens, incidents and dry runs are the engine's own.
 
 use salve_proto::wire::{
-    Command, CommandResult, Effect, Ending, Feed, Futility, Mode, Numbers, ObjectRef, Place, Report, Request,
-    Slot, Subject,
+    ACTIONS, Command, CommandResult, Effect, Ending, Feed, Futility, Mode, Numbers, ObjectRef, Place, Report,
+    Request, Slot, Subject,
 };
 use salve_proto::{Guard, Name, OutcomeKind, Span, Timestamp, Uid};
 
@@ -186,6 +186,7 @@ pub struct Step {
 
 impl Step {
     pub fn new(action: &'static str, class: Class, effect: Effect, message: impl Into<String>) -> Self {
+        debug_assert!(ACTIONS.contains(&action), "no executor's --allow could name {action}");
         Self {
             action: Name::new_static(action),
             class,

@@ -209,7 +209,7 @@ impl Rig {
     fn veto(&self, node: &str, destroys: bool) -> Option<Guard> {
         let effect = Effect::Pods(pods::Effect::Evict { unless_recovered: false });
         let places = vec![Place::new(&self.bench.cluster, Kind::Node, "", node)];
-        let step = Step { places, destroys, ..Step::new("repair", Class::Disruptive, effect, "") };
+        let step = Step { places, destroys, ..Step::new("replace-machine", Class::Disruptive, effect, "") };
         let subject = Subject::new(Playbook::Machines, &self.bench.cluster, "Node", "", node);
         let view = View::new(&self.bench.engine, &subject, self.bench.now);
         view.playbooks.fdb.veto(&step, &view).map(|hold| hold.guard)

@@ -60,7 +60,7 @@ impl Hearing<'_> {
         let is_needed = (by_mode || self.step.needs_approval) && !continues && self.signature().is_none();
         let Subject { cluster, name, .. } = self.view.subject;
         let message = format!(
-            "{} needs a person's approval: `salve approve {name} --cluster {cluster}`.",
+            "{} needs a person's approval: `salve approve {name} --cluster {cluster} --reason ...`.",
             self.step.action
         );
         let cause = Subject::new(Playbook::Fleet, cluster, "Approvals", "", cluster);

@@ -12,7 +12,7 @@ use salve_adapters::api::Api;
 use salve_adapters::input::Document;
 use salve_bus::Link;
 use salve_executor::Executor;
-use salve_proto::wire::Mode;
+use salve_proto::wire::{ACTIONS, Mode};
 use salve_watcher::Watcher;
 
 use crate::failure::{Exit, Result};
@@ -20,34 +20,6 @@ use crate::flags::{AgentFlags, BusFlags, ClustersFlags, PolicyFlag};
 use hub::HubFlags;
 use probes::Listener;
 use process::{LogFlag, Services, serve};
-
-/// A misspelt name would forbid the action that it meant to allow.
-const ACTIONS: [&str; 24] = [
-    "replace-machine",
-    "reboot-machine",
-    "remediate-externally",
-    "cordon",
-    "drain",
-    "restart-pod",
-    "step-down",
-    "bounce",
-    "replace-group",
-    "exclude",
-    "remove-group",
-    "change-coordinators",
-    "uncordon",
-    "restore-pod",
-    "protect-volume",
-    "include",
-    "verify-drain",
-    "delist",
-    "withdraw",
-    "release-volume",
-    "stop-rollout",
-    "resume-rollout",
-    "block-removal",
-    "cancel-removal",
-];
 
 #[derive(Args)]
 pub struct Run {
