@@ -13,6 +13,7 @@ pub(super) const CANCEL: &str = "cancel-removal";
 const REMOVE: &str = "remove-group";
 const VERIFY: &str = "verify-drain";
 const INTERRUPTED: &str = "drain-interrupted";
+const MISSING: &str = "process-missing";
 const MARKED: &str = "marked-for-removal";
 
 const JOIN_TIME: Span = Span::minutes(5);
@@ -81,7 +82,7 @@ impl Life<'_> {
     fn marked(&self, next: impl Into<Assessment>) -> Assessment {
         let member = self.member;
         let finding = match member.failing_since.filter(|_| !member.is_drained()) {
-            Some(since) => self.scene.finding("process-missing", since, self.failure(since)),
+            Some(since) => self.scene.finding(MISSING, since, self.failure(since)),
             None => {
                 let message = format!("{} of {} is marked for removal.", member.id(), self.scene.name());
                 self.scene.finding(MARKED, member.group.marked_at.unwrap_or(self.now), message)
@@ -108,13 +109,21 @@ impl Life<'_> {
         match (failing, &member.former_home) {
             _ if is_asked => scene.found("requested", String::new(), self.replace()),
             (Some(since), _) if due <= Some(now) => {
-                let finding = scene.finding("process-missing", since, self.failure(since));
+                let finding = scene.finding(MISSING, since, self.failure(since));
                 Assessment { finding: Some(finding), ..Next::from(self.replace()).into() }
             }
             (Some(_), _) if scene.has_taken(REPLACE) => Next::Wait.into(),
+            // An outage restarts the clock, but mends nothing.
+            _ if !member.up && self.was_missing() => Assessment { recheck: due, ..Next::Wait.into() },
             (None, Some(volume)) => self.leftover(volume, "runs on another volume now"),
             _ => Assessment { recheck: due, ..Next::Healthy.into() },
         }
+    }
+
+    fn was_missing(&self) -> bool {
+        let view = self.scene.view;
+        let incident = view.ledger.incidents.get(view.subject).filter(|_| view.request().is_none());
+        incident.is_some_and(|incident| incident.current.ruling.finding == MISSING)
     }
 
     /// A dead group takes no slot: its replacement is how its fault domain comes back.

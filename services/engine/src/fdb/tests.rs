@@ -265,6 +265,18 @@ fn a_removed_group_that_is_put_back_by_hand_counts_again() {
 }
 
 #[test]
+fn an_outage_does_not_close_the_incident_of_a_group_that_is_still_down() {
+    let mut rig = Rig::new();
+    rig.cluster().skip = true;
+    rig.kill(6);
+    rig.publish();
+    rig.delete(Kind::Pod, "db-storage-6");
+    assert_eq!(rig.pass(7200), "hold storage-6 (paused)");
+    rig.status.available = false;
+    assert_eq!(rig.publish() + &rig.pass(120), "escalate db (database-unavailable)");
+}
+
+#[test]
 fn an_outage_restarts_the_failure_clock() {
     let mut rig = Rig::new();
     rig.kill(6);
