@@ -13,6 +13,8 @@ const FRESH_FOR: Span = Span::seconds(30);
 const JUST_SENT: Span = Span::seconds(2);
 /// An older heartbeat, or one from a clock this far off, never makes a view fresh. Commands expire as fast.
 const CURRENT: Span = Span::seconds(15);
+/// Incarnations are ordered by their watcher's clock, but one this far ahead must not shut out every later one.
+const FAR_AHEAD: Span = Span::seconds(60);
 const RELIST_EVERY: Span = Span::seconds(10);
 /// Enough to know every incarnation whose messages may still come again.
 const RETIRED: usize = 8;
@@ -121,7 +123,8 @@ impl Source {
             Some(cursor) if cursor.incarnation == batch.incarnation => cursor,
             cursor
                 if self.progress.retired.contains(&batch.incarnation)
-                    || cursor.is_some_and(|cursor| batch.sent_at < cursor.started) =>
+                    || cursor
+                        .is_some_and(|it| batch.sent_at < it.started && it.started - now <= FAR_AHEAD) =>
             {
                 // Usually a late message. But if its successor has fallen silent, this watcher is all there is.
                 let is_silent = self.heard.is_none_or(|heard| now - heard >= FRESH_FOR);
@@ -133,8 +136,7 @@ impl Source {
             }
             _ => {
                 (self.fresh_until, self.sent) = (None, 0);
-                // A clock that is far ahead must not shut out every later incarnation.
-                Cursor { incarnation: batch.incarnation, started: batch.sent_at.min(now), events: 0 }
+                Cursor { incarnation: batch.incarnation, started: batch.sent_at, events: 0 }
             }
         };
         self.heard = Some(now);
