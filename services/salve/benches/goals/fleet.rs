@@ -146,7 +146,7 @@ impl Source {
         const DOWN_AT_ONCE: usize = 8;
         let mut changes = Vec::with_capacity(events);
         while changes.len() < events {
-            let age = if self.faults % OVERDUE_ONE_IN == 0 { Span::hours(1) } else { Span::ZERO };
+            let age = if self.faults.is_multiple_of(OVERDUE_ONE_IN) { Span::hours(1) } else { Span::ZERO };
             changes.push(self.ready(self.faults + DOWN_AT_ONCE, Status::Unknown, now - age));
             changes.push(self.ready(self.faults, Status::True, now));
             self.faults += 1;

@@ -107,6 +107,13 @@ impl Checker {
             Guard::ShortCircuit => {
                 is_fleet_wide || (pool.size - healthy) * 100 > total * rules.max_unhealthy_percent as usize
             }
+            Guard::StaleView => {
+                let is_a_database = ruling
+                    .cause
+                    .as_ref()
+                    .is_some_and(|it| matches!(it.playbook, Playbook::Mongodb | Playbook::Fdb));
+                is_a_database && cluster.has_fragile_database()
+            }
             Guard::Futile => self.has_escalated(cluster),
             Guard::Database => cluster.has_fragile_database() || repairs > 0,
             Guard::Budget => mirror

@@ -87,6 +87,10 @@ impl Scenario {
         let has_one_outcome = dice.one_in(8);
         let mut clusters: Vec<_> =
             (0..dice.pick([1, 1, 1, 1, 1, 2, 2, 3])).map(|number| dice.layout(number)).collect();
+        if has_one_outcome {
+            // Whether one fault shows in three clusters at once, and so stops its repairs, depends on timing.
+            clusters.truncate(2);
+        }
         let mut script = Vec::new();
         let mut add = |dice: &mut Dice, cluster, mishap| {
             script.push(Cue { second: dice.0.u64(..STORM.millis() / 1000), cluster, mishap });
