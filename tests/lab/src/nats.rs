@@ -35,21 +35,22 @@ struct Node {
     _folder: TempDir,
 }
 
-/// Starts fresh clusters until one has every node in JetStream's meta group. When its nodes first start together
-/// on a busy machine, NATS 2.10.27 sometimes leaves one out, and then has no room for three replicas.
-pub fn start_whole_cluster<C>(
-    nodes: usize,
-    start: impl Fn() -> C,
-    jsz: impl Fn(&C, usize) -> Option<Value>,
-) -> C {
-    const ATTEMPTS: usize = 5;
-    const SETTLING: Duration = Duration::from_secs(10);
-    let leads_all = |jsz: &Value| {
-        let followers = items(&jsz["meta_cluster"]["replicas"]);
-        followers.len() == nodes - 1 && followers.iter().all(|follower| follower["current"] == true)
-    };
+/// Starts fresh clusters until one has every node healthy and in JetStream's meta group. When its nodes first start
+/// together on a busy machine, NATS 2.10.27 sometimes leaves one out for good, so `start` must not wait for them.
+pub fn start_whole_cluster<C>(start: impl Fn() -> C, monitor_ports: impl Fn(&C) -> Vec<u16>) -> C {
+    const ATTEMPTS: usize = 8;
+    const SETTLING: Duration = Duration::from_secs(20);
     let is_whole = |cluster: &C| {
-        poll(SETTLING, || (0..nodes).filter_map(|node| jsz(cluster, node)).find(leads_all)).is_some()
+        let ports = monitor_ports(cluster);
+        let get = |port: &u16, page: &str| http::get(&format!("http://127.0.0.1:{port}/{page}"));
+        let is_healthy = |port| get(port, "healthz").is_some_and(|reply| reply.is_success());
+        let leads_all = |jsz: Value| {
+            let followers = items(&jsz["meta_cluster"]["replicas"]);
+            followers.len() == ports.len() - 1 && followers.iter().all(|follower| follower["current"] == true)
+        };
+        let has_leader =
+            || ports.iter().filter_map(|port| get(port, "jsz")).any(|reply| leads_all(reply.json()));
+        poll(SETTLING, || (ports.iter().all(is_healthy) && has_leader()).then_some(())).is_some()
     };
     (0..ATTEMPTS).map(|_| start()).find(is_whole).expect("NATS never formed a cluster of all its nodes")
 }
@@ -133,12 +134,14 @@ impl NatsBuilder {
     }
 
     pub fn start(self) -> Nats {
-        match self.nodes {
+        let monitor_ports = |nats: &Nats| nats.nodes.iter().map(|node| node.ports.monitor).collect();
+        let mut nats = match self.nodes {
             1 => self.start_nodes(),
-            nodes => {
-                start_whole_cluster(nodes, || self.start_nodes(), |nats, node| nats.monitor(node, "jsz"))
-            }
-        }
+            _ => start_whole_cluster(|| self.start_nodes(), monitor_ports),
+        };
+        nats.nodes.iter_mut().for_each(Node::wait_healthy);
+        nats.wait_ready();
+        nats
     }
 
     fn start_nodes(&self) -> Nats {
@@ -149,11 +152,7 @@ impl NatsBuilder {
                 format!("jetstream {{ store_dir: {:?} }}\n{}", folder.path(), self.node_config(own, &ports));
             Node::start(self.program, &format!("nats-{index}"), *own, folder, &config)
         };
-        let mut nodes: Vec<_> = ports.iter().enumerate().map(start).collect();
-        nodes.iter_mut().for_each(Node::wait_healthy);
-        let mut nats = Nats { nodes, scheme: self.scheme };
-        nats.wait_ready();
-        nats
+        Nats { nodes: ports.iter().enumerate().map(start).collect(), scheme: self.scheme }
     }
 
     fn node_config(&self, own: &Ports, all: &[Ports]) -> String {

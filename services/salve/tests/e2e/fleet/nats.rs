@@ -34,8 +34,8 @@ pub fn password(user: &str) -> String {
 
 impl Hub {
     pub fn start(clusters: &[&str]) -> Self {
-        let jsz = |hub: &Self, node: usize| Some(hub.nodes[node].monitor("jsz")?.json());
-        start_whole_cluster(3, || Self::start_nodes(clusters), jsz)
+        let monitor_ports = |hub: &Self| hub.nodes.iter().map(|node| node.ports.monitor).collect();
+        start_whole_cluster(|| Self::start_nodes(clusters), monitor_ports)
     }
 
     fn start_nodes(clusters: &[&str]) -> Self {
@@ -70,9 +70,7 @@ impl Hub {
             let environment = [&passwords[..], &[("SERVER_NAME".into(), name.clone())]].concat();
             Node::start(&name, &config, *ports, root, &environment)
         };
-        let mut nodes: Vec<_> = ports.iter().enumerate().map(start).collect();
-        nodes.iter_mut().for_each(Node::wait_healthy);
-        Self { nodes, authority, leaf_link }
+        Self { nodes: ports.iter().enumerate().map(start).collect(), authority, leaf_link }
     }
 
     pub fn urls(&self) -> String {
