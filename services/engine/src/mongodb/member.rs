@@ -217,9 +217,12 @@ fn until(due: Timestamp, set: &Set, then: Next) -> Assessment {
 
 fn after_step_down(set: &Set, last: &Taken, pod: Option<SeenPod>) -> Assessment {
     let Some(pod) = pod else { return Next::End(Ending::Abandoned).into() };
-    let Ok(status) = set.status() else { return Next::Wait.into() };
-    let has_handed_over = status.primary().is_some() && action(set, pod) != STEP_DOWN;
     let due = last.updated + HANDOVER_TIMEOUT;
+    let status = match set.status() {
+        Ok(status) => status,
+        Err(unreadable) => return until(due, set, Next::Hold(*unreadable)),
+    };
+    let has_handed_over = status.primary().is_some() && action(set, pod) != STEP_DOWN;
     match (has_handed_over, last.is_open()) {
         (true, true) => Next::Observed(OutcomeKind::Done, "another member is the primary".to_owned()).into(),
         (false, true) => {
@@ -241,7 +244,10 @@ fn after_restart(set: &Set, last: &Taken, new: Option<SeenPod>) -> Assessment {
     if symptom.is_none() && new.is_some_and(|new| is_healthy(set, new)) {
         return Next::End(Ending::Helped).into();
     }
-    if member.is_some_and(|member| member.state.is_catching_up()) || set.status().is_err() {
+    if let Err(unreadable) = set.status() {
+        return until(last.updated + REJOIN_TIMEOUT, set, Next::Hold(*unreadable));
+    }
+    if member.is_some_and(|member| member.state.is_catching_up()) {
         return Next::Wait.into();
     }
     let relapsed = symptom.as_ref().map(|symptom| symptom.since + TIMEOUT);
