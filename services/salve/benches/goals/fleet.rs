@@ -9,8 +9,7 @@ use serde_json::{Value, json};
 use uuid::Uuid;
 
 pub const BATCH_EVENTS: usize = 1024;
-/// One fault in this many is already past its timeout, and so leads to decisions.
-const OVERDUE_ONE_IN: usize = 500;
+
 /// A prime, so that successive faults are far apart in memory and every machine has its turn.
 const STRIDE: usize = 389;
 
@@ -141,12 +140,13 @@ impl Source {
         batches
     }
 
-    /// Eight nodes turn Unknown, and the eight before them recover. Every event is a real change.
+    /// Each node turns Unknown and recovers eight turns later, so every event is a real change.
     pub fn churn(&mut self, events: usize, now: Timestamp) -> EventBatch {
         const DOWN_AT_ONCE: usize = 8;
         let mut changes = Vec::with_capacity(events);
         while changes.len() < events {
-            let age = if self.faults.is_multiple_of(OVERDUE_ONE_IN) { Span::hours(1) } else { Span::ZERO };
+            // The last fault outlasts its batch and is already past its timeout, so it leads to decisions.
+            let age = if changes.len() + 2 >= events { Span::hours(1) } else { Span::ZERO };
             changes.push(self.ready(self.faults + DOWN_AT_ONCE, Status::Unknown, now - age));
             changes.push(self.ready(self.faults, Status::True, now));
             self.faults += 1;
