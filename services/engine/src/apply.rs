@@ -133,7 +133,7 @@ impl Engine {
         let gone: Vec<Key> =
             keys.filter(|key| feed.covers(key.kind, &key.namespace) && !listed.contains_key(key)).collect();
         let is_fresh = known.sight.is_fresh();
-        gone.iter().for_each(|key| self.observe(now, cluster, key, None, true));
+        gone.iter().rev().for_each(|key| self.observe(now, cluster, key, None, true));
         listed.into_iter().for_each(|(key, new)| self.observe(now, cluster, &key, Some(new), true));
         if is_fresh {
             self.wake_cluster(cluster);
@@ -168,7 +168,7 @@ impl Engine {
             return;
         }
         let old = old.cloned();
-        let new = new.map(|new| self.world.share_labels(new));
+        let new = new.map(|new| self.world.compact(cluster, new, old.as_ref()));
         let Some(newest) = new.as_ref().or(old.as_ref()) else { return };
         let change = Change { cluster, old: old.as_ref(), new: new.as_ref(), meta: &newest.meta, listed };
         let Self { world, playbooks, schedule, .. } = self;
@@ -225,10 +225,10 @@ impl Engine {
                 schedule.subject(stuck);
             }
         }
-        let (repairs, tokens) = if ruling.dry_run {
+        let repairs = if ruling.dry_run {
             ledger.rehearsed(&ruling.subject, now);
             ledger.people.wishes.remove(&ruling.subject);
-            (&mut ledger.rehearsals, &mut ledger.rehearsal_tokens)
+            &mut ledger.rehearsals
         } else {
             self.playbooks.get_mut(ruling.subject.playbook).taken(
                 &issued.command,
@@ -237,10 +237,10 @@ impl Engine {
                 schedule,
             );
             issued.claims.budgets.iter().for_each(|budget| schedule.report(budget.clone()));
-            (&mut ledger.repairs, &mut ledger.tokens)
+            &mut ledger.repairs
         };
         repairs.take_step(ruling, issued, now);
-        issued.tokens.iter().for_each(|(bucket, rate)| tokens.take(bucket, *rate, now));
+        issued.tokens.iter().for_each(|(bucket, rate)| ledger.tokens.take(bucket, *rate, now));
     }
 
     fn apply_result(&mut self, now: Timestamp, result: &CommandResult) {

@@ -11,6 +11,7 @@ use salve_proto::{Guard, Name};
 use serde::{Deserialize, Serialize};
 
 use crate::guards::Passage;
+use crate::lookup::Lookup;
 use crate::playbook::{Assessment, Hold, Rules, Step};
 use crate::schedule::Schedule;
 use crate::tally::{Move, Tally, count};
@@ -23,7 +24,7 @@ const KINDS: [Kind; 2] = [Kind::MachineDisruptionBudget, Kind::DisruptionBudget]
 #[derive(Default, Serialize, Deserialize)]
 pub struct Budgets {
     #[serde(skip)]
-    tallies: BTreeMap<Subject, Tally>,
+    tallies: Lookup<Subject, Tally>,
 }
 
 pub struct InForce<'a> {
@@ -62,7 +63,7 @@ impl InForce<'_> {
 }
 
 pub fn in_force<'a>(world: &'a World, cluster: &'a Name) -> impl Iterator<Item = InForce<'a>> {
-    KINDS.into_iter().flat_map(|kind| world.policies(cluster, kind)).filter_map(|object| {
+    world.policies_among(cluster, &KINDS).into_iter().filter_map(|object| {
         let Body::Budget(spec) = &object.body else { return None };
         let spans_fleet = object.meta.kind == Kind::DisruptionBudget && world.is_from_file(object);
         let id =
@@ -85,9 +86,9 @@ fn is_available(cluster: &Cluster, member: &Object) -> bool {
 
 impl Budgets {
     fn count(&mut self, direction: Move, change: &Change, world: &World, wake: &mut Schedule) {
-        let Some(cluster) = world.clusters.get(change.cluster) else { return };
         let own = if direction == Move::Out { change.old } else { change.new };
         for budget in in_force(world, change.cluster) {
+            let Some(cluster) = world.clusters.get(change.cluster) else { return };
             for member in own.into_iter().chain(cluster.machines_joined_by(change.meta)) {
                 self.count_member(direction, &budget, change.cluster, cluster, member, wake);
             }
@@ -105,7 +106,7 @@ impl Budgets {
     ) {
         if budget.selects(name, member) {
             let down = (!is_available(cluster, member)).then(|| Place::of(name, &member.meta));
-            self.tallies.entry(budget.id.clone()).or_default().count(direction, down);
+            self.tallies.get_or_default(&budget.id).count(direction, down);
             wake.waiters(&budget.id);
             wake.report(budget.id.clone());
         }

@@ -1,6 +1,6 @@
-//! The engine's state, and its snapshots.
+//! The engine's state.
 
-use salve_proto::wire::codec::{self, append, take};
+use salve_proto::wire::codec::{append, take};
 use salve_proto::wire::{Command, FLEET, Mode, Order};
 use salve_proto::{Guard, Name, Timestamp};
 use uuid::Uuid;
@@ -8,7 +8,7 @@ use uuid::Uuid;
 use crate::ledger::Ledger;
 use crate::playbooks::{self, Playbooks};
 use crate::schedule::{Schedule, in_cluster};
-use crate::world::{Seen, Sight, World};
+use crate::world::{Seen, World};
 
 /// Raised whenever the same inputs could give other outputs.
 pub const RULES: u32 = 1;
@@ -72,38 +72,6 @@ impl Engine {
         self.sabotaged = Some(guard);
     }
 
-    /// An engine restored from it decides exactly as this one does, from the next epoch or checkpoint on.
-    pub fn snapshot(&self) -> Result<Vec<u8>, codec::Error> {
-        let mut bytes = vec![codec::FORMAT];
-        let files: Vec<&Seen> = self.world.files.iter().collect();
-        append(&(self.journal, self.epoch, self.world.mode, files, self.world.clusters.len()), &mut bytes)?;
-        append(&self.ledger, &mut bytes)?;
-        append(&self.playbooks, &mut bytes)?;
-        for (name, cluster) in &self.world.clusters {
-            append(&(name, &cluster.sight, cluster.objects.iter().count()), &mut bytes)?;
-            cluster.objects.iter().try_for_each(|object| append(object, &mut bytes))?;
-        }
-        Ok(bytes)
-    }
-
-    pub fn restore(snapshot: &[u8]) -> Result<Self, codec::Error> {
-        let rest = &mut codec::after_format(snapshot)?;
-        let (journal, epoch, mode, files, clusters): (Uuid, u64, Mode, Vec<Seen>, usize) = take(rest)?;
-        let mut engine = Self { epoch, ledger: take(rest)?, playbooks: take(rest)?, ..Self::new(journal) };
-        engine.ledger.incidents.reindex();
-        engine.world.mode = mode;
-        engine.world.set_files(files);
-        for _ in 0..clusters {
-            let (name, sight, objects): (Name, Sight, usize) = take(rest)?;
-            engine.world.cluster_mut(&name, Timestamp::default()).sight = sight;
-            for _ in 0..objects {
-                engine.index_again(&name, take(rest)?);
-            }
-            engine.schedule = Schedule::default();
-        }
-        Ok(engine)
-    }
-
     /// Builds the playbooks' indexes again, because the policies under them have changed.
     pub(crate) fn reindex(&mut self) {
         let mut memory = Vec::new();
@@ -115,7 +83,7 @@ impl Engine {
         }
     }
 
-    fn index_again(&mut self, cluster: &Name, object: Seen) {
+    pub(crate) fn index_again(&mut self, cluster: &Name, object: Seen) {
         self.put(cluster, &object.meta.key(), Some(object), None, true);
     }
 

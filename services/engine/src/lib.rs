@@ -10,6 +10,7 @@ mod fdb;
 mod fleet;
 mod guards;
 mod ledger;
+mod lookup;
 mod machines;
 mod mongodb;
 mod outbox;
@@ -20,6 +21,7 @@ mod pods;
 mod requests;
 mod schedule;
 mod settings;
+mod snapshot;
 pub mod status;
 mod tally;
 #[cfg(test)]

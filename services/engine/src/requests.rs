@@ -182,8 +182,9 @@ impl Engine {
 
     fn forget(&mut self, cluster: &Name, now: Timestamp) {
         let keys: Vec<_> = self.world.objects(cluster).iter().map(|object| object.meta.key()).collect();
-        keys.iter().for_each(|key| self.put(cluster, key, None, Some(now), true));
-        self.world.clusters.remove(cluster);
+        // From the end, where a removal moves nothing.
+        keys.iter().rev().for_each(|key| self.put(cluster, key, None, Some(now), true));
+        self.world.clusters.shift_remove(cluster);
         let repairs = self.ledger.repairs.all().keys().filter(|subject| subject.cluster == *cluster);
         for subject in repairs.cloned().collect::<Vec<_>>() {
             self.end_repair(&subject, Ending::Abandoned, now);

@@ -6,18 +6,20 @@ use salve_proto::wire::{Playbook, Subject};
 use salve_proto::{Guard, Name, Timestamp};
 
 use crate::fleet::Spread;
+use crate::lookup::{IndexSet, Lookup};
 use crate::playbook::Hold;
 
 #[derive(Default)]
 pub struct Schedule {
-    woken: BTreeSet<Subject>,
+    /// In the order of waking.
+    woken: IndexSet<Subject>,
     woken_pools: BTreeSet<Subject>,
     /// Surveyed and waiting for a decision, oldest finding first.
     ready: BTreeSet<(Timestamp, Subject)>,
     deadlines: BTreeSet<(Timestamp, Alarm)>,
-    deadline_of: BTreeMap<Alarm, Timestamp>,
+    deadline_of: Lookup<Alarm, Timestamp>,
     queues: BTreeMap<Queue, BTreeSet<(Timestamp, Subject)>>,
-    queue_of: BTreeMap<Subject, (Queue, Timestamp)>,
+    queue_of: Lookup<Subject, (Queue, Timestamp)>,
     /// Those held by something that any repair's end may lift.
     held_by_repairs: BTreeSet<Subject>,
     pub reports: BTreeSet<Subject>,
@@ -30,7 +32,7 @@ struct Queue {
     in_turn: bool,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 enum Alarm {
     Subject(Subject),
     Pool(Subject),
@@ -70,7 +72,7 @@ impl Schedule {
     }
 
     pub(crate) fn repair_ended(&mut self) {
-        self.woken.append(&mut self.held_by_repairs);
+        self.woken.extend(std::mem::take(&mut self.held_by_repairs));
     }
 
     /// Every finding is known before any gate is judged, and every gate before any step.
@@ -84,7 +86,7 @@ impl Schedule {
                 Alarm::Turn(cause) => self.next_in_turn(&cause),
             }
         }
-        let survey = self.woken.pop_first().map(Task::Survey);
+        let survey = self.woken.pop().map(Task::Survey);
         survey
             .or_else(|| self.woken_pools.pop_first().map(Task::Pool))
             .or_else(|| self.ready.pop_first().map(|(since, subject)| Task::Decide(since, subject)))
@@ -157,8 +159,12 @@ pub fn in_cluster<'a, V>(
     playbook: Playbook,
     cluster: &'a Name,
 ) -> impl Iterator<Item = (&'a Subject, &'a V)> {
-    let from = map.range(Subject::new(playbook, cluster, "", "", "")..);
-    from.take_while(move |(subject, _)| subject.playbook == playbook && subject.cluster == *cluster)
+    let from = (!map.is_empty()).then(|| {
+        let (kind, namespace, name) = Default::default();
+        map.range(Subject { playbook, cluster: cluster.clone(), kind, namespace, name }..)
+    });
+    from.unwrap_or_default()
+        .take_while(move |(subject, _)| subject.playbook == playbook && subject.cluster == *cluster)
 }
 
 /// The first of these times that is still to come.

@@ -74,7 +74,7 @@ impl Core {
         let checkpoints = Checkpoints {
             every_bytes: CHECKPOINT_BYTES,
             every: CHECKPOINT_AGE,
-            last_size: 0,
+            last_size: fold.restored_bytes,
             bytes_since: 0,
             changed_at: None,
         };

@@ -20,6 +20,8 @@ pub(crate) struct Fold {
     /// The last flags that were recorded, which a backtest starts from.
     pub config: Option<Config>,
     pub progress: BTreeMap<Name, Progress>,
+    /// The size of the snapshot that it began from.
+    pub restored_bytes: u64,
 }
 
 /// Follows the engine's bytes in a snapshot, and is followed by its own length.
@@ -54,7 +56,7 @@ fn unreadable(seq: u64, cause: impl ToString) -> Error {
 impl Fold {
     pub fn new(journal: Uuid) -> Self {
         let (engine, position) = (Engine::new(journal), Position::origin(journal));
-        Self { journal, engine, position, config: None, progress: BTreeMap::new() }
+        Self { journal, engine, position, config: None, progress: BTreeMap::new(), restored_bytes: 0 }
     }
 
     /// The state at the newest usable snapshot that is no later than `until`, or else at the origin.
@@ -109,7 +111,7 @@ impl Fold {
         let (engine, trailer) = Trailer::split(state, seq)?;
         let engine = Engine::restore(engine).map_err(|cause| unreadable(seq, cause))?;
         let (position, Trailer { journal, config, progress, .. }) = (trailer.position(), trailer);
-        Ok(Self { journal, engine, position, config, progress })
+        Ok(Self { journal, engine, position, config, progress, restored_bytes: state.len() as u64 })
     }
 
     /// The journal that a snapshot is of, and where in it it was taken.

@@ -229,7 +229,10 @@ impl<'a> Case<'a> {
     }
 
     fn too_soon_to_repeat(&self, step: &Step) -> Option<Timestamp> {
-        let last = self.view.repair()?.last().filter(|last| last.command.effect == step.effect)?;
+        // Another step may have cut in before this one's effect showed. Protection waits for none but its own.
+        let earlier = self.view.repair()?.steps.iter().rev();
+        let mut earlier = earlier.take(if step.class == Class::Protective { 1 } else { usize::MAX });
+        let last = earlier.find(|taken| taken.command.effect == step.effect)?;
         let wait = if last.outcome == Some(OutcomeKind::Unfinished) { UNFINISHED_PAUSE } else { ECHO };
         soonest(self.view.now, [Some(last.updated + wait)])
     }

@@ -13,6 +13,7 @@ pub use spread::Spread;
 pub use stuck::Stuck;
 
 use crate::ledger::{GateState, stuck_subject};
+use crate::lookup::Lookup;
 use crate::playbook::{Assessment, Finding, Gate, Next, Rules};
 use crate::schedule::Schedule;
 use crate::tally::count;
@@ -32,7 +33,7 @@ pub struct Fleet {
     waived: BTreeMap<Subject, Timestamp>,
     /// Nodes, and those not Ready, by cluster and zone.
     #[serde(skip)]
-    pub zones: BTreeMap<Name, BTreeMap<Name, (u32, u32)>>,
+    pub zones: Lookup<Name, BTreeMap<Name, (u32, u32)>>,
 }
 
 pub fn cluster_subject(cluster: &Name) -> Subject {
@@ -120,7 +121,7 @@ impl Rules for Fleet {
         if change.meta.kind != Kind::Node {
             return;
         }
-        let zones = self.zones.entry(change.cluster.clone()).or_default();
+        let zones = self.zones.get_or_default(change.cluster);
         for (object, by) in [(change.old, -1), (change.new, 1)] {
             let Some(object) = object else { continue };
             let zone = Name::from(object.meta.label(ZONE_LABEL).unwrap_or_default());

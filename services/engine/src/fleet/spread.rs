@@ -6,11 +6,12 @@ use salve_proto::wire::Subject;
 use salve_proto::{Name, Span, Timestamp};
 
 use super::fault_subject;
+use crate::lookup::Lookup;
 use crate::schedule::remove_from;
 
 #[derive(Default)]
 pub struct Spread {
-    findings: BTreeMap<Subject, (Subject, Timestamp)>,
+    findings: Lookup<Subject, (Subject, Timestamp)>,
     /// By fault, then by cluster.
     onsets: BTreeMap<Subject, BTreeMap<Name, BTreeSet<(Timestamp, Subject)>>>,
 }

@@ -48,7 +48,7 @@ impl Hearing<'_> {
     pub(super) fn buckets(&self) -> Vec<(Subject, Rate)> {
         let (world, cluster) = (self.view.world, self.cluster());
         // Dry runs have their own buckets, and so their own queues, in which no real step waits.
-        let prefix = if self.view.dry_run { "DryRun" } else { "" };
+        let prefix = if self.view.dry_run { crate::ledger::DRY_RUN } else { "" };
         let bucket = |owner: &str, kind: &str, name: &str| {
             Subject::new(Playbook::Fleet, owner, &format!("{prefix}{kind}"), "", name)
         };
@@ -67,8 +67,7 @@ impl Hearing<'_> {
     }
 
     pub(super) fn rate(&self) -> Passage {
-        let (ledger, now) = (self.view.ledger, self.view.now);
-        let tokens = if self.view.dry_run { &ledger.rehearsal_tokens } else { &ledger.tokens };
+        let (tokens, now) = (&self.view.ledger.tokens, self.view.now);
         let mut first = None::<Numbers>;
         for (bucket, rate) in self.buckets() {
             let left = tokens.left(&bucket, rate, now);

@@ -13,7 +13,7 @@ pub use repairs::{Repair, Repairs, Taken, add_new};
 use salve_proto::wire::{Place, Subject};
 use salve_proto::{Span, Timestamp};
 use serde::{Deserialize, Serialize};
-pub use tokens::Tokens;
+pub use tokens::{DRY_RUN, Tokens};
 
 use crate::people::People;
 use crate::schedule::Schedule;
@@ -29,7 +29,6 @@ pub struct Ledger {
     pub repairs: Repairs,
     pub tokens: Tokens,
     pub rehearsals: Repairs,
-    pub rehearsal_tokens: Tokens,
     pub attempts: Attempts,
     /// A gate that is open and settled has no entry.
     pub gates: BTreeMap<Subject, GateState>,
@@ -79,7 +78,8 @@ impl Ledger {
     }
 
     pub(crate) fn discard_rehearsals(&mut self) {
-        (self.rehearsals, self.rehearsal_tokens) = Default::default();
+        self.rehearsals = Repairs::default();
+        self.tokens.refill_dry_runs();
         self.expiries.retain(|(_, expiry)| !matches!(expiry, Expiry::Rehearsal(_)));
     }
 

@@ -6,6 +6,9 @@ use salve_proto::wire::{Rate, Subject};
 use salve_proto::{Span, Timestamp};
 use serde::{Deserialize, Serialize};
 
+/// Begins the kind of each bucket that dry runs take from.
+pub const DRY_RUN: &str = "DryRun";
+
 #[derive(Default, Serialize, Deserialize)]
 pub struct Tokens(BTreeMap<Subject, (Timestamp, Timestamp)>);
 
@@ -25,6 +28,10 @@ impl Tokens {
 
     pub(crate) fn take(&mut self, bucket: &Subject, rate: Rate, now: Timestamp) {
         self.0.insert(bucket.clone(), (now, self.full_at(bucket, rate, now) + rate.every));
+    }
+
+    pub(crate) fn refill_dry_runs(&mut self) {
+        self.0.retain(|bucket, _| !bucket.kind.starts_with(DRY_RUN));
     }
 
     /// A bucket is never less than empty, so a faster rate applies at once.

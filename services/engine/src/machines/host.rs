@@ -25,9 +25,11 @@ impl<'a> Host<'a> {
 
     /// The same, with a Node's Machine in the lead.
     pub fn joined(self) -> Self {
-        let machines =
-            (self.primary.meta.kind == Kind::Node).then(|| self.cluster.machines_on(&self.primary.meta));
-        let machine = machines.into_iter().flatten().min_by_key(|machine| machine.meta.deleting.is_some());
+        if self.primary.meta.kind != Kind::Node {
+            return self;
+        }
+        let machines = self.cluster.machines_on(&self.primary.meta);
+        let machine = machines.into_iter().min_by_key(|machine| machine.meta.deleting.is_some());
         Self { primary: machine.unwrap_or(self.primary), ..self }
     }
 

@@ -34,6 +34,15 @@ use crate::world::{Change, World};
 /// Some remediators delete a Node while its host is off, and it registers again afterwards.
 const NODE_RETURN: Span = Span::minutes(30);
 
+/// What else a repair reads, beside hosts and policies.
+const SURROUNDINGS: [Kind; 5] = [
+    Kind::OpenShiftMachineSet,
+    Kind::CapiMachineSet,
+    Kind::KubeadmControlPlane,
+    Kind::CapiCluster,
+    Kind::Remediation,
+];
+
 #[derive(Default, Serialize, Deserialize)]
 pub struct Machines {
     flips: health::Flips,
@@ -108,8 +117,7 @@ impl Rules for Machines {
             self.jobs.remember(change, world);
             self.forgive(change, world, wake);
         }
-        // Every kind before budgets is one that this playbook reads.
-        if kind < Kind::MachineDisruptionBudget {
+        if is_host(kind) || SURROUNDINGS.contains(&kind) || policy::KINDS.contains(&kind) {
             self.wake_jobs(change, world, wake);
         }
     }

@@ -93,11 +93,6 @@ impl<'a> Patient<'a> {
     }
 
     fn finding(&self) -> Option<Finding> {
-        let lead = self.lead();
-        let (policy, evidence) = (
-            lead.map(|pool| pool.object.meta.qualified_name().into()),
-            self.host.evidence().chain(lead.map(|pool| pool.object.seq)).collect(),
-        );
         // A Machine that is still starting is no finding yet.
         let pending = || self.symptoms().find(|(_, symptom)| !matches!(symptom.sign, Sign::NoNode(_)));
         let wish = self.view.request();
@@ -113,11 +108,12 @@ impl<'a> Patient<'a> {
             ),
             (None, None) => return None,
         };
+        let lead = self.lead();
         Some(Finding {
             name: Name::new_static(name),
             since: since.unwrap_or(self.view.now),
-            policy,
-            evidence,
+            policy: lead.map(|pool| pool.object.meta.qualified_name().into()),
+            evidence: self.host.evidence().chain(lead.map(|pool| pool.object.seq)).collect(),
             message,
         })
     }

@@ -26,10 +26,7 @@ pub struct Pool<'a> {
 }
 
 pub fn pools<'a>(world: &'a World, cluster: &'a Name) -> impl Iterator<Item = Pool<'a>> {
-    KINDS
-        .into_iter()
-        .flat_map(|kind| world.policies(cluster, kind))
-        .filter_map(|object| Pool::new(cluster, object))
+    world.policies_among(cluster, &KINDS).into_iter().filter_map(|object| Pool::new(cluster, object))
 }
 
 impl<'a> Pool<'a> {

@@ -1,7 +1,5 @@
 //! Each pool's counts, its short circuit and its status.
 
-use std::collections::BTreeMap;
-
 use salve_proto::Name;
 use salve_proto::wire::machines::{Change as HostChange, Cordon, Status};
 use salve_proto::wire::{Feed, Kind, Place, PoolReport, Population, Report, Subject, UnhealthyNode};
@@ -9,22 +7,23 @@ use salve_proto::wire::{Feed, Kind, Place, PoolReport, Population, Report, Subje
 use super::Machines;
 use super::host::Host;
 use super::jobs::{find, host_effect};
-use super::policy::{Pool, pools};
+use super::policy::{KINDS, Pool, pools};
 use crate::ledger::GateState;
+use crate::lookup::Lookup;
 use crate::playbook::Gate;
 use crate::schedule::Schedule;
 use crate::tally::{Move, Tally, count};
 use crate::view::View;
-use crate::world::hosts::MACHINE_KINDS;
-use crate::world::{Change, Cluster, Seen, World};
+use crate::world::hosts::{Few, MACHINE_KINDS};
+use crate::world::{Change, Cluster, World};
 
 /// Cluster API's schema allows no more.
 const TARGETS_MAX: usize = 10_000;
 
-pub type Tallies = BTreeMap<Subject, Tally>;
+pub type Tallies = Lookup<Subject, Tally>;
 
 /// The Machines and Nodes whose health, or whose subject, a change can alter, as they are in `cluster` now.
-fn touched<'a>(change: &'a Change, cluster: &'a Cluster) -> Vec<&'a Seen> {
+fn touched<'a>(change: &'a Change, cluster: &'a Cluster) -> Few<'a> {
     let meta = change.meta;
     let mut members = cluster.machines_joined_by(meta);
     match meta.kind {
@@ -49,10 +48,13 @@ fn touched<'a>(change: &'a Change, cluster: &'a Cluster) -> Vec<&'a Seen> {
 impl Machines {
     pub(super) fn count(&mut self, direction: Move, change: &Change, world: &World, wake: &mut Schedule) {
         let Some(cluster) = world.clusters.get(change.cluster) else { return };
+        let policies = world.policies_among(change.cluster, &KINDS);
         for member in touched(change, cluster) {
             let member = Host::of(change.cluster, cluster, member);
-            for pool in pools(world, change.cluster).filter(|pool| pool.selects(member.primary)) {
-                self.count_in(pool, direction, member, wake);
+            for pool in policies.iter().filter_map(|policy| Pool::new(change.cluster, policy)) {
+                if pool.selects(member.primary) {
+                    self.count_in(pool, direction, member, wake);
+                }
             }
             if member.cordon() == Cordon::BySalve {
                 wake.subject(member.joined().subject());
@@ -72,7 +74,7 @@ impl Machines {
         }
         if pool.counts(member) {
             let down = (!is_healthy).then(|| Place::of(pool.cluster, &member.primary.meta));
-            self.tallies.entry(id.clone()).or_default().count(direction, down);
+            self.tallies.get_or_default(&id).count(direction, down);
         }
         wake.pool(id);
     }

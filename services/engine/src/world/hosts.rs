@@ -1,31 +1,55 @@
 //! Joins Machines to their Nodes.
 
-use std::collections::BTreeSet;
+use std::hash::BuildHasher;
+use std::sync::Arc;
 
+use hashbrown::HashTable;
 use salve_proto::Name;
 use salve_proto::wire::machines::{CapiCluster, Machine, Node};
 use salve_proto::wire::{Body, Key, Kind, Meta, Object};
+use smallvec::SmallVec;
 
 use super::{Cluster, Seen};
+use crate::lookup::FixedState;
 
 pub const MACHINE_KINDS: [Kind; 2] = [Kind::OpenShiftMachine, Kind::CapiMachine];
 pub const CAPI_CLUSTER_LABEL: &str = "cluster.x-k8s.io/cluster-name";
 
-/// The name of each Machine's Node, then the Machine's own name.
+/// Seldom more than a Machine and its Node.
+pub type Few<'a> = SmallVec<[&'a Seen; 2]>;
+
+/// Every Machine that has a Node, by that Node's name.
 #[derive(Default)]
-pub(super) struct ByNode(BTreeSet<(Name, Name)>);
+pub(super) struct ByNode(HashTable<Seen>);
+
+fn node_name(object: &Object) -> Option<&str> {
+    machine(object)?.node.as_deref()
+}
+
+fn hash(node: Option<&str>) -> u64 {
+    FixedState::default().hash_one(node)
+}
 
 impl ByNode {
-    pub(super) fn insert(&mut self, object: &Object) {
-        self.0.extend(Self::entry(object));
+    pub(super) fn insert(&mut self, seen: &Seen) {
+        if node_name(seen).is_some() {
+            self.0.insert_unique(hash(node_name(seen)), seen.clone(), |other| hash(node_name(other)));
+        }
     }
 
-    pub(super) fn remove(&mut self, object: &Object) {
-        Self::entry(object).inspect(|entry| _ = self.0.remove(entry));
+    pub(super) fn remove(&mut self, seen: &Seen) {
+        let is_same = |other: &Seen| Arc::ptr_eq(&other.object, &seen.object);
+        if let Some(Ok(entry)) = node_name(seen).map(|node| self.0.find_entry(hash(Some(node)), is_same)) {
+            entry.remove();
+        }
     }
 
-    fn entry(object: &Object) -> Option<(Name, Name)> {
-        Some((machine(object)?.node.clone()?, object.meta.name.clone()))
+    /// Sorted, so that no hash order shows.
+    fn on(&self, node: &str) -> Few<'_> {
+        let candidates = self.0.iter_hash(hash(Some(node)));
+        let mut found: Few = candidates.filter(|machine| node_name(machine) == Some(node)).collect();
+        found.sort_by_key(|machine| (&machine.meta.name, machine.meta.kind, &machine.meta.namespace));
+        found
     }
 }
 
@@ -68,37 +92,46 @@ impl Cluster {
     }
 
     pub fn node_of(&self, machine: &Object) -> Option<&Seen> {
-        self.objects.at(&self.node_key(machine)?)
+        let name = node_name(machine)?;
+        self.objects.get(Kind::Node, &self.node_scope_of(&machine.meta), name)
     }
 
     /// Usually one. There are two while a replacement reuses the Node's name.
-    pub fn machines_on<'a>(&'a self, node: &'a Meta) -> impl Iterator<Item = &'a Seen> {
-        let entries = self.by_node.0.range((node.name.clone(), Name::default())..);
-        entries
-            .take_while(|(name, _)| *name == node.name)
-            .flat_map(|(_, name)| MACHINE_KINDS.into_iter().flat_map(|kind| self.objects.named(kind, name)))
-            .filter(|found| {
-                self.node_key(found)
-                    .is_some_and(|key| key.name == node.name && key.namespace == node.namespace)
-            })
+    pub fn machines_on(&self, node: &Meta) -> Few<'_> {
+        let mut machines = self.by_node.on(&node.name);
+        machines.retain(|machine| self.node_scope_of(&machine.meta) == node.namespace);
+        machines
     }
 
     /// The Machines whose Node is, or is found through, this other object.
-    pub fn machines_joined_by<'a>(&'a self, other: &'a Meta) -> Vec<&'a Seen> {
+    pub fn machines_joined_by(&self, other: &Meta) -> Few<'_> {
         match other.kind {
-            Kind::Node => self.machines_on(other).collect(),
+            Kind::Node => self.machines_on(other),
             Kind::CapiCluster => {
                 let machines = self.objects.within(Kind::CapiMachine, &other.namespace);
                 machines.filter(|machine| capi_cluster_name(&machine.meta) == Some(&other.name)).collect()
             }
-            _ => Vec::new(),
+            _ => Few::new(),
         }
     }
 
-    /// Another Machine of the same name, in another namespace, may share the entry that was just removed.
-    pub(super) fn rejoin_namesakes(&mut self, of: &Object) {
-        for kind in MACHINE_KINDS {
-            self.objects.named(kind, &of.meta.name).for_each(|namesake| self.by_node.insert(namesake));
+    /// Gives a new object the copy of a Node's name that its Node or Machine already holds.
+    pub(super) fn share_node_name(&self, object: &mut Object) {
+        let held = match &object.body {
+            Body::Node(_) => {
+                self.by_node.on(&object.meta.name).first().and_then(|it| machine(it)?.node.clone())
+            }
+            Body::Machine(machine) => {
+                self.node_of(object).map(|it| it.meta.name.clone()).or(machine.node.clone())
+            }
+            _ => None,
+        };
+        let Some(held) = held else { return };
+        if object.meta.name == held {
+            object.meta.name = held.clone();
+        }
+        if let Body::Machine(machine) = &mut object.body {
+            machine.node = Some(held);
         }
     }
 }

@@ -4,7 +4,7 @@ pub mod hosts;
 mod sight;
 mod store;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use salve_proto::wire::{Config, FLEET, Kind, Labels, Meta, Mode, Object, Place};
@@ -12,10 +12,13 @@ use salve_proto::{Name, Timestamp};
 pub use sight::{FeedState, Sight};
 pub use store::{Seen, Store};
 
+use crate::lookup::IndexMap;
+
 pub struct World {
     pub mode: Mode,
     pub files: Store,
-    pub clusters: BTreeMap<Name, Cluster>,
+    /// Sorted by name.
+    pub clusters: IndexMap<Name, Cluster>,
     /// One copy of each distinct set of labels.
     labels: BTreeSet<Labels>,
 }
@@ -43,7 +46,7 @@ impl Default for World {
         Self {
             mode: Mode::Observe,
             files: Store::default(),
-            clusters: BTreeMap::new(),
+            clusters: IndexMap::default(),
             labels: BTreeSet::new(),
         }
     }
@@ -73,8 +76,21 @@ impl World {
 
     /// Those from files, then the cluster's own that no file stands in for. The caller checks `clusters`.
     pub fn policies<'a>(&'a self, cluster: &str, kind: Kind) -> impl Iterator<Item = &'a Seen> + use<'a> {
-        let own = self.objects(cluster).all(kind).filter(|policy| self.stand_in(&policy.meta).is_none());
-        self.files.all(kind).chain(own)
+        self.policies_among(cluster, &[kind]).into_iter()
+    }
+
+    /// The same for several kinds, in their order.
+    pub fn policies_among(&self, cluster: &str, kinds: &[Kind]) -> hosts::Few<'_> {
+        let (own, mut found) = (self.objects(cluster), hosts::Few::new());
+        for &kind in kinds {
+            if self.files.has(kind) {
+                found.extend(self.files.all(kind));
+            }
+            if own.has(kind) {
+                own.all(kind).filter(|it| self.stand_in(&it.meta).is_none()).for_each(|it| found.push(it));
+            }
+        }
+        found
     }
 
     /// The policy from a file that is used in place of this one.
@@ -89,9 +105,11 @@ impl World {
 
     /// A cluster is stale from when it is first heard of.
     pub fn cluster_mut(&mut self, name: &Name, now: Timestamp) -> &mut Cluster {
-        let unseen =
-            || Cluster { sight: Sight { stale_since: Some(now), ..Sight::default() }, ..Cluster::default() };
-        self.clusters.entry(name.clone()).or_insert_with(unseen)
+        let index = self.clusters.get_index_of(name).unwrap_or_else(|| {
+            let sight = Sight { stale_since: Some(now), ..Sight::default() };
+            self.clusters.insert_sorted(name.clone(), Cluster { sight, ..Cluster::default() }).0
+        });
+        &mut self.clusters[index]
     }
 
     pub fn has_policies_of(&self, config: &Config) -> bool {
@@ -114,11 +132,17 @@ impl World {
         self.clusters.iter_mut().map(take).collect()
     }
 
-    /// The same object, sharing its labels with its like.
-    pub fn share_labels(&mut self, mut seen: Seen) -> Seen {
-        match self.labels.get(&seen.meta.labels) {
-            Some(shared) => Arc::make_mut(&mut seen.object).meta.labels = shared.clone(),
-            None => _ = self.labels.insert(seen.meta.labels.clone()),
+    /// The same object, sharing its labels and names with those that are already held.
+    pub fn compact(&mut self, cluster: &str, mut seen: Seen, old: Option<&Seen>) -> Seen {
+        let object = Arc::make_mut(&mut seen.object);
+        let unchanged = old.map(|old| &old.meta.labels).filter(|labels| **labels == object.meta.labels);
+        match unchanged.or_else(|| self.labels.get(&object.meta.labels)) {
+            Some(shared) => object.meta.labels = shared.clone(),
+            None => _ = self.labels.insert(object.meta.labels.clone()),
+        }
+        match old.filter(|old| hosts::machine(old).is_none()) {
+            Some(old) => object.meta.name = old.meta.name.clone(),
+            None => _ = self.clusters.get(cluster).map(|cluster| cluster.share_node_name(object)),
         }
         seen
     }
@@ -133,10 +157,7 @@ impl World {
             Some(new) => cluster.objects.insert(new.clone()),
             None => cluster.objects.remove(&change.meta.key()),
         }
-        if let Some(old) = change.old.filter(|old| hosts::machine(old).is_some()) {
-            cluster.by_node.remove(old);
-            cluster.rejoin_namesakes(old);
-        }
+        change.old.inspect(|old| cluster.by_node.remove(old));
         change.new.inspect(|new| cluster.by_node.insert(new));
     }
 }

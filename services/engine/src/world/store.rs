@@ -1,14 +1,16 @@
 //! The objects of one cluster, in order.
 
 use std::borrow::Borrow;
-use std::cmp::Ordering;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
+use std::hash::{Hash, Hasher};
 use std::ops::Deref;
 use std::sync::Arc;
 
 use salve_proto::Name;
 use salve_proto::wire::{Key, Kind, Object};
 use serde::{Deserialize, Serialize};
+
+use crate::lookup::IndexSet;
 
 /// An object, with the journal position at which it last changed.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -25,7 +27,7 @@ impl Deref for Seen {
     }
 }
 
-/// Ordered by the name that it already holds, which saves a key for each of a million objects.
+/// Found by the name that it already holds, which saves a key for each of a million objects.
 struct ByName(Seen);
 
 impl Borrow<str> for ByName {
@@ -34,15 +36,9 @@ impl Borrow<str> for ByName {
     }
 }
 
-impl Ord for ByName {
-    fn cmp(&self, other: &Self) -> Ordering {
-        self.0.meta.name.as_str().cmp(&other.0.meta.name)
-    }
-}
-
-impl PartialOrd for ByName {
-    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
-        Some(self.cmp(other))
+impl Hash for ByName {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.0.meta.name.as_str().hash(state);
     }
 }
 
@@ -54,58 +50,109 @@ impl PartialEq for ByName {
 
 impl Eq for ByName {}
 
-#[derive(Default)]
-pub struct Store(BTreeMap<Kind, BTreeMap<Name, BTreeSet<ByName>>>);
+/// Each namespace's members are kept sorted by name.
+type Namespaces = BTreeMap<Name, IndexSet<ByName>>;
 
-pub static EMPTY: Store = Store(BTreeMap::new());
+/// Indexed by kind.
+#[derive(Default)]
+pub struct Store(Vec<Namespaces>);
+
+pub static EMPTY: Store = Store(Vec::new());
+static NO_NAMESPACES: Namespaces = BTreeMap::new();
 
 impl Store {
+    fn of(&self, kind: Kind) -> &Namespaces {
+        self.0.get(kind as usize).unwrap_or(&NO_NAMESPACES)
+    }
+
     pub fn get(&self, kind: Kind, namespace: &str, name: &str) -> Option<&Seen> {
-        Some(&self.0.get(&kind)?.get(namespace)?.get(name)?.0)
+        Some(&self.of(kind).get(namespace)?.get(name)?.0)
     }
 
     pub fn at(&self, key: &Key) -> Option<&Seen> {
         self.get(key.kind, &key.namespace, &key.name)
     }
 
+    pub fn has(&self, kind: Kind) -> bool {
+        !self.of(kind).is_empty()
+    }
+
     pub fn all(&self, kind: Kind) -> impl Iterator<Item = &Seen> {
-        self.0.get(&kind).into_iter().flat_map(BTreeMap::values).flatten().map(|entry| &entry.0)
+        self.of(kind).values().flatten().map(|entry| &entry.0)
     }
 
     pub fn within<'a>(&'a self, kind: Kind, namespace: &str) -> impl Iterator<Item = &'a Seen> + use<'a> {
-        let members = self.0.get(&kind).and_then(|namespaces| namespaces.get(namespace));
-        members.into_iter().flatten().map(|entry| &entry.0)
+        self.of(kind).get(namespace).into_iter().flatten().map(|entry| &entry.0)
     }
 
     pub fn namespaces(&self, kind: Kind) -> impl Iterator<Item = &Name> {
-        self.0.get(&kind).into_iter().flat_map(BTreeMap::keys)
+        self.of(kind).keys()
     }
 
     /// In any namespace.
     pub fn named<'a>(&'a self, kind: Kind, name: &'a str) -> impl Iterator<Item = &'a Seen> {
-        let namespaces = self.0.get(&kind).into_iter().flat_map(BTreeMap::values);
-        namespaces.filter_map(move |members| Some(&members.get(name)?.0))
+        self.of(kind).values().filter_map(move |members| Some(&members.get(name)?.0))
     }
 
     pub fn count(&self, kind: Kind) -> usize {
-        self.0.get(&kind).map_or(0, |namespaces| namespaces.values().map(BTreeSet::len).sum())
+        self.of(kind).values().map(IndexSet::len).sum()
     }
 
     pub fn iter(&self) -> impl Iterator<Item = &Seen> {
-        self.0.keys().flat_map(|kind| self.all(*kind))
+        self.0.iter().flat_map(Namespaces::values).flatten().map(|entry| &entry.0)
     }
 
     pub(super) fn insert(&mut self, seen: Seen) {
-        let namespaces = self.0.entry(seen.meta.kind).or_default();
-        namespaces.entry(seen.meta.namespace.clone()).or_default().replace(ByName(seen));
+        let kind = seen.meta.kind as usize;
+        self.0.resize_with(self.0.len().max(kind + 1), Namespaces::new);
+        let members = self.0[kind].entry(seen.meta.namespace.clone()).or_default();
+        // Lists and snapshots come in order, so a new object usually stays at the end.
+        if let (end, None) = members.replace_full(ByName(seen))
+            && let Some((new, earlier)) = members.as_slice().split_last()
+            && earlier.last().is_some_and(|last| last.0.meta.name > new.0.meta.name)
+        {
+            let place = earlier.partition_point(|other| other.0.meta.name < new.0.meta.name);
+            members.move_index(end, place);
+        }
     }
 
     pub(super) fn remove(&mut self, key: &Key) {
-        let Some(namespaces) = self.0.get_mut(&key.kind) else { return };
+        let Some(namespaces) = self.0.get_mut(key.kind as usize) else { return };
         let Some(members) = namespaces.get_mut(&key.namespace) else { return };
-        members.remove(key.name.as_str());
+        members.shift_remove(key.name.as_str());
         if members.is_empty() {
             namespaces.remove(&key.namespace);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use salve_proto::wire::{Body, Meta};
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: prop::test_runner::RngSeed::Fixed(1), ..Default::default() })]
+
+        #[test]
+        fn the_order_is_that_of_the_names_whatever_came_and_went(
+            changes in prop::collection::vec(("[a-d]{1,2}", prop::bool::weighted(0.7)), 1..60),
+        ) {
+            let (mut store, mut expected) = (Store::default(), BTreeMap::new());
+            for ((name, stays), seq) in changes.into_iter().zip(0..) {
+                let meta = Meta::new(Kind::Brake, "ns", &name);
+                if stays {
+                    store.insert(Seen { object: Object { meta, body: Body::Brake }.into(), seq });
+                    expected.insert(name, seq);
+                } else {
+                    store.remove(&meta.key());
+                    expected.remove(&name);
+                }
+            }
+            let held: Vec<_> = store.iter().map(|seen| (seen.meta.name.to_string(), seen.seq)).collect();
+            prop_assert_eq!(held, Vec::from_iter(expected));
         }
     }
 }

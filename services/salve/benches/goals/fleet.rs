@@ -2,7 +2,7 @@
 
 use salve_adapters::Watched;
 use salve_proto::wire::machines::Status;
-use salve_proto::wire::{Body, Config, Event, EventBatch, Feed, Input, Kind, Mode, Object};
+use salve_proto::wire::{Body, Config, Event, EventBatch, Feed, Input, Kind, Mode, Object, codec};
 use salve_proto::{Name, Span, Timestamp};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -134,8 +134,10 @@ impl Source {
             events.extend(objects.into_iter().map(Event::from));
             events.push(Event::ListEnd(Feed::of(kind)));
         }
-        let mut batches: Vec<_> =
-            events.chunks(BATCH_EVENTS).map(|events| self.batch(events.to_vec(), now)).collect();
+        // As they come off the bus, where no two objects share a name or labels.
+        let received = |batch: EventBatch| codec::decode(&codec::encode(&batch).unwrap()).unwrap();
+        let mut batches: Vec<EventBatch> =
+            events.chunks(BATCH_EVENTS).map(|events| received(self.batch(events.to_vec(), now))).collect();
         batches.push(self.heartbeat(now));
         batches
     }

@@ -12,6 +12,8 @@ mod weather;
 use std::fmt;
 use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Mutex;
+use std::thread;
 
 use salve_proto::Guard;
 
@@ -98,13 +100,22 @@ impl Scenario {
     }
 }
 
+/// Uses every core. The result does not depend on how many there are.
 pub fn sweep(seeds: Range<u64>, sabotaged: Option<Guard>) -> Sweep {
-    let mut sweep = Sweep::default();
-    for seed in seeds {
+    let (threads, whole) = (thread::available_parallelism().map_or(1, usize::from), Mutex::new(Sweep::default()));
+    let run = |seed| {
         let Verdict { violation, paths } = Scenario::of(seed).judge(sabotaged, false);
+        let mut sweep = whole.lock().expect("a seed's panic is caught before the lock is taken");
         sweep.failures.extend(violation.map(|violation| Failure { seed, sabotaged, violation }));
         paths.into_iter().for_each(|(path, times)| *sweep.paths.entry(path).or_default() += times);
-    }
+    };
+    thread::scope(|scope| {
+        for share in (0..threads).map(|part| seeds.clone().skip(part).step_by(threads)) {
+            scope.spawn(|| share.for_each(&run));
+        }
+    });
+    let mut sweep = whole.into_inner().expect("every thread has ended well");
+    sweep.failures.sort_by_key(|failure| failure.seed);
     sweep
 }
 

@@ -56,6 +56,12 @@ pub fn act(deed: &Deed, cluster: &mut Cluster, engine: &Engine, now: Timestamp) 
             overrides: overrides.clone(),
             until: now + VALID_FOR,
         },
+        Deed::RestartMember(ordinal) => Ask::Repair {
+            target: Subject::of(Playbook::Mongodb, &name, &cluster.mongo.as_ref()?.members.pod(*ordinal)?.meta),
+            action: None,
+            overrides: Vec::new(),
+            until: now + VALID_FOR,
+        },
         Deed::Deny => Ask::Deny { target: awaiting_approval(engine).next()?, until: now + VALID_FOR },
         Deed::Reset => Ask::Reset(first(Verdict::Escalate).or_else(|| first(Verdict::Hold))?),
         Deed::Release => {

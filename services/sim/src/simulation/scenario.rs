@@ -74,6 +74,8 @@ pub enum Deed {
     PauseCluster(Span),
     PauseWorker(usize, Span),
     Request { seat: usize, action: Option<&'static str>, overrides: Vec<Guard> },
+    /// Asks for a MongoDB member to be restarted, which is the only way that a primary comes to step down.
+    RestartMember(usize),
     Deny,
     Release,
     Reset,
@@ -265,6 +267,7 @@ impl Dice {
             3 => Deed::Deny,
             4 => Deed::Release,
             5 => Deed::Reset,
+            6 | 7 if layout.mongodb.is_some() => Deed::RestartMember(seat % 3),
             _ => Deed::Request {
                 seat,
                 action: self.pick([None, Some("drain"), Some("reboot-machine"), Some("replace-machine")]),

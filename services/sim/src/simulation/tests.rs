@@ -1,5 +1,3 @@
-use std::thread;
-
 use super::*;
 
 const SEEDS: u64 = 1000;
@@ -11,6 +9,7 @@ const MUST_REACH: &[&str] = &[
     "effect replace-machine",
     "effect uncordon",
     "effect restart-pod",
+    "effect step-down",
     "effect replace-group",
     "effect protect-volume",
     "escalate bad-rollout",
@@ -32,17 +31,12 @@ const MUST_REACH: &[&str] = &[
 
 #[test]
 fn a_thousand_seeds_keep_every_invariant() {
-    let threads = thread::available_parallelism().map_or(1, |cores| cores.get() as u64);
-    let share = |part: u64| SEEDS * part / threads..SEEDS * (part + 1) / threads;
-    let sweeps: Vec<Sweep> = thread::scope(|scope| {
-        let parts: Vec<_> = (0..threads).map(|part| scope.spawn(move || sweep(share(part), None))).collect();
-        parts.into_iter().map(|part| part.join().unwrap()).collect()
-    });
-    let failures: Vec<_> = sweeps.iter().flat_map(|sweep| &sweep.failures).map(Failure::to_string).collect();
+    let sweep = sweep(0..SEEDS, None);
+    let failures: Vec<_> = sweep.failures.iter().map(Failure::to_string).collect();
     assert!(failures.is_empty(), "{}", failures.join("\n"));
     let holds = Guard::ALL.iter().map(|guard| format!("hold {guard}"));
     for path in MUST_REACH.iter().map(ToString::to_string).chain(holds) {
-        assert!(sweeps.iter().any(|sweep| sweep.paths.contains_key(&path)), "no seed reached: {path}");
+        assert!(sweep.paths.contains_key(&path), "no seed reached: {path}");
     }
 }
 

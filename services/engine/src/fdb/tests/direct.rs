@@ -1,0 +1,62 @@
+//! The direct driver.
+
+use super::*;
+
+#[test]
+fn the_direct_driver_excludes_nothing_that_would_leave_too_few_zones() {
+    let mut rig = Rig::direct();
+    rig.kill(6);
+    (2..=5).for_each(|n| rig.edit_process(n, |process| process.excluded = true));
+    rig.publish();
+    assert_eq!(rig.pass(7200), "hold db-storage-6 (database)");
+    rig.edit_process(2, |process| process.excluded = false);
+    assert_eq!(rig.publish(), "exclude db-storage-6");
+    let [fdb::Step::Exclude(exclusion)] = &rig.pending()[..] else { panic!("one exclusion") };
+    assert_eq!(exclusion.entries, ["locality_instance_id:storage-6"], "by the name that status knew it by");
+}
+
+#[test]
+fn a_dead_coordinator_moves_while_another_zone_is_down_and_not_onto_it() {
+    let mut rig = Rig::direct();
+    rig.kill(1);
+    rig.status.coordinators[0].reachable = false;
+    rig.publish();
+    rig.delete(Kind::Pod, "db-storage-4");
+    assert_eq!(rig.pass(90), "hold db (approval)");
+    let target = rig.bench.subject("db");
+    rig.bench.ask(Ask::Approve { target, until: rig.bench.now + Span::minutes(1) }).unwrap();
+    let addresses = [2, 3, 5].map(|n| process(n).address).into();
+    assert_eq!(rig.pending(), [fdb::Step::ChangeCoordinators { addresses }]);
+}
+
+#[test]
+fn a_step_is_not_sent_again_because_another_cut_in_before_status_showed_it() {
+    let mut rig = Rig::direct();
+    rig.kill(6);
+    rig.publish();
+    assert_eq!(rig.pass(7200), "exclude db-storage-6");
+    rig.status.exclusions.push("locality_instance_id:storage-6".into());
+    rig.answer(OutcomeKind::Done);
+    assert_eq!(rig.publish(), "verify-drain db-storage-6");
+    assert_eq!(rig.answer(OutcomeKind::Done), "hold db-storage-6 (approval)");
+    let target = rig.bench.subject("db-storage-6");
+    rig.bench.ask(Ask::Approve { target, until: rig.bench.now + Span::minutes(1) }).unwrap();
+    assert_eq!(rig.answer(OutcomeKind::Done), "remove-group db-storage-6");
+    rig.delete(Kind::Pod, "db-storage-6");
+    assert_eq!(rig.delete(Kind::PersistentVolumeClaim, "db-storage-6-data"), "include db-storage-6");
+    assert_eq!(rig.answer(OutcomeKind::Done), "");
+
+    let again = |mut object: Object| {
+        object.meta.uid = format!("{}-again", object.meta.name).as_str().into();
+        object
+    };
+    let successor = [again(pod_with(6, |_| {})), again(claim(6, "v7")), volume(6, "v7", false)];
+    assert_eq!(rig.put(successor), "protect-volume db-storage-6");
+    rig.put([volume(6, "v7", true)]);
+    assert_eq!(rig.answer(OutcomeKind::Done), "");
+    assert_eq!(
+        rig.pass(30),
+        "include db-storage-6",
+        "status has had its time, and still lists the exclusion"
+    );
+}
