@@ -55,12 +55,19 @@ pub(crate) fn recognise(document: &Document) -> Result<Option<&'static Watched>,
     let policies = || Watched::all().filter(|watched| watched.is_policy);
     let in_group: Vec<_> =
         policies().filter(|known| known.group == group).map(|known| known.kind.as_str()).collect();
-    let of_kind: Vec<_> =
-        policies().filter(|known| known.kind.as_str() == kind).map(|known| known.group).collect();
+    let of_kind: Vec<_> = policies()
+        .filter(|known| known.kind.as_str().eq_ignore_ascii_case(kind))
+        .map(|known| known.group)
+        .collect();
     let is_near = |word: &str, names: &[&str]| {
-        !names.is_empty() && strsim::damerau_levenshtein(word, strict::nearest(word, names)) <= 3
+        let (word, nearest) = (word.to_lowercase(), strict::nearest(word, names).to_lowercase());
+        !names.is_empty()
+            && word.len() <= nearest.len() + 3
+            && strsim::damerau_levenshtein(&word, &nearest) <= 3
     };
-    if group == kinds::GROUP || (kind.is_empty() && !in_group.is_empty()) || is_near(kind, &in_group) {
+    // Of the kinds in these groups, only the health checks have that word.
+    let is_like_a_policy = kind.is_empty() || kind.to_lowercase().contains("health");
+    if group == kinds::GROUP || (is_like_a_policy && !in_group.is_empty()) || is_near(kind, &in_group) {
         let nearest = strict::nearest(kind, &in_group);
         Err(document.error("kind", format!("unknown kind; the nearest valid one is `{nearest}`")))
     } else if !of_kind.is_empty() && (group.is_empty() || is_near(group, &of_kind)) {

@@ -205,6 +205,32 @@ fn two_policies_of_one_name_must_agree() {
 }
 
 #[test]
+fn a_mistyped_kind_beside_a_good_policy_is_not_passed_over() {
+    let mistyped = [
+        ("machine.openshift.io/v1beta1 machinehealthcheck", "MachineHealthCheck"),
+        ("machine.openshift.io/v1beta1 machinehealthchecks", "MachineHealthCheck"),
+        ("machine.openshift.io/v1beta1 MachineHeathCheck", "MachineHealthCheck"),
+        ("cluster.x-k8s.io/v1beta2 MACHINEHEALTHCHECK", "MachineHealthCheck"),
+        ("cluster.x-k8s.io/v1beta2 HealthCheck", "MachineHealthCheck"),
+        ("remediation.medik8s.io/v1alpha1 nodeheathcheck", "NodeHealthCheck"),
+        ("healthchecking.openshift.io/v1alpha1 machinedisruptionbudgets", "MachineDisruptionBudget"),
+        ("salve.dev/v1alpha1 freezewindow", "FreezeWindow"),
+    ];
+    for (kind, nearest) in mistyped {
+        let both = [documents(OPENSHIFT, READY), documents(kind, READY)].concat();
+        let problem = policies(&both).unwrap_err();
+        assert_eq!((problem.file.as_str(), problem.line), ("f", Some(2)), "{problem}");
+        assert!(problem.message.ends_with(&format!("`{nearest}`")), "{problem}");
+        assert_eq!(check(&both).problems, [problem]);
+    }
+    for other in
+        ["cluster.x-k8s.io/v1beta2 MachineDeployment", "machine.openshift.io/v1 ControlPlaneMachineSet"]
+    {
+        assert_eq!(check(&documents(other, "replicas: 3")).problems, []);
+    }
+}
+
+#[test]
 fn other_kinds_are_passed_over_but_are_no_policy() {
     let other = documents("policy/v1 PodDisruptionBudget", "minAvailable: 1");
     let checked = check(&[other.clone(), documents(OPENSHIFT, READY)].concat());
