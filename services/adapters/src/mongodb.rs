@@ -6,7 +6,7 @@ mod credentials;
 mod failure;
 mod percona;
 mod reading;
-mod reply;
+pub mod reply;
 mod saved;
 #[cfg(test)]
 mod tests;

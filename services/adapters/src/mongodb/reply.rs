@@ -14,7 +14,7 @@ pub(super) const MEMBERS_MAX: usize = 50;
 
 /// What a server says of itself without a login.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(super) enum Hello {
+pub enum Hello {
     Member {
         host: Name,
         arbiter: bool,
@@ -25,7 +25,7 @@ pub(super) enum Hello {
 
 /// One member's view of its set.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(super) struct Report {
+pub struct Report {
     pub set: Name,
     pub term: i64,
     pub own_state: State,
@@ -34,7 +34,7 @@ pub(super) struct Report {
     pub tagged_pods: Vec<(Name, Name)>,
 }
 
-pub(super) fn hello(reply: &Value) -> Result<Hello, Failure> {
+pub fn hello(reply: &Value) -> Result<Hello, Failure> {
     succeeded(reply)?;
     if reply.opt_text("setName").is_some() {
         Ok(Hello::Member { host: reply.text("me").into(), arbiter: reply.flag("arbiterOnly") })
@@ -46,7 +46,7 @@ pub(super) fn hello(reply: &Value) -> Result<Hello, Failure> {
 }
 
 /// Without `config`, every member is taken to vote and `uncounted_votes` makes up for those that do not.
-pub(super) fn report(reply: &Value, config: Option<&Value>) -> Result<Report, Failure> {
+pub fn report(reply: &Value, config: Option<&Value>) -> Result<Report, Failure> {
     succeeded(reply)?;
     let listed = reply.items("members");
     if listed.is_empty() || listed.len() > MEMBERS_MAX {
