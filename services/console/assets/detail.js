@@ -14,14 +14,14 @@ const GUARD_MARKS = {
 };
 const OUTCOME_TONES = { done: "good", unfinished: "active", refused: "waiting" };
 
-export function showDetail({ session, status, view }, explanation) {
-  if (!explanation) {
+export function showDetail({ session, view }, explanation) {
+  if (!explanation?.decision) {
     const text = view.incident
       ? "The journal holds no such incident."
       : "An incident's guards and timeline appear here.";
     return fill(byId("detail"), h("div.soft", text));
   }
-  const { decision, guards } = explanation;
+  const { decision, guards, now } = explanation;
   const facts = [decision.target.kind, decision.cluster, decision.policy && `policy ${decision.policy}`];
   const summary = h(
     "div",
@@ -35,8 +35,7 @@ export function showDetail({ session, status, view }, explanation) {
     h(
       "div.buttons",
       actions(session, explanation),
-      Date.parse(decision.nextCheck) > Date.parse(status.time) &&
-        h("span.soft", `Looks again at ${moment(decision.nextCheck)}`),
+      now.nextCheck && h("span.soft", `Looks again by ${moment(now.nextCheck)}`),
     ),
   );
   fill(

@@ -2,8 +2,7 @@
 
 use std::collections::VecDeque;
 
-use salve_engine::Engine;
-use salve_planner::{Error, Explanation, History};
+use salve_planner::{Error, Explanation, Handle, History};
 use salve_proto::wire::qualified;
 use salve_proto::{Decision, Guard, Timestamp, Verdict};
 use schemars::JsonSchema;
@@ -99,24 +98,17 @@ pub struct ExplainQuery {
 }
 
 impl ExplainQuery {
-    /// One for each target that fits. Empty for a known target about which there has been no decision.
+    /// One for each target that fits.
     pub fn run(&self, history: &History) -> Result<Vec<Explanation>, Refusal> {
-        let explanations = self.decided(history)?;
-        if explanations.is_empty() {
-            self.require_known(&history.engine_at(None)?.0)?;
-        }
-        Ok(explanations)
+        self.require_known(history.explain(&self.target, self.cluster.as_deref())?)
     }
 
-    pub(crate) fn decided(&self, history: &History) -> Result<Vec<Explanation>, Error> {
-        history.explain(&self.target, self.cluster.as_deref())
+    pub(crate) async fn ask(&self, planner: &Handle) -> Result<Vec<Explanation>, Refusal> {
+        self.require_known(planner.explain(self.target.clone(), self.cluster.clone()).await?)
     }
 
     /// A misspelt name must not pass for a healthy target.
-    pub(crate) fn require_known(&self, engine: &Engine) -> Result<(), Refusal> {
-        if engine.find(&self.target, self.cluster.as_deref()).is_empty() {
-            return Err(Refusal::unknown_target(&self.target));
-        }
-        Ok(())
+    fn require_known(&self, found: Vec<Explanation>) -> Result<Vec<Explanation>, Refusal> {
+        if found.is_empty() { Err(Refusal::unknown_target(&self.target)) } else { Ok(found) }
     }
 }

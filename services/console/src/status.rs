@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 
 use salve_engine::Engine;
 pub use salve_engine::status::{
-    BudgetStatus, ClusterStatus, IncidentStatus, PauseStatus, PoolStatus, Removal,
+    BudgetStatus, ClusterStatus, IncidentStatus, Outlook, PauseStatus, PoolStatus, Removal, TargetState,
 };
 use salve_planner::History;
 use salve_proto::wire::{FLEET, Mode, Reach, Ruling};

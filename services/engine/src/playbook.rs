@@ -8,6 +8,7 @@ use salve_proto::{Guard, Name, OutcomeKind, Span, Timestamp, Uid};
 
 use crate::ledger::Repair;
 use crate::schedule::Schedule;
+use crate::status::Checkup;
 use crate::view::View;
 use crate::world::{Change, World};
 
@@ -33,6 +34,11 @@ pub trait Rules {
 
     /// It is asked again after each output, and each result, for the subject.
     fn assess(&self, subject: &Subject, view: &View) -> Assessment;
+
+    /// How the subject stands, for a person. No decision depends on it. `None` if it is not there.
+    fn checkup(&self, subject: &Subject, view: &View) -> Option<Checkup> {
+        None
+    }
 
     /// The short circuit of a pool, or `None` while it cannot be judged.
     fn gate(&self, pool: &Subject, view: &View) -> Option<Gate> {

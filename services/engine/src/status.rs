@@ -1,5 +1,7 @@
 //! The fleet as the planner sees it, for people.
 
+mod outlook;
+
 use std::collections::{BTreeMap, BTreeSet};
 
 use salve_proto::wire::{Kind, Mode, Playbook, Reach, Ruling, Subject, qualified};
@@ -7,6 +9,8 @@ use salve_proto::{Decision, Guard, Name, Target, Timestamp};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+pub(crate) use self::outlook::Checkup;
+pub use self::outlook::{Outlook, TargetState};
 use crate::budgets::in_force;
 use crate::ledger::{GateState, Incident};
 use crate::schedule::in_cluster;
@@ -162,6 +166,13 @@ impl Engine {
 
     pub fn incident(&self, subject: &Subject) -> Option<IncidentStatus> {
         Some(self.incident_status(subject, self.ledger.incidents.get(subject)?))
+    }
+
+    /// Whether a person has approved, denied or asked for the step that this decision is about.
+    pub fn is_answered(&self, ruling: &Ruling, now: Timestamp) -> bool {
+        let answer = self.ledger.people.answers.get(&ruling.subject);
+        answer.is_some_and(|answer| ruling.action.as_ref() == Some(&answer.action) && now < answer.until)
+            || View::new(self, &ruling.subject, now).request().is_some()
     }
 
     pub fn holds_by_guard(&self) -> BTreeMap<Guard, u32> {

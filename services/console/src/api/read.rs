@@ -2,7 +2,7 @@
 
 use axum::extract::State;
 use axum::{Extension, Json};
-use salve_planner::{Explanation, History, Role};
+use salve_planner::{Explanation, Role};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -50,11 +50,12 @@ pub(super) async fn status(State(api): State<Api>, Query(query): Query<StatusQue
         return api.console.planner.with_engine(move |engine, now| query.on(engine, now)).await?.map(Json);
     }
     let turn = api.past_state.clone().acquire_owned().await.map_err(Refusal::internal)?;
-    from_history(&api, move |history| {
+    let history = api.console.planner.history();
+    let read = move || {
         let _turn = turn;
-        query.run(history)
-    })
-    .await
+        query.run(&history)
+    };
+    tokio::task::spawn_blocking(read).await.map_err(Refusal::internal)?.map(Json)
 }
 
 pub(super) async fn incidents(
@@ -68,21 +69,5 @@ pub(super) async fn explain(
     State(api): State<Api>,
     Query(query): Query<ExplainQuery>,
 ) -> Answer<Vec<Explanation>> {
-    let Json(explanations) = from_history(&api, {
-        let query = query.clone();
-        move |history| Ok(query.decided(history)?)
-    })
-    .await?;
-    if explanations.is_empty() {
-        api.console.planner.with_engine(move |engine, _| query.require_known(engine)).await??;
-    }
-    Ok(Json(explanations))
-}
-
-async fn from_history<T: Send + 'static>(
-    api: &Api,
-    read: impl FnOnce(&History) -> Result<T, Refusal> + Send + 'static,
-) -> Answer<T> {
-    let history = api.console.planner.history();
-    tokio::task::spawn_blocking(move || read(&history)).await.map_err(Refusal::internal)?.map(Json)
+    query.ask(&api.console.planner).await.map(Json)
 }

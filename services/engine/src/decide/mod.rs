@@ -1,6 +1,6 @@
 //! Says which record comes next.
 
-mod case;
+pub mod case;
 
 use salve_proto::Timestamp;
 use salve_proto::wire::{Mode, Note, Output, Subject};

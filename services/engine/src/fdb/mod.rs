@@ -3,6 +3,7 @@
 //! A site is the part of a database in one Kubernetes cluster. Sites that have shared a connection string
 //! are one database, with one fault domain to spend between them.
 
+mod checkup;
 mod coordinators;
 mod drift;
 mod health;
@@ -31,6 +32,7 @@ use self::source::Source;
 use crate::playbook::{Assessment, Next, Rules};
 use crate::pods;
 use crate::schedule::{Schedule, remove_from};
+use crate::status::Checkup;
 use crate::view::View;
 use crate::world::{Change, World};
 
@@ -113,6 +115,10 @@ impl Rules for Fdb {
         if let Ask::Reset(_) = request.ask {
             self.edit(subject, wake, Site::reset);
         }
+    }
+
+    fn checkup(&self, _: &Subject, view: &View) -> Option<Checkup> {
+        checkup::of(self, view)
     }
 
     fn requestable(&self, subject: &Subject) -> &'static [&'static str] {

@@ -1,5 +1,6 @@
 //! The machines playbook: every MachineHealthCheck family, NodeHealthCheck and RemediationPolicy.
 
+mod checkup;
 mod etcd;
 mod health;
 mod host;
@@ -26,6 +27,7 @@ use self::policy::Pool;
 use crate::ledger::Repair;
 use crate::playbook::{Assessment, Gate, Next, Rules};
 use crate::schedule::{Schedule, in_cluster};
+use crate::status::Checkup;
 use crate::tally::Move;
 use crate::view::View;
 use crate::world::hosts::MACHINE_KINDS;
@@ -197,6 +199,10 @@ impl Rules for Machines {
         if matches!(request.ask, Ask::Reset(_) | Ask::Repair { .. }) {
             self.jobs.start_over(subject);
         }
+    }
+
+    fn checkup(&self, _: &Subject, view: &View) -> Option<Checkup> {
+        checkup::of(self, view)
     }
 
     fn requestable(&self, subject: &Subject) -> &'static [&'static str] {

@@ -15,7 +15,7 @@ use crate::view::View;
 
 pub(super) const STEP_DOWN: &str = "step-down";
 /// How long a fault lasts before it is a finding. The operator's own probes and rolling updates take less.
-const TIMEOUT: Span = Span::minutes(5);
+pub(super) const TIMEOUT: Span = Span::minutes(5);
 /// Longer than the step-down's own wait for a successor, and than an election.
 const HANDOVER_TIMEOUT: Span = Span::minutes(1);
 const REJOIN_TIMEOUT: Span = Span::minutes(10);
@@ -50,7 +50,7 @@ fn repaired_set(repair: &Repair) -> Option<SetId> {
     })
 }
 
-fn symptom(set: &Set, pod: SeenPod) -> Option<Symptom> {
+pub(super) fn symptom(set: &Set, pod: SeenPod) -> Option<Symptom> {
     set.view.playbooks.pods.symptom(&set.id.cluster, pod, set.view.now).or_else(|| {
         set.status().ok()?;
         let (_, since) = set.memory?.absent.get(&pod.meta.name).filter(|(uid, _)| *uid == pod.meta.uid)?;
@@ -71,7 +71,7 @@ fn due_symptom(set: &Set, pod: SeenPod) -> Option<Symptom> {
     symptom(set, pod).filter(|symptom| symptom.since + TIMEOUT <= set.view.now)
 }
 
-fn is_healthy(set: &Set, pod: SeenPod) -> bool {
+pub(super) fn is_healthy(set: &Set, pod: SeenPod) -> bool {
     set.is_present(&pod.meta.name) && set.member_on(&pod.meta.name).is_some_and(Member::is_healthy)
 }
 
@@ -99,7 +99,7 @@ fn examine(set: &Set, pod: SeenPod) -> Assessment {
 }
 
 /// Another decision covers whatever is wrong with this member.
-fn spoken_for(set: &Set, pod: SeenPod) -> Option<&'static str> {
+pub(super) fn spoken_for(set: &Set, pod: SeenPod) -> Option<&'static str> {
     let member = set.member_on(&pod.meta.name);
     let is_refused =
         member.zip(set.memory).is_some_and(|(member, memory)| memory.refused.contains(&member.host));

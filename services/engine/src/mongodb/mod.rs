@@ -1,6 +1,7 @@
 //! MongoDB: diagnoses replica sets, repairs their members, and answers the `database` guard.
 
 mod catalog;
+mod checkup;
 mod diagnosis;
 mod guard;
 mod member;
@@ -21,6 +22,7 @@ use self::set::Set;
 use crate::playbook::{Assessment, Next, Rules};
 use crate::pods::RESTART_POD;
 use crate::schedule::{Schedule, remove_from};
+use crate::status::Checkup;
 use crate::view::View;
 use crate::world::{Change, World};
 pub use catalog::{database_of, has_member};
@@ -138,6 +140,10 @@ impl Rules for Mongodb {
             SET_KIND => Set::named(subject, view).map_or(Next::Gone.into(), |set| diagnosis::of_set(&set)),
             _ => diagnosis::of_database(view),
         }
+    }
+
+    fn checkup(&self, _: &Subject, view: &View) -> Option<Checkup> {
+        checkup::of(view)
     }
 
     fn requestable(&self, subject: &Subject) -> &'static [&'static str] {

@@ -1,5 +1,6 @@
 //! Pods: what is wrong with them, restarts, and rollouts that cannot start.
 
+mod checkup;
 mod hosts;
 mod restart;
 mod rollout;
@@ -23,6 +24,7 @@ use self::workload::Group;
 use crate::ledger::Repair;
 use crate::playbook::{Assessment, Gate, Rules};
 use crate::schedule::{Schedule, in_cluster};
+use crate::status::Checkup;
 use crate::tally::Move;
 use crate::view::View;
 use crate::world::{Change, Seen, World};
@@ -193,6 +195,10 @@ impl Rules for Pods {
                 self.restarts.remove(workload);
             }
         }
+    }
+
+    fn checkup(&self, _: &Subject, view: &View) -> Option<Checkup> {
+        checkup::of(self, view)
     }
 
     fn requestable(&self, subject: &Subject) -> &'static [&'static str] {

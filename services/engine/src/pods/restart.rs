@@ -113,7 +113,7 @@ impl Pods {
     }
 
     /// Another decision covers this pod's fault.
-    fn spoken_for(&self, pod: SeenPod, view: &View) -> Option<&'static str> {
+    pub(super) fn spoken_for(&self, pod: SeenPod, view: &View) -> Option<&'static str> {
         let cluster = &view.subject.cluster;
         if is_on_failed_node(cluster, pod, view.world) {
             return Some("Its node is not Ready, so the fault is the machine's.");

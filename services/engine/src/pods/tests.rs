@@ -5,6 +5,7 @@ use salve_proto::wire::*;
 use salve_proto::{OutcomeKind, Span, Timestamp};
 
 use crate::machines::tests::{LONG_AGO, down, health_check, labelled, machine, object, percent, up};
+use crate::status::TargetState;
 use crate::testing::{Bench, START};
 
 pub const NAMESPACE: &str = "shop";
@@ -280,4 +281,25 @@ fn a_person_may_ask_for_a_healthy_pod_s_restart() {
         .ask(Ask::Repair { target: bench.subject("web-1"), action: None, overrides: Vec::new(), until })
         .unwrap();
     assert_eq!(bench.pending()[0].effect, Effect::Pods(pods::Effect::Evict { unless_recovered: false }));
+}
+
+#[test]
+fn a_pod_without_a_decision_says_why() {
+    let just_crashed = pod(2, |pod| {
+        crashing(pod);
+        pod.ready_since = START;
+    });
+    let unready = pod(3, |pod| pod.ready = false);
+    let mut bench =
+        cluster([pod(1, healthy), just_crashed, unready, down(4), pod(4, crashing), stateful_set(4)]);
+    assert_eq!(bench.said(), "");
+    bench.assert_stands("web-1", TargetState::Healthy, &format!("Ready since {LONG_AGO}"));
+    let pending = bench.assert_stands("web-2", TargetState::Pending, "fail 9 times");
+    let due = Some(START + Span::minutes(5));
+    assert_eq!((pending.policy.as_deref(), pending.due, pending.next_check), (Some("shop/all"), due, due));
+    bench.assert_stands("web-3", TargetState::Waiting, "has not been Ready");
+    bench.assert_stands("web-4", TargetState::Waiting, "the fault is the machine's");
+    bench.assert_stands("web", TargetState::Waiting, "3 of 4");
+    bench.delete([policy(percent(100)).meta.key()]);
+    bench.assert_stands("web-2", TargetState::Uncovered, "No WorkloadPolicy selects it. Pod shop/web-2 has");
 }

@@ -1,7 +1,9 @@
-//! One target's incident, gathered through the index.
+//! One target: its incident, gathered through the index, and how it stands now.
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use salve_engine::Engine;
+use salve_engine::status::{Outlook, TargetState};
 use salve_proto::wire::{Output, Record, Ruling, Subject, qualified};
 use salve_proto::{Decision, Guard, Outcome, Target, Timestamp};
 use schemars::JsonSchema;
@@ -22,12 +24,14 @@ const EVIDENCE_MAX: usize = 20;
 pub struct Explanation {
     pub cluster: String,
     pub target: Target,
-    pub incident: Uuid,
-    /// The one that was asked for, or else the latest.
-    pub decision: Decision,
+    /// How it stands now, whichever decision was asked for.
+    pub now: Outlook,
+    /// The one that was asked for, or else the latest. Null if there has been none.
+    pub decision: Option<Decision>,
     /// The incident's decisions, oldest first.
     pub timeline: Vec<Decision>,
-    /// What the decision and those before it rest on, oldest first.
+    /// What the decision and those before it rest on, oldest first. For a name without an open incident, also
+    /// what `now` rests on.
     pub evidence: Vec<Evidence>,
     /// From the last decision, up to this one, that asked any guard.
     pub guards: Vec<GuardCheck>,
@@ -75,20 +79,68 @@ struct Found {
     ruling: Box<Ruling>,
 }
 
+impl Found {
+    fn published(&self) -> Decision {
+        self.ruling.published(self.seq, self.time)
+    }
+}
+
+/// A query, with the decisions that the journal has for it.
+pub(crate) struct Inquiry {
+    query: String,
+    cluster: Option<String>,
+    /// It names a decision or an incident, not a target.
+    is_by_id: bool,
+    decided: Vec<Found>,
+}
+
+/// One target of an inquiry, as the engine sees it.
+pub(crate) struct Examined {
+    subject: Subject,
+    target: Target,
+    now: Outlook,
+    /// That of its open incident, which the engine knows even after retention has dropped the record.
+    current: Option<Decision>,
+    asked: Option<Found>,
+    is_by_id: bool,
+}
+
+impl Inquiry {
+    pub fn examine(self, engine: &Engine, now: Timestamp) -> Vec<Examined> {
+        let mut undecided =
+            if self.is_by_id { Vec::new() } else { engine.find(&self.query, self.cluster.as_deref()) };
+        undecided.retain(|subject| self.decided.iter().all(|found| found.ruling.subject != *subject));
+        let decided = self.decided.into_iter().map(|found| (found.ruling.subject.clone(), Some(found)));
+        let examine = |(subject, asked)| {
+            let (target, now) = engine.outlook(&subject, now);
+            let current = engine.incident(&subject).map(|incident| incident.decision);
+            Examined { subject, target, now, current, asked, is_by_id: self.is_by_id }
+        };
+        decided.chain(undecided.into_iter().map(|subject| (subject, None))).map(examine).collect()
+    }
+}
+
 impl History {
     /// `query` is a name, `namespace/name`, either after `Kind/`, a UID, or a decision's or incident's id.
     /// There is one explanation for each target that it fits, the most recently decided first.
     pub fn explain(&self, query: &str, cluster: Option<&str>) -> Result<Vec<Explanation>, Error> {
+        let inquiry = self.inquire(query, cluster)?;
+        let (engine, now) = self.engine_at(None)?;
+        self.explanations(inquiry.examine(&engine, now))
+    }
+
+    pub(crate) fn inquire(&self, query: &str, cluster: Option<&str>) -> Result<Inquiry, Error> {
         let (query, mut records) = (query.trim(), self.records());
-        let mut found = match query.parse() {
-            Ok(id) => Vec::from_iter(records.by_id(id)?),
-            Err(_) => Vec::new(),
-        };
-        if found.is_empty() {
-            found = records.by_name(query)?;
-        }
-        found.retain(|found| cluster.is_none_or(|cluster| found.ruling.subject.cluster == cluster));
-        found.into_iter().map(|found| records.explain(found)).collect()
+        let by_id = query.parse().map_or(Ok(None), |id| records.by_id(id))?;
+        let is_by_id = by_id.is_some();
+        let mut decided = by_id.map_or_else(|| records.by_name(query), |found| Ok(vec![found]))?;
+        decided.retain(|found| cluster.is_none_or(|cluster| found.ruling.subject.cluster == cluster));
+        Ok(Inquiry { query: query.into(), cluster: cluster.map(Into::into), is_by_id, decided })
+    }
+
+    pub(crate) fn explanations(&self, examined: Vec<Examined>) -> Result<Vec<Explanation>, Error> {
+        let mut records = self.records();
+        examined.into_iter().filter_map(|examined| records.explain(examined).transpose()).collect()
     }
 }
 
@@ -147,34 +199,44 @@ impl Records {
         Ok(fitting)
     }
 
-    fn explain(&mut self, asked: Found) -> Result<Explanation, Error> {
-        let incident = asked.ruling.incident;
-        let timeline = self.latest(keys::id(incident), TIMELINE_MAX, |ruling| ruling.incident == incident)?;
-        let so_far = || [&asked].into_iter().chain(timeline.iter().filter(|found| found.seq < asked.seq));
+    /// `None` for a name that the engine only counts by, and that is no target.
+    fn explain(&mut self, examined: Examined) -> Result<Option<Explanation>, Error> {
+        let Examined { subject, target, now, current, mut asked, is_by_id } = examined;
+        if asked.is_none() {
+            // A Node's name leads to its Machine, whose decisions go by another.
+            asked = self.latest(keys::subject(&subject), 1, |ruling| ruling.subject == subject)?.pop();
+        }
+        let decision = asked.as_ref().map(Found::published).or(current);
+        if decision.is_none() && now.state == TargetState::Gone && target.uid.is_empty() {
+            return Ok(None);
+        }
+        let timeline = match decision.as_ref().map(|decision| decision.incident) {
+            Some(id) => self.latest(keys::id(id), TIMELINE_MAX, |ruling| ruling.incident == id)?,
+            None => Vec::new(),
+        };
+        let up_to = asked.as_ref().map_or(0, |asked| asked.seq);
+        let so_far = || asked.iter().chain(timeline.iter().filter(|found| found.seq < up_to));
+        let present = now.evidence.iter().filter(|_| !is_by_id && now.state != TargetState::Incident);
+        let kept = self.reader.base().seq + 1..=self.reader.head().seq;
         let mut cited = BTreeSet::new();
-        for &seq in so_far().flat_map(|found| &found.ruling.evidence) {
-            if cited.len() < EVIDENCE_MAX && seq > self.reader.base().seq {
+        for &seq in present.chain(so_far().flat_map(|found| &found.ruling.evidence)) {
+            if cited.len() < EVIDENCE_MAX && kept.contains(&seq) {
                 cited.insert(seq);
             }
         }
-        let decision = asked.ruling.published(asked.seq, asked.time);
         let sent = timeline.iter().rev().filter(|found| found.ruling.command().is_some());
-        Ok(Explanation {
-            cluster: decision.cluster.clone(),
-            target: decision.target.clone(),
-            incident,
+        Ok(Some(Explanation {
+            cluster: subject.cluster.to_string(),
+            target: decision.as_ref().map_or(target, |decision| decision.target.clone()),
+            now,
             decision,
-            timeline: timeline
-                .iter()
-                .rev()
-                .map(|found| found.ruling.published(found.seq, found.time))
-                .collect(),
+            timeline: timeline.iter().rev().map(Found::published).collect(),
             evidence: cited.into_iter().map(|seq| self.evidence(seq)).collect::<Result<_, _>>()?,
             guards: so_far()
                 .find(|found| !found.ruling.checks.is_empty())
                 .map_or_else(Vec::new, |it| guards(&it.ruling)),
             commands: sent.map(|found| self.sent(found)).collect::<Result<_, _>>()?,
-        })
+        }))
     }
 
     fn evidence(&mut self, seq: u64) -> Result<Evidence, Error> {

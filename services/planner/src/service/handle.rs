@@ -12,8 +12,8 @@ use serde::{Deserialize, Serialize};
 use tokio::sync::{mpsc, oneshot, watch};
 
 use super::metrics::Metrics;
-use super::{Clock, check_size};
-use crate::{Error, Feed, History};
+use super::{Clock, blocking, check_size};
+use crate::{Error, Explanation, Feed, History};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
@@ -97,6 +97,15 @@ impl Handle {
             }))
         })
         .await
+    }
+
+    /// As [`History::explain`], but from the running engine.
+    pub async fn explain(&self, query: String, cluster: Option<String>) -> Result<Vec<Explanation>, Error> {
+        let history = self.history();
+        let inquiry = blocking(move || history.inquire(&query, cluster.as_deref())).await?;
+        let examined = self.with_engine(move |engine, now| inquiry.examine(engine, now)).await?;
+        let history = self.history();
+        blocking(move || history.explanations(examined)).await
     }
 
     /// Returns once the input is committed. A person's request is first put to the engine, which may refuse it.

@@ -1,5 +1,6 @@
 //! Replay, explain and the past state.
 
+use salve_engine::status::TargetState;
 use salve_proto::wire::{Mode, Output, Record};
 use salve_proto::{Guard, OutcomeKind, Span, Timestamp, Verdict};
 
@@ -115,7 +116,10 @@ fn explain_gives_the_evidence_the_guards_and_what_came_of_the_command() {
     let act = rig.reboots()[0].clone();
     for query in ["n1", "node/n1", "uid-n1", &act.incident.to_string()] {
         let [explained] = &history.explain(query, Some("eu")).unwrap()[..] else { panic!("{query}") };
-        assert_eq!((explained.decision.verdict, &explained.timeline[0]), (Verdict::Resolve, &act));
+        assert_eq!(
+            (explained.decision.as_ref().unwrap().verdict, &explained.timeline[0]),
+            (Verdict::Resolve, &act)
+        );
         assert!(
             explained
                 .evidence
@@ -127,9 +131,27 @@ fn explain_gives_the_evidence_the_guards_and_what_came_of_the_command() {
         );
         assert_eq!(explained.commands[0].outcome.as_ref().unwrap().result, OutcomeKind::Done);
     }
-    assert_eq!(history.explain(&act.id.to_string(), None).unwrap()[0].decision, act);
-    for (query, cluster) in [("n9", None), ("pod/n1", None), ("n1", Some("us")), ("", None)] {
+    assert_eq!(history.explain(&act.id.to_string(), None).unwrap()[0].decision, Some(act));
+    for (query, cluster) in [("n99", None), ("pod/n1", None), ("n1", Some("us")), ("", None)] {
         assert_eq!(history.explain(query, cluster).unwrap(), []);
+    }
+}
+
+#[test]
+fn explain_says_how_a_target_stands_with_no_decision_or_only_an_old_one() {
+    let (mut rig, history, _dir) = Rig::on_disk(Mode::Enforce);
+    rig.incident("n1");
+    let failed = rig.now;
+    for (name, has_decision) in [("n1", true), ("n2", false)] {
+        rig.set_ready(name, false);
+        let explained = history.explain(name, None).unwrap().remove(0);
+        let (now, latest) = (&explained.now, explained.evidence.last().unwrap());
+        assert_eq!((now.state, now.next_check), (TargetState::Pending, Some(failed + Span::seconds(300))));
+        assert!(latest.time == failed && latest.summary.contains("Ready=False"), "{latest:?}");
+        assert_eq!(
+            (explained.decision.is_some(), explained.target.uid),
+            (has_decision, format!("uid-{name}"))
+        );
     }
 }
 

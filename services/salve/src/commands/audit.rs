@@ -74,7 +74,7 @@ impl Explain {
         };
         match self.output.format {
             Format::Json => explanations.iter().for_each(|explanation| terminal.json(explanation)),
-            Format::Table => explanation::print(&query.target, &explanations, terminal),
+            Format::Table => explanation::print(&explanations, terminal),
         }
         Ok(Exit::Success)
     }

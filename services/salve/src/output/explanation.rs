@@ -1,7 +1,8 @@
 //! Why, and why not, on one screen.
 
+use salve_console::status::{Outlook, TargetState};
 use salve_planner::{Explanation, GuardCheck, GuardState};
-use salve_proto::{Decision, Guard, OutcomeKind, Verdict};
+use salve_proto::{Decision, OutcomeKind, Timestamp};
 
 use super::decisions::verdict;
 use super::text::{or_dash, time};
@@ -12,49 +13,77 @@ const LATEST_ROWS: usize = 10;
 /// An empty first column.
 const INDENT: &str = "";
 
-pub fn print(query: &str, explanations: &[Explanation], terminal: &mut Terminal) {
-    if explanations.is_empty() {
-        terminal.line(format_args!("Salve sees {query}, and the journal holds no finding about it."));
-        terminal.line("It is healthy, its timeout has not passed, or no policy selects it; `salve doctor` lists what is covered.");
-    }
+pub fn print(explanations: &[Explanation], terminal: &mut Terminal) {
     for (index, explanation) in explanations.iter().enumerate() {
         if index > 0 {
             terminal.line("");
         }
-        print_summary(&explanation.decision, terminal);
+        terminal.heading(format_args!("{} in {}", explanation.target, explanation.cluster));
+        print_outlook(&explanation.now, terminal);
+        explanation.decision.iter().for_each(|decision| print_decision(decision, &explanation.now, terminal));
         section(terminal, "Evidence", &explanation.evidence, |evidence| {
             vec![time(evidence.time).into(), format!("#{}", evidence.seq).into(), (&evidence.summary).into()]
         });
         section(terminal, "Guards", &explanation.guards, guard_row);
         print_history(explanation, terminal);
-        if let Some(advice) = advice(&explanation.decision) {
-            terminal.heading("What to do");
-            terminal.line(format_args!("   {advice}"));
-        }
+        terminal.heading("What to do");
+        terminal.line(format_args!("   {}", explanation.now.advice));
     }
 }
 
-fn print_summary(decision: &Decision, terminal: &mut Terminal) {
-    terminal.heading(format_args!("{} in {}", decision.target, decision.cluster));
-    terminal.line(format_args!("   {}", decision.message));
-    let mut table = Table::default();
-    let mut row = |name: &str, value: Cell| table.row([INDENT.into(), name.into(), value]);
-    row("Verdict", verdict(decision));
-    let next_check = decision.next_check.map(|due| format!("{}, and ", time(due))).unwrap_or_default()
-        + "whenever something that it rests on changes";
+fn print_outlook(now: &Outlook, terminal: &mut Terminal) {
+    const ON_CHANGE: &str = "whenever something that it rests on changes";
+    let state = match now.state {
+        TargetState::Healthy => Tone::Good.on("healthy"),
+        TargetState::Pending => Tone::Waiting.on("pending: its timeout has not passed"),
+        TargetState::Uncovered => Tone::Waiting.on("uncovered"),
+        TargetState::Waiting => Tone::Waiting.on("waiting"),
+        TargetState::Unseen => Tone::Bad.on("unseen"),
+        TargetState::Incident => Tone::Active.on("incident"),
+        TargetState::Gone => Tone::Plain.on("gone"),
+    };
+    let next_check = match now.next_check {
+        // Only a journal whose planner has stopped can be overtaken by the clock.
+        Some(due) if due < Timestamp::now() => format!("was due at {}; no later record was read", time(due)),
+        Some(due) => format!("by {}, and {ON_CHANGE}", time(due)),
+        None => ON_CHANGE.to_owned(),
+    };
+    let is_there = now.state != TargetState::Gone;
+    let facts = [
+        ("As of", Some(time(now.time))),
+        (
+            "Policy",
+            is_there.then(|| format!("{}, in {} mode", now.policy.as_deref().unwrap_or("none"), now.mode)),
+        ),
+        ("Timeout", now.due.map(|due| format!("passes at {}", time(due)))),
+        ("Next check", is_there.then_some(next_check)),
+    ];
+    print_facts(&now.message, ("State", state), facts, terminal);
+}
+
+fn print_decision(decision: &Decision, now: &Outlook, terminal: &mut Terminal) {
+    terminal.heading("Decision");
     let facts = [
         ("Finding", Some(decision.finding.clone())),
         ("Action", decision.action.clone()),
-        ("Policy", decision.policy.clone()),
+        ("Policy", decision.policy.clone().filter(|_| decision.policy != now.policy)),
         ("Person", decision.actor.clone()),
         ("Decided", Some(format!("{}, record #{}", time(decision.time), decision.seq))),
-        ("Next check", (decision.verdict != Verdict::Resolve).then_some(next_check)),
         ("Incident", Some(decision.incident.to_string())),
     ];
-    facts
-        .into_iter()
-        .filter_map(|(name, value)| Some((name, value?)))
-        .for_each(|(name, value)| row(name, value.into()));
+    print_facts(&decision.message, ("Verdict", verdict(decision)), facts, terminal);
+}
+
+fn print_facts<const N: usize>(
+    message: &str,
+    first: (&str, Cell),
+    rest: [(&str, Option<String>); N],
+    terminal: &mut Terminal,
+) {
+    terminal.line(format_args!("   {message}"));
+    let mut table = Table::default();
+    let rest = rest.into_iter().filter_map(|(name, value)| Some((name, value?.into())));
+    [first].into_iter().chain(rest).for_each(|(name, value)| table.row([INDENT.into(), name.into(), value]));
     terminal.table(&mut table);
 }
 
@@ -101,43 +130,4 @@ fn section<T>(terminal: &mut Terminal, title: &str, items: &[T], row: impl Fn(&T
     let mut table = Table::default();
     items[earlier..].iter().for_each(|item| table.row([INDENT.into()].into_iter().chain(row(item))));
     terminal.table(&mut table);
-}
-
-/// Commands name the incident, since a name from a cluster is not safe to paste into a shell.
-fn advice(decision: &Decision) -> Option<String> {
-    let incident = decision.incident;
-    let advice = match (decision.verdict, decision.guard) {
-        (Verdict::Act, _) if decision.dry_run => {
-            "Nothing was sent: this target is only observed. Enforce mode would take the step."
-        }
-        (Verdict::Act, _) => "Nothing. Salve watches whether the step helps.",
-        (Verdict::Escalate, _) => "Salve needs a person here: follow the message above.",
-        (_, Some(Guard::Paused)) => {
-            "Lift the pause, annotation or freeze that the message names; `salve status` lists pauses."
-        }
-        (_, Some(Guard::StaleView)) => {
-            "Find out why the watcher or the database is not heard; `salve doctor` may say."
-        }
-        (_, Some(Guard::ShortCircuit)) => {
-            "Look for the shared cause. Repairs go on once enough targets are healthy."
-        }
-        (_, Some(Guard::CoolDown | Guard::Rate)) => "Nothing. The hold ends by itself.",
-        (_, Some(Guard::Database)) => {
-            "Restore the database's other members. The step is taken once it can stand it."
-        }
-        (_, Some(Guard::Budget)) => "Restore what is unavailable under that budget, or raise its limit.",
-        (_, Some(Guard::InFlight)) => {
-            "Wait for the repairs under way. `salve release` frees the slot of one that is stuck."
-        }
-        (_, Some(Guard::Futile)) => {
-            return Some(format!(
-                "Find out why repairs did not help. To try again now: salve reset {incident} --reason ..."
-            ));
-        }
-        (_, Some(Guard::Approval)) => {
-            return Some(format!("salve approve {} --reason ... (or deny)", decision.id));
-        }
-        _ => return None,
-    };
-    Some(advice.into())
 }

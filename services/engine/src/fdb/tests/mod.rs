@@ -3,6 +3,7 @@
 
 mod direct;
 mod guard;
+mod outlook;
 mod removal;
 
 use salve_proto::wire::fdb::{

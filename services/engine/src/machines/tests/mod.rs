@@ -4,6 +4,7 @@ mod families;
 mod fleet;
 mod guards;
 mod ladders;
+mod outlook;
 mod people;
 
 use salve_proto::wire::machines::{self, Condition, Gate, Owner, OwnerKind, Remedy, Rule, Rung, Status};

@@ -2,6 +2,7 @@
 
 mod diagnosis;
 mod guard;
+mod outlook;
 mod repair;
 
 use salve_proto::wire::mongodb::State::*;

@@ -1,0 +1,78 @@
+use super::*;
+use crate::Engine;
+use crate::status::{Outlook, TargetState};
+
+impl Bench {
+    /// It also checks that an engine without a schedule, as read from disk, says the same.
+    pub fn outlook(&self, name: &str) -> Outlook {
+        let (subject, restored) = (self.subject(name), Engine::restore(&self.engine.snapshot().unwrap()));
+        let (_, outlook) = self.engine.outlook(&subject, self.now);
+        assert_eq!(restored.unwrap().outlook(&subject, self.now).1, outlook);
+        outlook
+    }
+
+    #[track_caller]
+    pub fn assert_stands(&self, name: &str, state: TargetState, says: &str) -> Outlook {
+        let outlook = self.outlook(name);
+        assert!(outlook.state == state && outlook.message.contains(says), "{outlook:#?}");
+        outlook
+    }
+}
+
+#[test]
+fn a_machine_is_healthy_then_pending_until_the_very_time_of_its_repair() {
+    let mut bench = pool(3, health_check(percent(100)));
+    let healthy = bench.assert_stands("m1", TargetState::Healthy, &format!("Ready=True since {LONG_AGO}"));
+    assert_eq!((healthy.policy.as_deref(), healthy.next_check), (Some("machines/workers"), None));
+    assert_eq!(healthy.evidence.len(), 3, "the Machine, its Node and the policy");
+
+    bench.put([node(1, Status::False, START)]);
+    let pending = bench.assert_stands("n1", TargetState::Pending, &format!("Ready=False since {START}"));
+    assert_eq!(pending.next_check, pending.due);
+    bench.assert_stands("workers", TargetState::Waiting, "1 of 3");
+    bench.pass(TIMEOUT);
+    assert_eq!(bench.said(), "");
+    bench.pass(pending.due.unwrap() - bench.now);
+    assert_eq!(bench.said(), "replace-machine m1");
+    assert_eq!(bench.outlook("m1").state, TargetState::Incident);
+}
+
+#[test]
+fn a_host_that_no_policy_or_no_rule_covers_is_not_called_healthy() {
+    let mut bench = pool(2, policy(Kind::OpenShiftHealthCheck, |policy| policy.node_rules.truncate(1)));
+    bench.put([down(1), down(7), up(8)]);
+    assert!(bench.assert_stands("m1", TargetState::Uncovered, "no rule for that").policy.is_some());
+    assert_eq!(bench.assert_stands("n7", TargetState::Uncovered, "Ready=Unknown").policy, None);
+    bench.assert_stands("n8", TargetState::Uncovered, "selects it");
+}
+
+#[test]
+fn a_stale_view_is_not_called_healthy() {
+    let mut bench = pool(1, health_check(percent(100)));
+    bench.view(false);
+    bench.assert_stands("m1", TargetState::Unseen, "no current heartbeat");
+}
+
+#[test]
+fn a_machine_that_is_starting_or_being_deleted_says_so() {
+    let mut bench = pool(2, health_check(percent(100)));
+    let mut deleted = machine(2);
+    deleted.meta.deleting = Some(START);
+    bench.put([provisioning(3, START), deleted]);
+    assert!(bench.assert_stands("m3", TargetState::Pending, "no Node").due > Some(START + Span::minutes(10)));
+    bench.assert_stands("m2", TargetState::Waiting, "deletion");
+}
+
+#[test]
+fn the_next_check_of_a_hold_is_when_it_lifts() {
+    let mut bench = pool(3, health_check(percent(100)));
+    let pause = |until| Ask::Pause { reach: Reach::Fleet, until: Some(until) };
+    bench.ask(pause(START + seconds(60))).unwrap();
+    bench.put([down(1)]);
+    assert_eq!(bench.rulings()[0].next_check, Some(START + seconds(60)));
+    // The decision stands, with a time that has then passed.
+    bench.ask(pause(START + seconds(600))).unwrap();
+    bench.pass(seconds(120));
+    assert_eq!(bench.said(), "");
+    assert_eq!(bench.outlook("m1").next_check, Some(START + seconds(600)));
+}
