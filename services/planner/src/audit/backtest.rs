@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
+use salve_engine::status::TargetState;
 use salve_proto::wire::{Command, CommandResult, Config, Input, Output, Policy, Record, Ruling, Subject};
 use salve_proto::{Name, OutcomeKind, Span, Target, Timestamp, Uid, Verdict};
 use serde::{Deserialize, Serialize};
@@ -80,8 +81,10 @@ impl History {
                 recorded.note(record, batch.at, |ruling| trial.stance(&ruling.subject));
             }
         })?;
-        options.check_cluster(&real, recorded.0.keys().any(|key| options.covers(&key.subject.cluster)))?;
+        options
+            .check_cluster(&real, recorded.by_key.keys().any(|key| options.covers(&key.subject.cluster)))?;
         self.drop_repeated_dry_runs(&mut trial, &recorded)?;
+        trial.confirm_delays(&mut recorded);
         let (unchanged, changes) = compare(recorded, trial.steps, options);
         Ok(Backtest { records, unchanged, changes })
     }
@@ -89,9 +92,13 @@ impl History {
     /// A change of policy makes the engine rehearse again what it rehearsed before the range. That is no new step.
     fn drop_repeated_dry_runs(&self, trial: &mut Trial, recorded: &Steps) -> Result<(), Error> {
         let (mut records, began) = (self.records(), trial.began.unwrap_or(0));
-        for (key, steps) in trial.steps.0.iter_mut().filter(|(key, _)| key.dry_run) {
+        for (key, steps) in trial.steps.by_key.iter_mut().filter(|(key, _)| key.dry_run) {
             let Some(incident) = steps.first().map(|step| step.incident) else { continue };
-            if recorded.0.get(key).is_some_and(|steps| steps.iter().any(|step| step.incident == incident)) {
+            if recorded
+                .by_key
+                .get(key)
+                .is_some_and(|steps| steps.iter().any(|step| step.incident == incident))
+            {
                 continue;
             }
             for seq in
@@ -119,8 +126,12 @@ struct StepKey {
 struct Step {
     at: Timestamp,
     incident: Uuid,
+    /// Its place among the steps of its own side.
+    order: usize,
     /// What the second engine had to say about the target then.
     reason: String,
+    /// The second engine was still waiting out a timeout, which passes then.
+    due: Option<Timestamp>,
     /// It was refused or is unfinished, so the next command only carries it on.
     goes_on: bool,
     /// It only undoes an earlier step, and is no repair.
@@ -128,7 +139,10 @@ struct Step {
 }
 
 #[derive(Default)]
-struct Steps(BTreeMap<StepKey, Vec<Step>>);
+struct Steps {
+    by_key: BTreeMap<StepKey, Vec<Step>>,
+    taken: usize,
+}
 
 impl StepKey {
     fn of(ruling: &Ruling) -> Option<Self> {
@@ -147,24 +161,28 @@ impl StepKey {
 }
 
 impl Steps {
-    fn note(&mut self, record: &Record, at: Timestamp, reason: impl FnOnce(&Ruling) -> String) {
+    fn note(
+        &mut self,
+        record: &Record,
+        at: Timestamp,
+        stance: impl FnOnce(&Ruling) -> (String, Option<Timestamp>),
+    ) {
         if let Record::Output(Output::Ruling(ruling)) = record
             && let Some(key) = StepKey::of(ruling)
         {
             let restorative = ruling.issued.as_ref().is_some_and(|issued| issued.command.restorative);
-            let steps = self.0.entry(key).or_default();
+            let steps = self.by_key.entry(key).or_default();
             match steps.last_mut().filter(|last| last.incident == ruling.incident) {
                 Some(last) if last.goes_on || ruling.dry_run => last.goes_on = false,
-                _ => steps.push(Step {
-                    at,
-                    incident: ruling.incident,
-                    reason: reason(ruling),
-                    goes_on: false,
-                    restorative,
-                }),
+                _ => {
+                    let ((reason, due), order, incident) = (stance(ruling), self.taken, ruling.incident);
+                    steps.push(Step { at, incident, order, reason, due, goes_on: false, restorative });
+                    self.taken += 1;
+                }
             }
         } else if let Some(result) = record.result()
-            && let Some(steps) = self.0.get_mut(&StepKey::sent(&result.target, &result.uid, &result.action))
+            && let Some(steps) =
+                self.by_key.get_mut(&StepKey::sent(&result.target, &result.uid, &result.action))
             && let Some(last) = steps.last_mut()
         {
             last.goes_on = matches!(result.outcome, OutcomeKind::Refused | OutcomeKind::Unfinished);
@@ -172,7 +190,7 @@ impl Steps {
     }
 
     fn count(&self, key: &StepKey) -> usize {
-        self.0.get(key).map_or(0, Vec::len)
+        self.by_key.get(key).map_or(0, Vec::len)
     }
 }
 
@@ -300,7 +318,7 @@ impl Trial {
     fn apply(&mut self, record: &Record) {
         self.fold.apply(self.seq, self.now, record);
         self.seq += 1;
-        self.steps.note(record, self.now, |ruling| ruling.message.clone());
+        self.steps.note(record, self.now, |ruling| (ruling.message.clone(), None));
         if let Record::Output(Output::Ruling(ruling)) = record {
             match ruling.verdict {
                 Verdict::Resolve => self.stances.remove(&ruling.subject),
@@ -315,20 +333,31 @@ impl Trial {
         }
     }
 
-    fn stance(&self, subject: &Subject) -> String {
-        self.stances
-            .get(subject)
-            .map_or("These policies found nothing to repair at that time.", String::as_str)
-            .to_owned()
+    /// Why it takes no step on this target now, and when a timeout that it is waiting out passes.
+    fn stance(&self, subject: &Subject) -> (String, Option<Timestamp>) {
+        let (_, outlook) = self.fold.engine.outlook(subject, self.now);
+        let message = self.stances.get(subject).filter(|_| outlook.due.is_none());
+        (message.cloned().unwrap_or(outlook.message), outlook.due.filter(|due| *due > self.now))
+    }
+
+    /// A fault that a real step ended, or that outlasts the range, is taken to last until the longer timeout.
+    /// One that passed with no step taken would never have been repaired.
+    fn confirm_delays(&self, recorded: &mut Steps) {
+        for (key, steps) in &mut recorded.by_key {
+            for step in steps.iter_mut().filter(|step| step.due.is_some() && (key.dry_run || step.goes_on)) {
+                let (_, outlook) = self.fold.engine.outlook(&key.subject, self.now);
+                step.due.take_if(|due| outlook.state != TargetState::Pending || outlook.due != Some(*due));
+            }
+        }
     }
 }
 
 fn compare(mut recorded: Steps, mut trial: Steps, options: &ReplayOptions) -> (u64, Vec<Change>) {
-    let keys: BTreeSet<StepKey> = recorded.0.keys().chain(trial.0.keys()).cloned().collect();
+    let keys: BTreeSet<StepKey> = recorded.by_key.keys().chain(trial.by_key.keys()).cloned().collect();
     let (mut unchanged, mut changes) = (0, Vec::new());
     for key in keys.iter().filter(|key| options.covers(&key.subject.cluster)) {
         let (old, new) =
-            (recorded.0.remove(key).unwrap_or_default(), trial.0.remove(key).unwrap_or_default());
+            (recorded.by_key.remove(key).unwrap_or_default(), trial.by_key.remove(key).unwrap_or_default());
         if old.iter().chain(&new).any(|step| step.restorative) {
             continue;
         }
@@ -336,6 +365,7 @@ fn compare(mut recorded: Steps, mut trial: Steps, options: &ReplayOptions) -> (u
             let (change, cause) = match (old, new) {
                 (Some(old), Some(new)) if new.at > old.at + SAME_TIME => (ChangeKind::Delayed, old),
                 (Some(old), Some(new)) if old.at > new.at + SAME_TIME => (ChangeKind::Advanced, new),
+                (Some(old), None) if old.due.is_some() => (ChangeKind::Delayed, old),
                 (Some(old), None) => (ChangeKind::Dropped, old),
                 (None, Some(new)) => (ChangeKind::Added, new),
                 _ => {
@@ -350,17 +380,22 @@ fn compare(mut recorded: Steps, mut trial: Steps, options: &ReplayOptions) -> (u
                 action: key.action.to_string(),
                 dry_run: key.dry_run,
                 recorded_at: old.map(|step| step.at),
-                backtest_at: new.map(|step| step.at),
+                backtest_at: new.map(|step| step.at).or(cause.due),
                 reason: cause.reason.clone(),
                 speculative: false,
             };
-            changes.push((cause.at, &key.subject, change));
+            let was_recorded = matches!(change.change, ChangeKind::Delayed | ChangeKind::Dropped);
+            changes.push(((cause.at, cause.order), &key.subject, was_recorded, change));
         }
     }
-    changes.sort_by_key(|(at, ..)| *at);
-    let mut diverged = BTreeMap::new();
-    let mark =
-        |(at, subject, change)| Change { speculative: *diverged.entry(subject).or_insert(at) < at, ..change };
+    changes.sort_by_key(|(when, ..)| *when);
+    // Within one instant, a step follows only those of its own side: a ladder's rungs may share a time.
+    let (mut diverged, mut sides) = (BTreeMap::new(), BTreeSet::new());
+    let mark = |((at, _), subject, was_recorded, change)| {
+        let (is_later, is_first_of_side) =
+            (*diverged.entry(subject).or_insert(at) < at, sides.insert((subject, was_recorded)));
+        Change { speculative: is_later || !is_first_of_side, ..change }
+    };
     (unchanged, changes.into_iter().map(mark).collect())
 }
 
