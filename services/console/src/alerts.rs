@@ -11,7 +11,7 @@ use prometheus_client::metrics::counter::Counter;
 use prometheus_client::registry::Registry;
 use reqwest::{Client, Url};
 use salve_planner::{Handle, Role};
-use salve_proto::wire::qualified;
+use salve_proto::wire::{Ruling, qualified};
 use salve_proto::{Decision, Guard, Span, Timestamp, Verdict};
 use serde::{Deserialize, Serialize};
 use tokio_util::sync::CancellationToken;
@@ -142,7 +142,7 @@ impl Alerts {
         Ok(listed.into_iter().map(|alert| (alert.labels, alert.annotations)).collect())
     }
 
-    /// Each incident that needs a person now, and each that was announced and is still open.
+    /// Each incident that needs a person now, and each that was announced and is still open and unanswered.
     async fn firing(&self, before: &Firing) -> Result<Firing, salve_planner::Error> {
         let mut announced = BTreeMap::<Uuid, Vec<Words>>::new();
         for labels in before.keys() {
@@ -152,19 +152,26 @@ impl Alerts {
         }
         let (current, mut announced) = self
             .planner
-            .with_engine(move |engine, _| {
+            .with_engine(move |engine, now| {
                 let rulings = engine.rulings().map(|(ruling, _)| ruling).filter(|ruling| {
                     alert_name(ruling.verdict, ruling.guard).is_some()
                         || announced.contains_key(&ruling.incident)
                 });
-                let current: Vec<_> =
-                    rulings.filter_map(|ruling| Some(engine.incident(&ruling.subject)?.decision)).collect();
+                let with_decision = |ruling: &Ruling| {
+                    // Another guard may hold the step for a while, and its approval is then still wanted.
+                    let may_await = ruling.guard == Some(Guard::Approval)
+                        || ruling.verdict == Verdict::Hold && !engine.is_answered(ruling, now);
+                    Some((engine.incident(&ruling.subject)?.decision, may_await))
+                };
+                let current: Vec<_> = rulings.filter_map(with_decision).collect();
                 (current, announced)
             })
             .await?;
         let mut firing = Firing::new();
-        for decision in &current {
-            let earlier = announced.remove(&decision.incident).unwrap_or_default();
+        for (decision, may_await) in &current {
+            let mut earlier = announced.remove(&decision.incident).unwrap_or_default();
+            earlier
+                .retain(|labels| *may_await || labels.get("alertname").is_none_or(|name| name != APPROVAL));
             let is_new = |name: &&str| {
                 earlier.iter().all(|labels| labels.get("alertname").is_none_or(|old| old != name))
             };

@@ -63,6 +63,14 @@ impl Client {
         accepted(self.send(self.http.get(self.url(route)).query(query))?)
     }
 
+    /// The outer error is a refusal, which asking again would not mend.
+    pub fn feed(&self, after: u64) -> Result<Result<Response>> {
+        match self.send(self.http.get(self.url("feed")).query(&[("after", after)])) {
+            Ok(response) if response.status().is_client_error() => accepted(response).map(Ok),
+            sent => Ok(sent.and_then(accepted)),
+        }
+    }
+
     pub fn lines(&self, response: Response) -> impl Iterator<Item = Result<String>> {
         BufReader::new(response).lines().map(|line| line.map_err(|error| self.broke_off(error)))
     }

@@ -1,6 +1,7 @@
 //! Routes whose answers have no bound, and are sent as they are read.
 
 use std::io::{self, BufWriter, Write};
+use std::time::Duration;
 
 use axum::body::Body;
 use axum::extract::State;
@@ -13,11 +14,12 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use tokio::sync::mpsc;
 
-use super::{Api, Query};
+use super::{Api, Query, holder};
 use crate::{DecisionQuery, Refusal};
 
 pub(super) const JSON_LINES: &str = "application/jsonl";
 const CHUNK_BYTES: usize = 64 * 1024;
+const CHECK_TOKEN_EVERY: Duration = Duration::from_secs(1);
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -37,14 +39,23 @@ pub(super) async fn feed(
         position.ok_or_else(|| Refusal::bad_request("Last-Event-ID: expected a journal position"))
     });
     let after = resumed.transpose()?.or(query.after);
-    let (feed, stop) = (api.console.planner.follow(after), api.stop.clone());
+    let (feed, end) = (api.console.planner.follow(after), until_stopped_or_revoked(api.clone(), headers));
     let events = stream::unfold(feed, async |mut feed| Some((feed.next().await?, feed))).map(move |event| {
         let event = event.inspect_err(|error| tracing::warn!(%error, "a feed ended early"))?;
         Ok::<_, salve_planner::Error>(
             Event::default().id(event.seq.to_string()).data(event.to_json(&api.console.fleet)),
         )
     });
-    Ok(Sse::new(events.take_until(stop.cancelled_owned())).keep_alive(KeepAlive::default()).into_response())
+    Ok(Sse::new(events.take_until(end)).keep_alive(KeepAlive::default()).into_response())
+}
+
+async fn until_stopped_or_revoked(api: Api, headers: HeaderMap) {
+    let revoked = async {
+        while holder(&api.console, &headers).is_ok() {
+            tokio::time::sleep(CHECK_TOKEN_EVERY).await;
+        }
+    };
+    api.stop.run_until_cancelled(revoked).await;
 }
 
 pub(super) async fn decisions(

@@ -98,7 +98,7 @@ fn follow(client: &Client, query: &DecisionQuery, printer: &mut DecisionPrinter)
     let mut connected = true;
     printer.show();
     while !printer.is_closed() {
-        match client.open("feed", &[("after", cursor)]) {
+        match client.feed(cursor)? {
             Ok(feed) => {
                 connected = true;
                 for line in client.lines(feed).map_while(Result::ok) {
@@ -115,7 +115,6 @@ fn follow(client: &Client, query: &DecisionQuery, printer: &mut DecisionPrinter)
                     }
                 }
             }
-            Err(failure) if failure.exit == Exit::Unusable => return Err(failure),
             Err(failure) if std::mem::take(&mut connected) => {
                 remark(format_args!("{}; trying again", failure.message))
             }

@@ -36,11 +36,11 @@ fn pages(pager: &Receiver, target: &str, status: &str) -> Vec<Value> {
 }
 
 #[test]
-fn an_incident_pages_once_across_outages_and_restarts_and_resolves_when_it_closes() {
+fn an_incident_pages_once_across_outages_and_restarts_and_resolves_when_it_is_closed_or_answered() {
     let ((cluster, pool), folder) = (five_workers(), scratch());
     let (port, pager) = (free_port(), Receiver::start());
     let address = format!("http://127.0.0.1:{port}");
-    let mut salve = Salve::on(&cluster).mode("approve").arg("--alertmanager").arg(&address).start();
+    let mut salve = Salve::on(&cluster).mode("approve").tokens().arg("--alertmanager").arg(&address).start();
     cluster.break_node("workers-0");
     let hold = wait_for_hold(&salve, "workers-0", "approval");
     wait_until("a failed call", || salve.metric("salve_alert_failures_total") > Some(0.0));
@@ -71,6 +71,14 @@ fn an_incident_pages_once_across_outages_and_restarts_and_resolves_when_it_close
     salve.process(Service::Planner).restart();
     wait_until("the resolution", || !pages(&pager, "workers-0", "resolved").is_empty());
     assert_eq!(pages(&pager, "workers-0", "firing").len(), 1);
+
+    // No controller replaces the Machine, so its incident stays open after the approval.
+    cluster.break_node("workers-2");
+    wait_until("the next page", || !pages(&pager, "workers-2", "firing").is_empty());
+    salve.ask(&["approve", "workers-2", "--reason", "its disk is dead"]).success();
+    wait_until("the answer to end it", || !pages(&pager, "workers-2", "resolved").is_empty());
+    assert!(salve.matching(json!({"verdict": "resolve", "target": {"name": "workers-2"}})).is_empty());
     assert_eq!(pages(&pager, "workers-1", "firing").len(), 1);
+    assert!(pages(&pager, "workers-1", "resolved").is_empty());
     salve.stop_and_replay();
 }

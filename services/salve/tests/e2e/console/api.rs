@@ -4,10 +4,10 @@ use std::io::{BufRead, BufReader, Write};
 use std::net::TcpStream;
 use std::time::Duration;
 
-use salve_lab::{Value, contains, http, json, scratch, write_file};
+use salve_lab::{Process, Value, contains, http, json, scratch, wait_until, write_file};
 
 use crate::cli::{five_workers, wait_for_act};
-use crate::support::{Salve, salve, text};
+use crate::support::{Salve, command, salve, text};
 
 const PAUSE: &str = r#"{"scope": {"all": true}, "reason": "a test"}"#;
 
@@ -40,6 +40,7 @@ fn every_route_of_the_openapi_document_checks_its_token() {
             assert_eq!(call(method, path, &writer, "{}"), 400, "{path}");
         }
     }
+    assert!(document["components"]["schemas"]["Outlook"]["properties"]["nextCheck"].is_object());
     for reference in document.to_string().split(r##""$ref":"#"##).skip(1) {
         assert!(document.pointer(reference.split('"').next().unwrap()).is_some(), "{reference:.80}");
     }
@@ -49,7 +50,16 @@ fn every_route_of_the_openapi_document_checks_its_token() {
     assert_eq!(call("POST", "/pause", &writer, r#"{"scope": {"all": true}, "reason": " "}"#), 400);
     assert_eq!(call("POST", "/pause", &writer, r#"{"scope": {}, "reason": "no scope"}"#), 400);
     assert_eq!(call("POST", "/pause", &writer, PAUSE), 200);
+    let mut follow = command();
+    follow.args(["decisions", "--follow", "--server", service.url(), "--token", &writer["Bearer ".len()..]]);
+    let mut follower = Process::spawn("follower", follow);
+    cluster.break_node("workers-0");
+    wait_until("the follower to print", || follower.stdout().contains("workers-0"));
+    cluster.break_node("workers-1");
+    wait_until("its feed to be open", || follower.stdout().contains("workers-1"));
     write_file(&folder, "tokens", &lines[1]);
+    assert_eq!(follower.wait().code(), Some(1));
+    assert!(follower.stderr().contains("does not know that token"), "{}", follower.stderr());
     assert_eq!(call("POST", "/resume", &writer, PAUSE), 401);
     service.stop_and_replay();
 }
