@@ -76,7 +76,7 @@ export function showApprovals({ session }, { total, items }) {
       "div.row.approval",
       h(
         "div",
-        h("b.clip", `${decision.action} ${decision.target.name}`),
+        h("b", `${decision.action} ${decision.target.name}`),
         h("span.soft.clip", `${decision.cluster} · ${decision.finding}`),
       ),
       h("div.buttons", answerButtons(session, decision)),

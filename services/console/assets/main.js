@@ -17,7 +17,10 @@ const RECORDS_SEARCHED = 20_000;
 /** What the person has chosen. It lives in the address, so a view can be linked to. */
 const view = () => Object.fromEntries(new URLSearchParams(location.hash.slice(1)));
 
+let wantsDetail = false;
+
 function choose(change) {
+  wantsDetail ||= Boolean(change.incident);
   const chosen = Object.entries({ ...view(), ...change }).filter(([, value]) => value);
   history.replaceState(null, "", `#${new URLSearchParams(chosen)}`);
   refresh();
@@ -34,6 +37,7 @@ async function refresh() {
   try {
     await draw(isLatest);
     if (isLatest()) showTrouble(null);
+    if (isLatest() && wantsDetail) revealDetail();
   } catch (error) {
     if (isLatest() && error.status === 401) signIn(error.message);
     if (isLatest())
@@ -70,6 +74,13 @@ async function draw(isLatest) {
   drawn = { key, at: Date.now() };
 }
 
+/** On a narrow screen it lies below the lists, where a tap or an alert's link would seem to do nothing. */
+function revealDetail() {
+  wantsDetail = false;
+  const { top } = byId("detail").getBoundingClientRect();
+  if (top < 0 || top > innerHeight / 2) byId("detail").scrollIntoView();
+}
+
 function noneIfUnknown(error) {
   if (error.status === 404) return [];
   throw error;
@@ -83,7 +94,7 @@ function showTrouble(text) {
 function followAddress() {
   if (view().token) token.set(view().token);
   byId("search").value = view().search ?? "";
-  choose({ token: null });
+  choose({ token: null, incident: view().incident });
 }
 
 let typing;

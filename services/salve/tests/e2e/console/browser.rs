@@ -53,6 +53,16 @@ impl Browser {
         self.send("url", json!({"url": url})).unwrap();
     }
 
+    /// From now on it is a phone's screen, in dark mode.
+    pub fn become_a_dark_phone(&self) {
+        let screen = json!({"width": 390, "height": 844, "deviceScaleFactor": 1, "mobile": true});
+        let dark = json!({"features": [{"name": "prefers-color-scheme", "value": "dark"}]});
+        for (command, settings) in [("setDeviceMetricsOverride", screen), ("setEmulatedMedia", dark)] {
+            self.send("goog/cdp/execute", json!({"cmd": format!("Emulation.{command}"), "params": settings}))
+                .unwrap();
+        }
+    }
+
     /// The value that the script returns, or that its promise gives.
     #[track_caller]
     pub fn run(&self, script: &str, arguments: Value) -> Value {

@@ -40,6 +40,12 @@ fn the_demo_prints_decisions_replays_them_and_serves_its_console() {
     if std::env::var_os("SALVE_UPDATE").is_some() {
         browser.save_screenshot(&repository().join("docs/console.png"));
     }
+    browser.become_a_dark_phone();
+    browser.click("#incidents .incident");
+    let is_on_screen = "const {top} = document.getElementById('detail').getBoundingClientRect();
+        return top > -1 && top < innerHeight / 2";
+    wait_until("the tapped incident to be in view", || browser.run(is_on_screen, json!([])) == true);
+    assert_eq!(browser.run("return document.documentElement.scrollWidth", json!([])), 390);
     browser.click("#approvals [data-route=approve]");
     browser.type_into("#ask input", "trying it out\n");
     wait_until("the approved step", || {
