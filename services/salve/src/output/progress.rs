@@ -19,7 +19,10 @@ impl Progress {
     }
 
     pub fn update(&mut self, done: u64, total: u64) {
-        if self.last_shown.elapsed() < if self.redraws { REDRAW_EVERY } else { LOG_EVERY } {
+        let is_first_drawing = self.redraws && self.drawn_width == 0;
+        if !is_first_drawing
+            && self.last_shown.elapsed() < if self.redraws { REDRAW_EVERY } else { LOG_EVERY }
+        {
             return;
         }
         self.last_shown = Instant::now();

@@ -11,7 +11,8 @@ pub fn print(status: &Status, terminal: &mut Terminal) {
     let totals = &status.totals;
     terminal.heading(format_args!("The fleet at {}, in {} mode", time(status.time), status.mode));
     if status.clusters.total == 0 {
-        return terminal.line("No cluster has reported, so nothing is covered.");
+        terminal.line("No cluster has reported, so nothing is covered.");
+        return print_events(status, terminal);
     }
     terminal.line(format_args!(
         "{}: {} escalated, {} awaiting approval, {} acted on, {} held.",

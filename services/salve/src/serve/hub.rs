@@ -15,6 +15,7 @@ use super::probes::Listener;
 use super::process::Services;
 use crate::failure::{Failure, Result, with_causes};
 use crate::flags::{ModeFlag, Policies, values};
+use crate::source::DEFAULT_DATA_DIR;
 
 pub const DEFAULT_ADDRESS: &str = "127.0.0.1:7258";
 
@@ -25,7 +26,7 @@ pub struct HubFlags {
     #[command(flatten)]
     pub mode: ModeFlag,
     /// Where the journal is kept
-    #[arg(long, value_name = "DIR", default_value = "salve-data")]
+    #[arg(long, value_name = "DIR", default_value = DEFAULT_DATA_DIR)]
     data_dir: PathBuf,
     /// Serve the console, the API, probes and metrics here; beyond loopback it needs --tokens
     #[arg(long, value_name = "ADDR", default_value = DEFAULT_ADDRESS, value_parser = values::address)]

@@ -3,6 +3,8 @@
 mod audit;
 mod files;
 mod people;
+mod replay;
+mod retention;
 
 use salve_lab::{Cluster, Family, Pool, Value, json};
 

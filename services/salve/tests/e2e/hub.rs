@@ -1,8 +1,11 @@
-//! The planner on NATS, where it must not start, and how it is brought back.
+//! The planner on NATS, where it must not start, how it is brought back, and its standby.
 
+use std::io;
+use std::net::{Shutdown, TcpListener, TcpStream};
 use std::process::Command;
+use std::thread;
 
-use salve_lab::{Nats, scratch};
+use salve_lab::{Nats, scratch, wait_until, write_file};
 
 use crate::support::{Server, command, run, salve, text};
 
@@ -46,4 +49,45 @@ fn a_backup_restores_a_lost_stream_and_the_folder_that_went_further_is_a_fork() 
     lead(planner(&nats, restored), &["--seed-stream"]);
     assert_refuses(planner(&nats, original), 1, "differ at or before record");
     salve(&["replay", "--data-dir", restored]).success();
+}
+
+/// Hands one connection to each server in turn, as a load balancer may. Returns its URL.
+fn balancer(servers: [&Server; 3]) -> String {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let url = format!("http://{}", listener.local_addr().unwrap());
+    let addresses = servers.map(|server| server.url.trim_start_matches("http://").to_owned());
+    thread::spawn(move || {
+        for address in addresses {
+            let (near, far) = (listener.accept().unwrap().0, TcpStream::connect(address).unwrap());
+            for (mut from, mut to) in [(near.try_clone().unwrap(), far.try_clone().unwrap()), (far, near)] {
+                thread::spawn(move || {
+                    io::copy(&mut from, &mut to).and_then(|_| to.shutdown(Shutdown::Write))
+                });
+            }
+        }
+    });
+    url
+}
+
+#[test]
+fn a_request_that_reaches_a_standby_is_tried_again_and_recorded_once() {
+    let (nats, folders, files) = (Nats::single(), [scratch(), scratch()], scratch());
+    let secret = "a-secret-for-the-lab-only";
+    let tokens = write_file(&files, "tokens", format!("on-call write {secret}\n"));
+    let [leader, standby] = folders.each_ref().map(|folder| {
+        let mut command = planner(&nats, text(folder));
+        command.args(["--tokens", text(&tokens)]);
+        let mut server = Server::start("planner", command);
+        server.token = Some(secret.into());
+        server.wait_ready();
+        server
+    });
+    let refused = standby.ask(&["pause", "--all", "--reason", "to the standby"]);
+    assert!(refused.code == 1 && refused.stderr.contains("not the leader"), "{refused:?}");
+
+    let url = balancer([&standby, &standby, &leader]);
+    salve(&["pause", "--all", "--reason", "to either", "--server", &url, "--token", secret]).success();
+    wait_until("the standby to know", || standby.ask(&["status"]).success().stdout.contains("to either"));
+    let export = leader.ask(&["journal", "export"]).success().stdout;
+    assert_eq!(["to either", "to the standby"].map(|reason| export.matches(reason).count()), [1, 0]);
 }

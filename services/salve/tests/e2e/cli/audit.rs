@@ -1,9 +1,10 @@
 //! Reading a journal: explain, status, replay, export, and following it live.
 
-use salve_lab::{Process, Value, contains, json, scratch, wait_for, wait_until, write_file};
+use salve_lab::objects::named;
+use salve_lab::{Kind, Process, Scope, Value, contains, json, scratch, wait_for, wait_until, write_file};
 
 use super::{assert_shows, five_workers, wait_for_act, wait_for_hold};
-use crate::support::{Salve, Service, command, salve, text};
+use crate::support::{Output, Salve, Server, Service, command, run, salve, text};
 
 fn field<'a>(value: &'a Value, name: &str) -> &'a str {
     value[name].as_str().unwrap()
@@ -33,7 +34,6 @@ fn explain_and_status_say_why_and_why_not() {
             &[field(&hold, "message"), "held", "unhealthy 3", "not reached", "What to do"],
         );
     }
-    assert_shows(&service.ask(&["explain", "workers-4"]).success().stdout, &["no finding"]);
     assert_eq!(service.ask(&["explain", "workers-44"]).code, 2);
 
     let table = service.ask(&["status"]).success().stdout;
@@ -43,9 +43,28 @@ fn explain_and_status_say_why_and_why_not() {
     let then = ["status", "-o", "json", "--at", field(&act, "time")];
     assert_eq!(unhealthy(service.ask(&then).success().json_lines()), 1);
 
+    cluster.add_node("stray", &[]);
+    // Dated ahead, so that its timeout cannot pass however slow the test is.
+    cluster.set_condition("workers-3", "Ready", "False", -3600);
+    let undecided = [
+        ("workers-4", "healthy", "Ready=True since"),
+        ("workers-3", "pending", "passes at"),
+        ("stray", "uncovered", "Give it a policy"),
+    ];
+    for (name, state, says) in undecided {
+        let now = |shown: Output| shown.json_lines().pop().map(|explained| explained["now"]["state"].clone());
+        wait_until(state, || now(service.ask(&["explain", name, "-o", "json"])) == Some(json!(state)));
+        assert_shows(&service.ask(&["explain", name]).success().stdout, &[state, says, "Evidence"]);
+    }
+
     let live = service.ask(&["explain", field(&act, "id"), "-o", "json"]).success().json_lines();
     service.stop_and_replay();
-    assert_eq!(service.read(&["explain", field(&act, "id"), "-o", "json"]).success().json_lines(), live);
+    let mut stored = service.read(&["explain", field(&act, "id"), "-o", "json"]).success().json_lines();
+    stored[0]["now"]["time"] = live[0]["now"]["time"].clone();
+    assert_eq!(stored, live);
+    for (name, state, says) in undecided {
+        assert_shows(&service.read(&["explain", name]).success().stdout, &[state, says, "Evidence"]);
+    }
     assert_eq!(unhealthy(service.read(&then).success().json_lines()), 1);
     for unseen in ["2001-01-01T00:00:00Z", "2999-01-01T00:00:00Z"] {
         assert_eq!(service.read(&["status", "--at", unseen]).code, 2, "{unseen}");
@@ -63,6 +82,7 @@ fn an_export_is_verified_replayed_backtested_and_imported_offline() {
     service.read(&["replay"]).success();
     let export = service.ask(&["journal", "export"]).success().stdout;
     service.stop();
+    super::replay::assert_reports(&service.data_dir(), &act);
     let file = write_file(&folder, "export.jsonl", &export);
     let verified = salve(&["journal", "verify", "-f", text(&file), "-o", "json"]).success().json_lines();
     let head = field(&verified[0]["head"], "hash");
@@ -87,12 +107,13 @@ fn an_export_is_verified_replayed_backtested_and_imported_offline() {
     assert_eq!(stricter.code, 1);
     assert_shows(&stricter.stdout, &["dropped", "workers-0", "replace-machine"]);
 
-    let restored = folder.path().join("restored");
+    let restored = folder.path().join("salve-data");
     let import = ["journal", "import", "-f", text(&file), "--data-dir", text(&restored)];
     salve(&import).success();
     assert_ne!(salve(&import).code, 0);
-    let decisions = salve(&["decisions", "--data-dir", text(&restored), "-o", "json"]).success();
-    assert!(decisions.json_lines().contains(&act));
+    let mut without_flags = command();
+    without_flags.args(["decisions", "-o", "json"]).current_dir(&folder);
+    assert!(run(without_flags).success().json_lines().contains(&act));
 }
 
 #[test]
@@ -126,20 +147,73 @@ fn doctor_and_plan_read_a_live_cluster_without_writing() {
     idle["spec"]["selector"] = json!({"matchLabels": {"pool": "absent"}});
     cluster.create(&idle);
     cluster.break_node("workers-3");
+    let operated = Kind::new("apps.foundationdb.org/v1beta2", "FoundationDBCluster");
+    cluster.install_kind(operated, Scope::Namespaced);
+    let mut without_pods = named(operated, "db/ledger");
+    without_pods["spec"] = json!({"version": "7.3.69"});
+    cluster.create(&without_pods);
     let kubeconfig = cluster.kubeconfig();
-    let notes = salve(&["doctor", "--kubeconfig", text(&kubeconfig), "-o", "json"]).json_lines();
-    let warns = |note: &Value| note["level"] == "warning" && field(note, "subject").contains("machines/idle");
-    assert!(notes.iter().any(warns), "{notes:?}");
+    let doctor = salve(&["doctor", "--kubeconfig", text(&kubeconfig), "-o", "json"]);
+    assert_eq!(doctor.code, 1);
+    for (level, subject, says) in [
+        ("warning", "machines/idle", "matches no Machine"),
+        ("error", "db/ledger", "pod"),
+        ("warning", "db/ledger", "replacements.enabled is false"),
+        ("warning", "db/ledger", "killProcesses is false"),
+    ] {
+        let is_it = |note: &Value| {
+            note["level"] == level
+                && field(note, "subject").contains(subject)
+                && field(note, "message").contains(says)
+        };
+        assert!(doctor.json_lines().iter().any(is_it), "{says}: {}", doctor.stdout);
+    }
     assert_shows(
         &salve(&["doctor", "--kubeconfig", text(&kubeconfig)]).stdout,
         &["LEVEL", "machines/workers"],
     );
     let plan = salve(&["plan", "--kubeconfig", text(&kubeconfig), "-o", "json"]).success().json_lines();
-    assert!(contains(
-        &plan[0],
-        &json!({"cluster": "lab", "verdict": "act", "target": {"name": "workers-3"}})
-    ));
+    let act = json!({"cluster": "lab", "verdict": "act", "target": {"name": "workers-3"}});
+    assert!(plan.iter().any(|decision| contains(decision, &act)), "{plan:?}");
     assert!(pool.deleted().is_empty());
+}
+
+#[test]
+fn each_context_is_a_cluster_of_its_own() {
+    let ([eu, us], folder) = ([five_workers(), five_workers()], scratch());
+    let mut config =
+        json!({"apiVersion": "v1", "kind": "Config", "clusters": [], "users": [], "contexts": []});
+    for (name, (cluster, _)) in [("eu", &eu), ("us", &us)] {
+        let own: Value = std::fs::read_to_string(cluster.kubeconfig()).unwrap().parse().unwrap();
+        let context = json!({"cluster": name, "user": name});
+        for (list, key, value) in [
+            ("clusters", "cluster", &own["clusters"][0]["cluster"]),
+            ("users", "user", &own["users"][0]["user"]),
+            ("contexts", "context", &context),
+        ] {
+            config[list].as_array_mut().unwrap().push(json!({"name": name, key: value}));
+        }
+    }
+    let kubeconfig = write_file(&folder, "kubeconfig", config.to_string());
+    let both = ["--kubeconfig", text(&kubeconfig), "--context", "eu", "--context", "us"];
+    eu.0.break_node("workers-1");
+    us.0.break_node("workers-2");
+    let acts = [("eu", "workers-1"), ("us", "workers-2")]
+        .map(|(cluster, name)| json!({"cluster": cluster, "verdict": "act", "target": {"name": name}}));
+    let plan = salve(&[&["plan", "-o", "json"], &both[..]].concat()).success().json_lines();
+    assert!(acts.iter().all(|act| plan.iter().any(|decision| contains(decision, act))), "{plan:?}");
+    assert_eq!(salve(&[&["plan", "--cluster", "one"], &both[..]].concat()).code, 2);
+
+    let mut serve = command();
+    serve.args(["run", "--mode", "enforce", "--data-dir", text(&folder.path().join("data"))]).args(both);
+    let mut service = Server::start("salve", serve);
+    wait_until("both repairs", || eu.1.deleted() == ["workers-1"] && us.1.deleted() == ["workers-2"]);
+    let explained = |more: &[&str]| {
+        service.ask(&[&["explain", "workers-1", "-o", "json"], more].concat()).success().json_lines()
+    };
+    assert_eq!(explained(&[]).len(), 2);
+    assert!(matches!(&explained(&["--cluster", "us"])[..], [one] if one["now"]["state"] == "healthy"));
+    service.stop();
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! Commands that need no server.
 
 use std::fs::File;
+use std::net::TcpListener;
 use std::path::PathBuf;
 use std::process::Stdio;
 
@@ -98,6 +99,21 @@ fn unusable_flags_exit_with_2_and_name_the_cause() {
         assert_shows(&output.stderr, &[cause]);
     }
     assert!(!data.exists() && !absent.exists());
+}
+
+#[test]
+fn listening_beyond_loopback_without_tokens_is_refused_before_any_bind() {
+    // The port is taken, so an attempt to bind would fail with another message, and nothing could listen.
+    let (taken, folder) = (TcpListener::bind("127.0.0.1:0").unwrap(), scratch());
+    let (port, absent) = (taken.local_addr().unwrap().port(), folder.path().join("absent"));
+    let nats = format!("nats://127.0.0.1:{port}");
+    let services = [["run", "--kubeconfig", text(&absent)], ["planner", "--nats", &nats]];
+    for (service, address) in services.iter().zip([format!("0.0.0.0:{port}"), format!(":{port}")]) {
+        let output = salve(&[&service[..], &["--listen", &address, "--data-dir", text(&absent)]].concat());
+        assert_eq!(output.code, 2, "{output:?}");
+        assert_shows(&output.stderr, &["beyond loopback", "--tokens"]);
+    }
+    assert!(!absent.exists());
 }
 
 #[test]
