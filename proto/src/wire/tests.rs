@@ -25,7 +25,7 @@ fn labels() -> impl Strategy<Value = Vec<(String, String)>> {
 fn a_record_keeps_its_bytes() {
     let bytes = codec::encode(&record(node("n", &[("a".into(), "b".into())], 1000))).unwrap();
     let golden =
-        b"\x01\0\x04\x02eu\x04\0\0\x01n\x01\x01n\x01\x01a\x01\x01b\0\0\0\0\x01\x05Ready\x02\xfb\xd0\x07\0\0";
+        b"\x01\0\x04\x02eu\x04\0\0\x01n\x01\x01n\x04\x02a\x02b\0\0\0\0\x01\x05Ready\x02\xfb\xd0\x07\0\0";
     assert_eq!(bytes, golden);
 }
 

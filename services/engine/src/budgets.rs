@@ -86,7 +86,7 @@ fn is_available(cluster: &Cluster, member: &Object) -> bool {
 
 impl Budgets {
     fn count(&mut self, direction: Move, change: &Change, world: &World, wake: &mut Schedule) {
-        let own = if direction == Move::Out { change.old } else { change.new };
+        let own = direction.version(change);
         for budget in in_force(world, change.cluster) {
             let Some(cluster) = world.clusters.get(change.cluster) else { return };
             for member in own.into_iter().chain(cluster.machines_joined_by(change.meta)) {

@@ -4,6 +4,8 @@ use std::collections::BTreeSet;
 
 use salve_proto::wire::Place;
 
+use crate::world::{Change, Seen};
+
 #[derive(Debug, Default)]
 pub struct Tally {
     pub total: u32,
@@ -15,6 +17,13 @@ pub struct Tally {
 pub enum Move {
     Out,
     In,
+}
+
+impl Move {
+    /// The version of the changed object that moves this way.
+    pub fn version<'a>(self, change: &Change<'a>) -> Option<&'a Seen> {
+        if self == Self::Out { change.old } else { change.new }
+    }
 }
 
 impl Tally {

@@ -16,6 +16,10 @@ use clap::Parser;
 
 use crate::output::{Terminal, remark};
 
+/// Events are decoded on one thread and freed on another, which the system's allocator is slow at.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 fn main() -> ExitCode {
     // Dependencies bring two providers, and rustls panics rather than choose between them.
     let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();

@@ -124,13 +124,16 @@ impl Rules for Fleet {
         let zones = self.zones.get_or_default(change.cluster);
         for (object, by) in [(change.old, -1), (change.new, 1)] {
             let Some(object) = object else { continue };
-            let zone = Name::from(object.meta.label(ZONE_LABEL).unwrap_or_default());
+            let zone = object.meta.label(ZONE_LABEL).unwrap_or_default();
             let is_unready = !node(object).is_some_and(|node| node.is_ready());
-            let (nodes, unready) = zones.entry(zone.clone()).or_default();
+            let (nodes, unready) = match zones.get_mut(zone) {
+                Some(counts) => counts,
+                None => zones.entry(zone.into()).or_default(),
+            };
             (*nodes, *unready) =
                 (nodes.saturating_add_signed(by), unready.saturating_add_signed(by * i32::from(is_unready)));
             if *nodes == 0 {
-                zones.remove(&zone);
+                zones.remove(zone);
             }
         }
     }

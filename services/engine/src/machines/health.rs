@@ -44,8 +44,8 @@ impl Flips {
         };
         let same_life = change.old.zip(change.new).filter(|(old, new)| old.meta.uid == new.meta.uid);
         let states = same_life.and_then(|(old, new)| node(old).zip(node(new)));
-        let place = Place::of(change.cluster, change.meta);
-        let earlier = self.0.remove(&place).unwrap_or_default();
+        let place = || Place::of(change.cluster, change.meta);
+        let earlier = (!self.0.is_empty()).then(|| self.0.remove(&place())).flatten().unwrap_or_default();
         let Some((old, new)) = states else { return };
         let streaks = new.conditions.iter().filter(|now| is_bad(now)).filter_map(|now| {
             let before = old.condition(&now.kind).filter(|before| is_bad(before))?;
@@ -57,7 +57,7 @@ impl Flips {
         });
         let streaks: BTreeMap<_, _> = streaks.collect();
         if !streaks.is_empty() {
-            self.0.insert(place, streaks);
+            self.0.insert(place(), streaks);
         }
     }
 

@@ -216,7 +216,8 @@ impl Jobs {
             self.marks.remove(&subject);
             self.lineage.remove(&subject);
         }
-        let Some(cluster) = world.clusters.get(change.cluster) else { return };
+        let is_idle = self.open.is_empty() && self.marks.is_empty();
+        let Some(cluster) = world.clusters.get(change.cluster).filter(|_| !is_idle) else { return };
         let host = change.new.map(|new| Host::of(change.cluster, cluster, new));
         if change.meta.kind != Kind::Node {
             return self.pair(change, host.filter(|_| is_new_life), world);

@@ -14,7 +14,7 @@ use crate::playbook::Gate;
 use crate::schedule::Schedule;
 use crate::tally::{Move, Tally, count};
 use crate::view::View;
-use crate::world::hosts::{Few, MACHINE_KINDS};
+use crate::world::hosts::MACHINE_KINDS;
 use crate::world::{Change, Cluster, World};
 
 /// Cluster API's schema allows no more.
@@ -22,35 +22,42 @@ const TARGETS_MAX: usize = 10_000;
 
 pub type Tallies = Lookup<Subject, Tally>;
 
-/// The Machines and Nodes whose health, or whose subject, a change can alter, as they are in `cluster` now.
-fn touched<'a>(change: &'a Change, cluster: &'a Cluster) -> Few<'a> {
-    let meta = change.meta;
-    let mut members = cluster.machines_joined_by(meta);
+/// Shows each Machine and Node whose health, or whose subject, a change can alter, as it is in `cluster` now.
+fn each_touched<'a>(
+    direction: Move,
+    change: &Change<'a>,
+    cluster: &'a Cluster,
+    mut visit: impl FnMut(Host<'a>),
+) {
+    let (meta, own) = (change.meta, direction.version(change));
+    let host = |primary, node| Host { cluster_name: change.cluster, cluster, primary, node };
     match meta.kind {
-        Kind::Node => members.extend(cluster.objects.at(&meta.key())),
+        Kind::Node => {
+            cluster.machines_on(meta).into_iter().chain(own).for_each(|member| visit(host(member, own)))
+        }
         Kind::OpenShiftMachine | Kind::CapiMachine => {
-            members.extend(cluster.objects.at(&meta.key()));
-            members.extend(
-                [change.old, change.new].into_iter().flatten().filter_map(|machine| cluster.node_of(machine)),
-            );
-            members.dedup_by(|a, b| std::ptr::eq(*a, *b));
+            let [old, new] = [change.old, change.new].map(|machine| cluster.node_of(machine?));
+            own.into_iter().for_each(|own| visit(host(own, if direction == Move::Out { old } else { new })));
+            let other = new.filter(|new| old.is_none_or(|old| !std::ptr::eq(old, *new)));
+            old.into_iter().chain(other).for_each(|node| visit(host(node, Some(node))));
         }
         Kind::Remediation => {
-            members.extend(
-                meta.name.rsplit('/').next().and_then(|node| cluster.objects.get(Kind::Node, "", node)),
-            );
+            let node =
+                meta.name.rsplit('/').next().and_then(|node| cluster.objects.get(Kind::Node, "", node));
+            node.into_iter().for_each(|node| visit(host(node, Some(node))));
         }
-        _ => {}
+        _ => {
+            let machines = cluster.machines_joined_by(meta).into_iter();
+            machines.for_each(|machine| visit(Host::of(change.cluster, cluster, machine)));
+        }
     }
-    members
 }
 
 impl Machines {
     pub(super) fn count(&mut self, direction: Move, change: &Change, world: &World, wake: &mut Schedule) {
         let Some(cluster) = world.clusters.get(change.cluster) else { return };
         let policies = world.policies_among(change.cluster, &KINDS);
-        for member in touched(change, cluster) {
-            let member = Host::of(change.cluster, cluster, member);
+        each_touched(direction, change, cluster, |member| {
             for pool in policies.iter().filter_map(|policy| Pool::new(change.cluster, policy)) {
                 if pool.selects(member.primary) {
                     self.count_in(pool, direction, member, wake);
@@ -59,7 +66,7 @@ impl Machines {
             if member.cordon() == Cordon::BySalve {
                 wake.subject(member.joined().subject());
             }
-        }
+        });
     }
 
     fn count_in(&mut self, pool: Pool, direction: Move, member: Host, wake: &mut Schedule) {
@@ -94,8 +101,8 @@ impl Machines {
         world: &World,
         wake: &mut Schedule,
     ) {
-        let policy = if direction == Move::Out { change.old } else { change.new };
-        let pool = policy
+        let pool = direction
+            .version(change)
             .filter(|_| world.stand_in(change.meta).is_none())
             .and_then(|policy| Pool::new(change.cluster, policy));
         let Some((pool, cluster)) = pool.zip(world.clusters.get(change.cluster)) else { return };

@@ -86,8 +86,18 @@ fn patch_ready(cluster: &Cluster, node: &str, fields: Value) {
     cluster.patch_status(salve_lab::kinds::NODE, node, &json!({"conditions": conditions}));
 }
 
+/// After a list or an outage, Events are still being posted for a while.
+fn wait_until_idle(salve: u32) {
+    wait_until("Salve to be idle for a second", || {
+        let before = cpu_seconds(salve);
+        thread::sleep(Duration::from_secs(1));
+        cpu_seconds(salve) == before
+    });
+}
+
 /// If the reports take longer than a minute to send, all the CPU time still counts as one minute's.
 fn minute_of_reports(cluster: &Cluster, salve: u32, state: &str) {
+    wait_until_idle(salve);
     let (began, before) = (Instant::now(), cpu_seconds(salve));
     for report in 0..REPORTS_A_MINUTE {
         patch_ready(

@@ -10,6 +10,10 @@ mod scale;
 
 use std::process::ExitCode;
 
+/// As in the binary.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 const PARTS: [(&str, fn()); 4] = [
     ("api-server", api_server::run),
     ("ingest", ingest::run),

@@ -102,7 +102,8 @@ impl Scenario {
 
 /// Uses every core. The result does not depend on how many there are.
 pub fn sweep(seeds: Range<u64>, sabotaged: Option<Guard>) -> Sweep {
-    let (threads, whole) = (thread::available_parallelism().map_or(1, usize::from), Mutex::new(Sweep::default()));
+    let (threads, whole) =
+        (thread::available_parallelism().map_or(1, usize::from), Mutex::new(Sweep::default()));
     let run = |seed| {
         let Verdict { violation, paths } = Scenario::of(seed).judge(sabotaged, false);
         let mut sweep = whole.lock().expect("a seed's panic is caught before the lock is taken");

@@ -57,7 +57,11 @@ pub fn act(deed: &Deed, cluster: &mut Cluster, engine: &Engine, now: Timestamp) 
             until: now + VALID_FOR,
         },
         Deed::RestartMember(ordinal) => Ask::Repair {
-            target: Subject::of(Playbook::Mongodb, &name, &cluster.mongo.as_ref()?.members.pod(*ordinal)?.meta),
+            target: Subject::of(
+                Playbook::Mongodb,
+                &name,
+                &cluster.mongo.as_ref()?.members.pod(*ordinal)?.meta,
+            ),
             action: None,
             overrides: Vec::new(),
             until: now + VALID_FOR,

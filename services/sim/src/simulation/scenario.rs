@@ -73,7 +73,11 @@ pub enum Deed {
     PauseFleet(Span),
     PauseCluster(Span),
     PauseWorker(usize, Span),
-    Request { seat: usize, action: Option<&'static str>, overrides: Vec<Guard> },
+    Request {
+        seat: usize,
+        action: Option<&'static str>,
+        overrides: Vec<Guard>,
+    },
     /// Asks for a MongoDB member to be restarted, which is the only way that a primary comes to step down.
     RestartMember(usize),
     Deny,
