@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::fmt;
+use std::num::NonZeroI64;
 use std::ops::{Add, Mul, Sub};
 use std::str::FromStr;
 use std::time::{Duration, SystemTime};
@@ -10,8 +11,15 @@ use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 /// An instant, written in JSON as RFC 3339.
-#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Timestamp(i64);
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+// Counted from just before the earliest, so that an optional one takes no more room.
+pub struct Timestamp(NonZeroI64);
+
+impl Default for Timestamp {
+    fn default() -> Self {
+        Self::from_millis(0)
+    }
+}
 
 #[derive(Debug, thiserror::Error)]
 #[error("{0:?} is not an RFC 3339 time such as 2026-03-01T10:05:00Z")]
@@ -23,13 +31,14 @@ impl Timestamp {
 
     pub const fn from_millis(millis: i64) -> Self {
         let (first, last) = Self::RANGE_MILLIS;
-        Self(if millis < first {
+        let millis = if millis < first {
             first
         } else if millis > last {
             last
         } else {
             millis
-        })
+        };
+        Self(NonZeroI64::new(millis - first + 1).expect("it is at least one"))
     }
 
     pub const fn from_seconds(seconds: i64) -> Self {
@@ -38,7 +47,7 @@ impl Timestamp {
 
     /// Milliseconds since 1970.
     pub const fn millis(self) -> i64 {
-        self.0
+        self.0.get() - 1 + Self::RANGE_MILLIS.0
     }
 
     #[doc(hidden)]
@@ -50,7 +59,7 @@ impl Timestamp {
 
 impl fmt::Display for Timestamp {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}", jiff::Timestamp::from_millisecond(self.0).map_err(|_| fmt::Error)?)
+        write!(f, "{}", jiff::Timestamp::from_millisecond(self.millis()).map_err(|_| fmt::Error)?)
     }
 }
 
@@ -71,7 +80,7 @@ impl FromStr for Timestamp {
 
 impl Serialize for Timestamp {
     fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
-        if to.is_human_readable() { to.collect_str(self) } else { to.serialize_i64(self.0) }
+        if to.is_human_readable() { to.collect_str(self) } else { to.serialize_i64(self.millis()) }
     }
 }
 
@@ -164,7 +173,7 @@ impl Add<Span> for Timestamp {
     type Output = Self;
 
     fn add(self, span: Span) -> Self {
-        Self::from_millis(self.0.saturating_add_unsigned(span.0))
+        Self::from_millis(self.millis().saturating_add_unsigned(span.0))
     }
 }
 
@@ -172,7 +181,7 @@ impl Sub<Span> for Timestamp {
     type Output = Self;
 
     fn sub(self, span: Span) -> Self {
-        Self::from_millis(self.0.saturating_sub_unsigned(span.0))
+        Self::from_millis(self.millis().saturating_sub_unsigned(span.0))
     }
 }
 
@@ -181,7 +190,7 @@ impl Sub for Timestamp {
     type Output = Span;
 
     fn sub(self, earlier: Self) -> Span {
-        Span(self.0.saturating_sub(earlier.0).try_into().unwrap_or(0))
+        Span(self.millis().saturating_sub(earlier.millis()).try_into().unwrap_or(0))
     }
 }
 

@@ -3,14 +3,15 @@
 use std::collections::BTreeMap;
 
 use salve_proto::wire::{
-    Body, CommandResult, Config, Ending, Event, Feed, Input, Issued, Key, Kind, Note, Output, Record, Ruling,
-    Subject,
+    Body, CommandResult, Config, Ending, Event, Feed, Input, Issued, Key, Kind, Note, Output, Playbook,
+    Record, Ruling, Subject,
 };
 use salve_proto::{Name, OutcomeKind, Timestamp, Verdict};
 
 use crate::Engine;
 use crate::fleet::invalid_subject;
-use crate::ledger::{GateState, Recorded, Repair, Setback, stuck_subject};
+use crate::ledger::{GateState, Recorded, Repair, Setback, Taken, stuck_subject};
+use crate::people::Wish;
 use crate::world::{Change, Cluster, FeedState, Seen};
 
 impl Engine {
@@ -244,7 +245,7 @@ impl Engine {
     }
 
     fn apply_result(&mut self, now: Timestamp, result: &CommandResult) {
-        let Some(command) = self.ledger.repairs.open_step(&result.id).map(|step| step.command.clone()) else {
+        let Some(Taken { command, updated, .. }) = self.ledger.repairs.open_step(&result.id).cloned() else {
             return;
         };
         let subject = &command.target;
@@ -262,7 +263,10 @@ impl Engine {
         }
         if ran {
             self.ledger.people.answers.remove(subject);
-            if let Some(wish) = self.ledger.people.wishes.get_mut(subject) {
+            // Tidying up a host does not answer a request for a named step, and nothing revives an expired one.
+            let tidies = command.restorative && subject.playbook == Playbook::Machines;
+            let is_for = |wish: &&mut Wish| updated < wish.until && !(tidies && wish.action.is_some());
+            if let Some(wish) = self.ledger.people.wishes.get_mut(subject).filter(is_for) {
                 (wish.started, wish.overrides) = (true, Vec::new());
             }
         }
@@ -310,7 +314,9 @@ impl Engine {
         if let Some(incident) = self.ledger.incidents.get_mut(subject).filter(|_| repair.is_disruptive()) {
             incident.ending = Some(ending);
         }
-        if self.ledger.people.wishes.get(subject).is_some_and(|wish| wish.started) {
+        // Whoever asked for the policy's own steps has what they wanted once the target is well.
+        let is_met = |wish: &Wish| wish.started || wish.action.is_none() && ending == Ending::Helped;
+        if self.ledger.people.wishes.get(subject).is_some_and(is_met) {
             self.ledger.people.wishes.remove(subject);
         }
         self.free(subject, &repair, ending);

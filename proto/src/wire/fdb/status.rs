@@ -100,6 +100,12 @@ impl Status {
         self.coordinators.iter().any(|coordinator| process.answers_at(&coordinator.address))
     }
 
+    /// Whether a coordinator at this IP is none of the listed processes. It may be one that is just starting.
+    pub fn has_unlisted_coordinator_at(&self, ip: &str) -> bool {
+        let is_listed = |address: &str| self.processes.iter().any(|process| process.answers_at(address));
+        self.coordinators.iter().any(|it| host(&it.address) == ip && !is_listed(&it.address))
+    }
+
     /// Whether exactly these processes are the coordinators, by address or by name.
     pub fn has_coordinators(&self, addresses: &[Name]) -> bool {
         let is_one = |address: &Name| {

@@ -83,8 +83,12 @@ fn other_step(scene: &Scene, step: &Step, hosts: &BTreeSet<Host>) -> Verdict {
         step.places.contains(&site.pod_place(member))
             || host(site, member).is_some_and(|host| hosts.contains(&host))
     };
-    let stopped: Vec<_> =
-        members().filter(|(site, it)| it.may_serve() && on_step(site, it) && is_needed(site, it)).collect();
+    let may_serve = |site: &Scene, member: &Member| {
+        member.may_serve() || host(site, member).is_some_and(|host| host.returning_until(site.view).is_some())
+    };
+    let stopped: Vec<_> = members()
+        .filter(|(site, it)| may_serve(site, it) && on_step(site, it) && is_needed(site, it))
+        .collect();
     let loses_data = |site: &Scene, member: &Member| {
         let mut taken = hosts
             .iter()
@@ -258,7 +262,9 @@ fn enough_others(scene: &Scene, status: &Status, member: &Member) -> Verdict {
 
 fn removable(scene: &Scene, status: &Status, member: &Member) -> Verdict {
     settled(scene)?;
-    let coordinates = member.processes(status).any(|process| status.is_coordinator(process));
+    let mut addresses = member.pod.iter().flat_map(|pod| &pod.ip).chain(&member.group.addresses);
+    let coordinates = member.processes(status).any(|process| status.is_coordinator(process))
+        || addresses.any(|ip| status.has_unlisted_coordinator_at(ip));
     require(!coordinates, || scene.hold(format!("{} is still a coordinator", member.id())))?;
     let (policy, sites) = (scene.source.policy, scene.sites());
     let is_apart =

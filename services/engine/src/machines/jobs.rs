@@ -115,9 +115,12 @@ impl Jobs {
         in_cluster(&self.open, Playbook::Machines, cluster)
     }
 
-    pub fn is_successor(&self, host: Host) -> bool {
+    /// The open repair whose Machine this one replaces.
+    pub fn predecessor<'a>(&'a self, host: Host<'a>) -> Option<&'a Subject> {
         let life = host.primary.meta.reference();
-        self.in_cluster(host.cluster_name).any(|(_, job)| job.successor.as_ref() == Some(&life))
+        self.in_cluster(host.cluster_name)
+            .find(|(_, job)| job.successor.as_ref() == Some(&life))
+            .map(|it| it.0)
     }
 
     pub fn marks_on(&self, subject: &Subject, host: Host) -> Marks {

@@ -10,7 +10,7 @@ use super::host::Host;
 use super::jobs::{Job, Marks, host_effect};
 use super::ladder::{self, Foothold, climb};
 use super::policy::{Pool, pools};
-use crate::ledger::Taken;
+use crate::ledger::{Repair, Taken};
 use crate::people::Wish;
 use crate::playbook::{Assessment, Escalation, Finding, Hold, Next};
 use crate::schedule::soonest;
@@ -180,9 +180,15 @@ impl<'a> Patient<'a> {
                 ladder.first().into_iter().fold(hold, |hold, rung| hold.of(ladder::action(&rung.remedy))),
             )
         };
-        let next = if self.machines.jobs.is_successor(self.host) && !is_asked {
-            // Its predecessor's repair is about to be counted as failed.
-            Next::Wait
+        let next = if let Some(earlier) = self.machines.jobs.predecessor(self.host).filter(|_| !is_asked) {
+            match self.view.ledger.repairs.get(earlier).and_then(Repair::last) {
+                Some(last) if last.outcome.is_none() => hold(
+                    Guard::InFlight,
+                    &format!("It replaces {earlier}, whose last command has no result yet."),
+                ),
+                // That repair is about to be counted as failed.
+                _ => Next::Wait,
+            }
         } else if self.marks.interrupted {
             hold(
                 Guard::Paused,
@@ -258,7 +264,8 @@ impl<'a> Patient<'a> {
         let timeout = last.timeout_or_default();
         let (overdue, wish) = (last.step.began + timeout, self.view.request());
         let is_unfinished = last.step.outcome == Some(OutcomeKind::Unfinished);
-        let is_urged = wish.is_some_and(|wish| !wish.started);
+        let is_needed = self.is_forced() || !self.has_recovered();
+        let is_urged = wish.is_some_and(|wish| !wish.started) && is_needed && !self.has_lost_cordon(last);
         if let Some(ending) =
             self.ending(last, above.is_empty() && !is_unfinished, overdue).filter(|_| !is_urged)
         {
@@ -320,11 +327,23 @@ impl<'a> Patient<'a> {
         };
         let helped = matches!(last.change, Change::Drain | Change::Reboot(_) | Change::Remediate { .. })
             && !self.is_forced();
-        match (is_done, self.marks.interrupted || is_withdrawn) {
+        match (is_done, self.marks.interrupted || is_withdrawn || self.has_lost_cordon(last)) {
             (true, _) if helped && !is_withdrawn => Some(Ending::Helped),
             (false, false) => None,
             _ => Some(Ending::Abandoned),
         }
+    }
+
+    /// The repair has given the Node back, or the Node has registered anew. Pods may be on it, so no rung follows.
+    fn has_lost_cordon(&self, last: &Foothold) -> bool {
+        let steps = self.view.repair().into_iter().flat_map(|repair| repair.steps.iter().rev());
+        let mut undone =
+            steps.take_while(|it| it.command.restorative).filter_map(|it| host_effect(&it.command));
+        let cordoned = host_effect(&last.step.command).and_then(|effect| effect.node.as_ref());
+        let is_new =
+            cordoned.zip(self.host.node).is_some_and(|(cordoned, node)| cordoned.uid != node.meta.uid);
+        undone.any(|effect| effect.change == Change::Uncordon)
+            || is_new && matches!(last.change, Change::Cordon | Change::Drain)
     }
 
     fn request_failed(&self, template: &salve_proto::wire::machines::Template) -> bool {

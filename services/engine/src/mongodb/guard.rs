@@ -12,7 +12,7 @@ use super::member::STEP_DOWN;
 use super::set::Set;
 use crate::guards::stale_cluster;
 use crate::playbook::{Database, Hold, Step};
-use crate::pods::{RESTART_POD, SeenPod, claim_volume, hosts_of};
+use crate::pods::{Host, RESTART_POD, SeenPod, claim_volume, hosts_of};
 use crate::view::View;
 
 /// What a step takes from one set.
@@ -26,8 +26,25 @@ struct Loss {
 
 impl Database for Mongodb {
     fn veto(&self, step: &Step, view: &View) -> Option<Hold> {
-        losses(step, view).into_iter().find_map(|(id, loss)| judge(&Set::new(id, view)?, &loss))
+        let by_loss =
+            losses(step, view).into_iter().find_map(|(id, loss)| judge(&Set::new(id, view)?, &loss));
+        by_loss.or_else(|| hosts_of(step, view.world).iter().find_map(|host| just_returned(host, view)))
     }
+}
+
+/// Status still shows a member as down while it starts again, and it may be the one that restores the majority.
+fn just_returned(host: &Host, view: &View) -> Option<Hold> {
+    let (world, pods) = (view.world, &view.playbooks.pods);
+    let until = host.returning_until(view)?;
+    let by_pod = pods.pods_on(host, world).filter_map(|pod| set_of(world, &host.cluster, pod.meta));
+    let claims = pods.volumes_on(host, world).filter_map(|volume| volume.claim.as_ref());
+    let by_claim =
+        claims.filter_map(|claim| set_of_claim(&host.cluster, &claim.namespace, &claim.name, view));
+    let mut sets = by_pod.chain(by_claim).filter_map(|id| Set::new(id, view));
+    let set = sets.find(|set| set.status().is_ok_and(|status| !status.sums(|_| true).hold()))?;
+    let message =
+        format!("{} lacks a majority, and its member on {} may be coming back.", set.id.title(), host.name);
+    Some(Hold::new(Guard::Database, set.id.subject(), message).until(until))
 }
 
 fn losses(step: &Step, view: &View) -> BTreeMap<SetId, Loss> {

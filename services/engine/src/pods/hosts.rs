@@ -2,18 +2,19 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use salve_proto::Name;
 use salve_proto::wire::volumes::{self, Volume};
 use salve_proto::wire::{Body, Kind, Object, Place};
+use salve_proto::{Name, Span, Timestamp};
 
 use super::{Pods, SeenPod};
 use crate::playbook::Step;
 use crate::schedule::remove_from;
 use crate::tally::Move;
 use crate::view::View;
-use crate::world::{Seen, World};
+use crate::world::{Seen, World, hosts};
 
 const HOSTNAME_LABEL: &str = "kubernetes.io/hostname";
+const REJOIN_TIME: Span = Span::minutes(1);
 
 /// A node, as the pods of its own cluster name it.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -87,6 +88,12 @@ pub fn hosts_of(step: &Step, world: &World) -> BTreeSet<Host> {
 impl Host {
     fn place(&self) -> Place {
         Place::new(&self.cluster, Kind::Node, "", &self.name)
+    }
+
+    /// Its Node has just turned Ready. Until then, a status may show as down a member that runs on it again.
+    pub fn returning_until(&self, view: &View) -> Option<Timestamp> {
+        let node = hosts::node(view.world.at(&self.place())?).filter(|node| node.is_ready())?;
+        Some(node.condition("Ready")?.since + REJOIN_TIME).filter(|until| view.now < *until)
     }
 
     /// Another subject is repairing it, or has only just.

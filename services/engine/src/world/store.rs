@@ -106,6 +106,10 @@ impl Store {
         let kind = seen.meta.kind as usize;
         self.0.resize_with(self.0.len().max(kind + 1), Namespaces::new);
         let members = self.0[kind].entry(seen.meta.namespace.clone()).or_default();
+        if members.len() == members.capacity() {
+            // Doubling would leave a third of a large fleet's entries unused.
+            members.reserve_exact(members.len() / 8 + 1);
+        }
         // Lists and snapshots come in order, so a new object usually stays at the end.
         if let (end, None) = members.replace_full(ByName(seen))
             && let Some((new, earlier)) = members.as_slice().split_last()

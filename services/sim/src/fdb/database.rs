@@ -266,8 +266,12 @@ impl Database {
         self.ranges[index].disks.iter().any(|disk| listed(disk) && !running(disk))
     }
 
+    /// A volume that moves into the zone of another replica makes a team that FoundationDB replaces.
     fn keepers(&self, index: usize) -> Vec<&Server> {
-        self.holders(&self.ranges[index]).filter(|server| !self.is_excluded(server)).collect()
+        let mut zones = BTreeSet::new();
+        self.holders(&self.ranges[index])
+            .filter(|it| !self.is_excluded(it) && zones.insert(&it.zone))
+            .collect()
     }
 
     fn add_replica(&mut self, index: usize) -> bool {

@@ -1,5 +1,7 @@
 //! `status json`, which is behind the processes by the database's lag.
 
+use std::collections::BTreeSet;
+
 use serde_json::{Map, Value, json};
 
 use super::database::{Database, Server};
@@ -32,7 +34,8 @@ impl Database {
     pub(super) fn record_status(&mut self) {
         let fewest = |class| {
             let ranges = self.ranges.iter().filter(|range| range.class == class);
-            ranges.map(|range| self.holders(range).count()).min().unwrap_or(0).min(self.replicas)
+            let zones = |range| self.holders(range).map(|it| &it.zone).collect::<BTreeSet<_>>().len();
+            ranges.map(zones).min().unwrap_or(0).min(self.replicas)
         };
         let snapshot = Snapshot {
             since_ms: self.now_ms,

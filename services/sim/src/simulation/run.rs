@@ -153,6 +153,10 @@ impl<'a> Run<'a> {
             if self.tick_until(SILENCE, Self::is_whole) {
                 break;
             }
+            for Site { cluster, .. } in &mut self.sites {
+                cluster.foundation.iter_mut().for_each(|foundation| foundation.spread_out(self.now));
+                cluster.disturbed_at = self.now;
+            }
             self.hub.requests =
                 self.hub.leader().into_iter().flat_map(|core| people::releases(core.engine())).collect();
         }

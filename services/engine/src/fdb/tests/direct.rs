@@ -39,7 +39,7 @@ fn a_step_is_not_sent_again_because_another_cut_in_before_status_showed_it() {
     rig.answer(OutcomeKind::Done);
     assert_eq!(rig.publish(), "verify-drain db-storage-6");
     assert_eq!(rig.answer(OutcomeKind::Done), "hold db-storage-6 (approval)");
-    let target = rig.bench.subject("db-storage-6");
+    let target = Subject::new(Playbook::Fdb, &rig.bench.cluster, "ProcessGroup", "ns", "db-storage-6");
     rig.bench.ask(Ask::Approve { target, until: rig.bench.now + Span::minutes(1) }).unwrap();
     assert_eq!(rig.answer(OutcomeKind::Done), "remove-group db-storage-6");
     rig.delete(Kind::Pod, "db-storage-6");

@@ -136,3 +136,22 @@ fn sites_stay_one_database_when_only_one_has_seen_new_coordinators_and_namesakes
     assert_eq!(veto_with_far_identity("db:1"), Some(Guard::Database));
     assert_eq!(veto_with_far_identity("db:other"), None);
 }
+
+#[test]
+fn a_missing_process_counts_as_running_for_a_minute_after_its_node_returns() {
+    let mut rig = Rig::new();
+    let ready = |since| {
+        let mut node = crate::machines::tests::node(4, machines::Status::True, since);
+        node.meta.name = "z4".into();
+        node
+    };
+    rig.put([pod_with(4, |container| container.state = ContainerState::BackingOff), ready(LONG_AGO)]);
+    rig.kill(4);
+    rig.status.replicas_remaining = vec![1];
+    rig.publish();
+    assert_eq!(rig.veto("z4", false), None);
+    rig.put([ready(rig.bench.now)]);
+    assert_eq!(rig.veto("z4", false), Some(Guard::Database));
+    rig.pass(60);
+    assert_eq!(rig.veto("z4", false), None);
+}

@@ -147,3 +147,16 @@ fn a_group_that_cannot_be_restored_escalates_and_is_not_removed() {
     }
     assert_eq!(said, "restore-pod storage-6".repeat(6) + "escalate storage-6 (drain-interrupted)");
 }
+
+#[test]
+fn a_coordinator_that_answers_before_status_lists_its_process_is_not_removed() {
+    let mut rig = Rig::new();
+    rig.mark(1);
+    rig.kill(1);
+    rig.publish();
+    rig.pass(180);
+    assert!(matches!(rig.pending()[..], [fdb::Step::VerifyDrain(_)]));
+    assert_eq!(rig.answer(OutcomeKind::Done), "hold storage-1 (database)");
+    rig.status.coordinators[0].address = process(4).address;
+    assert_eq!(rig.publish(), "remove-group storage-1");
+}

@@ -25,7 +25,7 @@ pub fn cordoned(mut node: Object, boot: u32) -> Object {
     node
 }
 
-fn draining(node: Object) -> Bench {
+pub fn draining(node: Object) -> Bench {
     let mut bench = pool(5, ladder_policy());
     bench.put([node.clone()]);
     bench.done();
@@ -126,4 +126,26 @@ fn control_plane_machines_are_rebooted_one_at_a_time_and_keep_their_majority() {
     assert_eq!(bench.said(), "withdraw m2; resolve m2");
     bench.pass(seconds(30));
     assert_eq!(bench.said(), "reboot-machine m1");
+}
+
+#[test]
+fn a_failed_successor_is_held_while_the_deletion_has_no_result() {
+    let mut bench = pool(5, health_check(percent(100)));
+    bench.put([down(1)]);
+    bench.remove(1);
+    bench.put([down(6), machine(6)]);
+    assert_eq!(bench.said(), "replace-machine m1; hold m6 (in-flight)");
+    bench.done();
+    bench.pass(Span::minutes(1));
+    assert!(bench.said().ends_with("replace-machine m6"));
+}
+
+#[test]
+fn a_node_that_registers_anew_in_mid_drain_is_cordoned_again() {
+    let mut bench = draining(down(1));
+    let mut node = down(1);
+    node.meta.uid = "again".into();
+    bench.put([node]);
+    bench.answer(OutcomeKind::Unfinished);
+    assert_eq!(bench.said(), "cordon m1");
 }

@@ -47,7 +47,7 @@ fn node_with(
     object(Kind::Node, "", &format!("n{index}"), Body::Node(node))
 }
 
-fn node(index: u32, ready: Status, since: Timestamp) -> Object {
+pub fn node(index: u32, ready: Status, since: Timestamp) -> Object {
     node_with(index, &[("Ready", ready, since)], |_| {})
 }
 

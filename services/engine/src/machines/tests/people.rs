@@ -153,3 +153,50 @@ fn a_request_that_cannot_be_met_escalates_until_it_expires() {
     bench.pass(Span::hours(2));
     assert_eq!(bench.said(), "escalate m1 (requested); resolve m1");
 }
+
+/// Drained in vain, and then paused with a request waiting behind the pause.
+fn asked_in_mid_drain(action: Option<&str>, valid_for: Span) -> Bench {
+    let mut bench = super::ladders::draining(down(1));
+    bench.ask(Ask::Pause { reach: Reach::Fleet, until: None }).unwrap();
+    bench.answer(OutcomeKind::Unfinished);
+    let (target, until) = (bench.subject("m1"), bench.now + valid_for);
+    bench.ask(Ask::Repair { target, action: action.map(Into::into), overrides: Vec::new(), until }).unwrap();
+    bench
+}
+
+fn recover_and_resume(bench: &mut Bench) -> String {
+    bench.put([cordoned(up(1), 0)]);
+    bench.said();
+    bench.ask(Ask::Resume(Reach::Fleet)).unwrap();
+    bench.done();
+    bench.put([up(1)]);
+    bench.pass(Span::minutes(10));
+    bench.said()
+}
+
+#[test]
+fn an_expired_request_is_not_brought_back_by_a_later_step() {
+    let mut bench = asked_in_mid_drain(Some("reboot-machine"), Span::minutes(1));
+    bench.pass(Span::minutes(2));
+    assert_eq!(recover_and_resume(&mut bench), "uncordon m1; resolve m1");
+}
+
+#[test]
+fn a_request_for_the_policy_s_steps_is_met_by_a_recovery() {
+    let mut bench = asked_in_mid_drain(None, Span::hours(1));
+    assert_eq!(recover_and_resume(&mut bench), "uncordon m1; resolve m1");
+}
+
+#[test]
+fn a_relapse_during_the_uncordon_starts_again_from_the_cordon() {
+    let mut bench = super::ladders::draining(down(1));
+    bench.put([cordoned(up(1), 0)]);
+    bench.done();
+    assert_eq!(bench.said(), "uncordon m1");
+    bench.put([cordoned(down(1), 0)]);
+    bench.done();
+    bench.put([down(1)]);
+    bench.pass(Span::minutes(1));
+    let said = bench.said();
+    assert!(said.ends_with("cordon m1") && !said.contains("reboot") && !said.contains("drain"), "{said}");
+}

@@ -133,3 +133,19 @@ fn clusters_that_share_a_set_lose_one_member_between_them() {
     assert_eq!((rulings.len(), bench.pending().len()), (2, 1));
     assert!(rulings[1].message.contains("one member at a time"), "{}", rulings[1].message);
 }
+
+#[test]
+fn a_host_that_has_just_returned_gets_time_to_restore_a_majority() {
+    let mut bench =
+        cluster([rebooting(), reading(&[Secondary, Down, Down])].into_iter().chain(storage(2, true)));
+    bench.delete([pod(2, healthy).meta.key()]);
+    bench.put([crate::machines::tests::node(2, machines::Status::True, bench.now)]);
+    bench.said();
+    let (target, until) = (bench.subject("m2"), bench.now + Span::hours(1));
+    bench.ask(Ask::Repair { target, action: None, overrides: Vec::new(), until }).unwrap();
+    assert_eq!(bench.said(), HELD);
+    bench.pass(Span::seconds(59));
+    assert_eq!(bench.pending(), []);
+    bench.pass(Span::seconds(1));
+    assert!(bench.said().contains("reboot-machine m2"));
+}

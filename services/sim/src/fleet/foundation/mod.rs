@@ -2,6 +2,8 @@
 
 mod api;
 
+use std::collections::BTreeSet;
+
 use salve_adapters::Watched;
 use salve_adapters::json::Json;
 use salve_proto::Timestamp;
@@ -16,6 +18,7 @@ use crate::fdb::{Database, Kind, Objects, Operator, Site};
 pub const NAME: &str = "ledger";
 const NAMESPACE: &str = "fdb";
 const PROCESSES: [(&str, usize); 3] = [("storage", 4), ("log", 3), ("stateless", 1)];
+const COORDINATORS: usize = 3;
 /// The model works on JSON and is slow, so it sleeps after this many steps that change nothing.
 const QUIET_STEPS_MAX: u32 = 5;
 const ROUNDS_MAX: usize = 4;
@@ -180,6 +183,22 @@ impl Foundation {
             self.roll_out(false, now);
         }
         stuck.iter().for_each(|pod| self.api.delete(Kind::Pod, pod));
+    }
+
+    /// Replacements that were made in an outage share too few hosts for the coordinators to move to them.
+    pub fn spread_out(&mut self, now: Timestamp) {
+        let groups = self.api.all(Kind::FoundationDbCluster).flat_map(|it| it.items("status.processGroups"));
+        let kept: Vec<_> = groups
+            .filter(|it| it["removalTimestamp"].is_null())
+            .map(|it| it.text("processGroupID"))
+            .collect();
+        let pods: Vec<_> =
+            self.api.all(Kind::Pod).filter(|pod| kept.contains(&Site::group_of(pod))).cloned().collect();
+        let hosts: BTreeSet<_> = pods.iter().map(|pod| pod.text("spec.nodeName")).collect();
+        if let Some(pod) = pods.last().filter(|_| hosts.len() < COORDINATORS) {
+            self.wake(now);
+            self.api.delete(Kind::Pod, pod.text("metadata.name"));
+        }
     }
 
     pub fn is_healthy(&self) -> bool {
