@@ -15,6 +15,7 @@ pub enum Shortfall {
     Unavailable,
     Unreported(&'static str),
     Replicas { remaining: u32, wanted: u32 },
+    Healing,
     Logs { tolerance: i32, wanted: i32 },
     Coordinators { reachable: usize, total: usize },
 }
@@ -50,6 +51,11 @@ impl Status {
         let remaining = *self.replicas_remaining.iter().min().ok_or(Shortfall::Unreported("replicas"))?;
         if remaining < wanted {
             return Err(Shortfall::Replicas { remaining, wanted });
+        }
+        // Replicas that have come to share a zone are all counted, and only this shows it. A drain shows the same.
+        let is_draining = self.processes.iter().any(|process| process.excluded && process.has_roles);
+        if self.data_state.as_deref() == Some("healing") && !is_draining {
+            return Err(Shortfall::Healing);
         }
         if self.logs.is_empty() {
             return Err(Shortfall::Unreported("logs"));
@@ -90,6 +96,7 @@ impl fmt::Display for Shortfall {
             Self::Replicas { remaining, wanted } => {
                 write!(f, "some data has {remaining} of {wanted} replicas")
             }
+            Self::Healing => f.write_str("some replicas are being moved to meet the replication policy"),
             Self::Logs { tolerance, wanted } => {
                 write!(f, "the logs survive {tolerance} zone failures, not {wanted}")
             }
@@ -162,5 +169,13 @@ mod tests {
         );
         let partial = Status { messages: vec!["storage_servers_error".into()], ..whole() };
         assert!(matches!(partial.shows_drained([&idle]), Err(Undrained::Unreliable(_))));
+    }
+
+    #[test]
+    fn healing_with_every_replica_is_a_shortfall_unless_a_drain_explains_it() {
+        let mut status = Status { data_state: Some("healing".into()), ..whole() };
+        assert_eq!(status.full_tolerance(), Err(Shortfall::Healing));
+        status.processes.push(Process { excluded: true, has_roles: true, ..Process::default() });
+        assert_eq!(status.full_tolerance(), Ok(()));
     }
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde_json::{Map, Value, json};
 
-use super::database::{Database, Server};
+use super::database::{Database, Range, Server};
 
 #[derive(Clone, Debug)]
 pub(super) struct Snapshot {
@@ -12,6 +12,7 @@ pub(super) struct Snapshot {
     /// Each with whether it has data.
     servers: Vec<(Server, bool)>,
     storage_replicas: usize,
+    storage_zones: usize,
     log_replicas: usize,
 }
 
@@ -32,16 +33,17 @@ impl Snapshot {
 
 impl Database {
     pub(super) fn record_status(&mut self) {
-        let fewest = |class| {
+        let fewest = |class, count: &dyn Fn(&Range) -> usize| {
             let ranges = self.ranges.iter().filter(|range| range.class == class);
-            let zones = |range| self.holders(range).map(|it| &it.zone).collect::<BTreeSet<_>>().len();
-            ranges.map(zones).min().unwrap_or(0).min(self.replicas)
+            ranges.map(count).min().unwrap_or(0).min(self.replicas)
         };
+        let zones = |range: &Range| self.holders(range).map(|it| &it.zone).collect::<BTreeSet<_>>().len();
         let snapshot = Snapshot {
             since_ms: self.now_ms,
             servers: self.servers.values().map(|server| (server.clone(), self.has_data(server))).collect(),
-            storage_replicas: fewest("storage"),
-            log_replicas: fewest("log"),
+            storage_replicas: fewest("storage", &|range| self.holders(range).count()),
+            storage_zones: fewest("storage", &zones),
+            log_replicas: fewest("log", &zones),
         };
         self.history.push_back(snapshot);
         while self.history.get(1).is_some_and(|next| next.since_ms <= self.now_ms - self.lag_ms) {
@@ -84,9 +86,9 @@ impl Database {
         let processes: Map<_, _> = (snapshot.servers.iter())
             .map(|(server, has_data)| (server.group.clone(), self.process_section(server, *has_data)))
             .collect();
-        let name = match snapshot.storage_replicas {
+        let name = match snapshot.storage_zones {
             0 => "missing_data",
-            replicas if replicas < self.replicas => "healing",
+            zones if zones < self.replicas => "healing",
             _ => "healthy",
         };
         let state = json!({"healthy": name == "healthy", "name": name, "min_replicas_remaining": snapshot.storage_replicas});
