@@ -28,6 +28,8 @@ pub struct Job {
     pub pools: Vec<Subject>,
     /// The Node's boot when the last step was sent.
     pub boot: u32,
+    /// A cordon has been sent, and no result has been recorded.
+    cordoning: bool,
     /// The first Machine of the line that this one replaces.
     root: Subject,
     /// Machines of the same owner that appeared while this one was going.
@@ -154,16 +156,19 @@ impl Jobs {
                 .map(|pool| pool.id())
                 .collect(),
             boot: 0,
+            cordoning: false,
             root,
             newcomers: Vec::new(),
             successor: None,
         });
         job.boot = host.node_state().map_or(0, |node| node.boot);
+        job.cordoning = host_effect(command).is_some_and(|effect| effect.change == HostChange::Cordon);
     }
 
     /// Notes a step that ran, or may have.
     pub fn mark(&mut self, command: &Command) {
         let Some(effect) = host_effect(command) else { return };
+        self.open.get_mut(&command.target).into_iter().for_each(|job| job.cordoning = false);
         let earlier = self.marks.remove(&command.target).filter(|marks| marks.uid == command.uid);
         let blank = Marks { uid: command.uid.clone(), ..Marks::default() };
         let mut marks = earlier.unwrap_or_else(|| blank.clone());
@@ -234,9 +239,12 @@ impl Jobs {
 
     fn uncordoned(&mut self, host: Host) {
         let subject = host.subject();
-        let in_repair = self.open.contains_key(&subject);
-        if let Some(marks) = self.marks.get_mut(&subject).filter(|marks| marks.cordoned) {
-            (marks.cordoned, marks.interrupted) = (false, in_repair);
+        let job = self.open.get(&subject);
+        if job.is_some_and(|job| job.cordoning) {
+            let blank = Marks { uid: host.primary.meta.uid.clone(), ..Marks::default() };
+            self.marks.entry(subject).or_insert(blank).interrupted = true;
+        } else if let Some(marks) = self.marks.get_mut(&subject).filter(|marks| marks.cordoned) {
+            (marks.cordoned, marks.interrupted) = (false, job.is_some());
         }
     }
 

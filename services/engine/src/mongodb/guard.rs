@@ -28,7 +28,15 @@ impl Database for Mongodb {
     fn veto(&self, step: &Step, view: &View) -> Option<Hold> {
         let by_loss =
             losses(step, view).into_iter().find_map(|(id, loss)| judge(&Set::new(id, view)?, &loss));
-        by_loss.or_else(|| hosts_of(step, view.world).iter().find_map(|host| just_returned(host, view)))
+        let under_pods = step.places.iter().filter_map(|place| {
+            Some(Host {
+                cluster: place.cluster.clone(),
+                name: SeenPod::at(view.world, place)?.spec.node.clone()?,
+            })
+        });
+        by_loss.or_else(|| {
+            under_pods.chain(hosts_of(step, view.world)).find_map(|host| just_returned(&host, view))
+        })
     }
 }
 

@@ -24,10 +24,10 @@ pub fn run() {
         (costs, Reader::open(folder.path()).unwrap().head().seq as f64)
     });
     let ([_, _, replay, _, decode], records) = long;
-    figure("reading and decoding", records / decode.cpu, "/CPU-s");
-    figure("replay", records / replay.cpu, "/CPU-s");
-    judged("  their ratio", decode.cpu / replay.cpu, "", Goal::AtLeast(1.0 / 3.0));
-    figure("  their ratio by the clock", decode.wall / replay.wall, "");
+    figure("reading and decoding", records / decode.wall, "/s");
+    figure("replay", records / replay.wall, "/s");
+    judged("  their ratio", decode.wall / replay.wall, "", Goal::AtLeast(1.0 / 3.0));
+    figure("  their ratio in CPU time", decode.cpu / replay.cpu, "");
     for (index, reader) in ["planner", "planner's restart", "replay", "export"].into_iter().enumerate() {
         let (before, after) = (short.0[index].peak, long.0[index].peak);
         figure(&format!("peak memory of {reader}, {} records", short.1), before, "MiB");

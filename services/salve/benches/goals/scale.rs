@@ -73,17 +73,19 @@ pub fn record(data_dir: &Path, shape: Shape, events: usize, snapshots: bool) -> 
 }
 
 pub fn restart(data_dir: PathBuf) -> Cost {
-    let runtime = tokio::runtime::Runtime::new().unwrap();
+    let (runtime, stop) = (tokio::runtime::Runtime::new().unwrap(), CancellationToken::new());
     let ready = async {
         let options = Options { data_dir, opening: fleet::opening(), ..Options::default() };
         let planner = Planner::start(Bus::in_process(), options).await.unwrap();
-        let (handle, running) = (planner.handle(), tokio::spawn(planner.run(CancellationToken::new())));
+        let (handle, running) = (planner.handle(), tokio::spawn(planner.run(stop.clone())));
         while !handle.health().is_ready() {
             assert!(!running.is_finished(), "the planner halted: {:?}", handle.health().cause);
             tokio::time::sleep(Duration::from_millis(10)).await;
         }
+        running
     };
-    let (_, cost) = measure(|| runtime.block_on(ready));
-    runtime.shutdown_background();
+    let (running, cost) = measure(|| runtime.block_on(ready));
+    stop.cancel();
+    runtime.block_on(running).unwrap().unwrap();
     cost
 }

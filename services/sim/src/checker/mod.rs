@@ -18,6 +18,7 @@ use uuid::Uuid;
 use self::mirror::Mirror;
 use self::repairs::Repairs;
 use crate::agent::Impact;
+use crate::fleet::Cluster;
 
 /// A database's poller, and then its members, may each take this long to notice a loss.
 const STATUS_LAG: Span = Span::seconds(20);
@@ -169,8 +170,7 @@ impl Checker {
         }
     }
 
-    /// `disturbed_at` is when something other than Salve last harmed the cluster.
-    pub fn effect(&mut self, impact: &Impact, disturbed_at: Timestamp, now: Timestamp) {
+    pub fn effect(&mut self, impact: &Impact, cluster: &Cluster, now: Timestamp) {
         let Impact { command, hit, looked_healthy, cost } = impact;
         let step = format!("{} of {}", command.action, command.target);
         self.trace(now, || format!("EFFECT {step} {cost:?}"));
@@ -179,7 +179,8 @@ impl Checker {
             return self.fail(Invariant::CommitFirst, format!("{step} ran without a committed decision"));
         };
         issued.effects += 1;
-        let could_know = disturbed_at + STATUS_LAG < issued.seen_until;
+        let could_know =
+            cluster.disturbed_at + STATUS_LAG < issued.seen_until && cluster.revived_at <= issued.seen_until;
         if issued.effects > 1 && command.action != "drain" && !command.restorative {
             self.fail(Invariant::AtMostOnce, format!("{step} ran twice"));
         } else if *hit != command.uid {
@@ -189,7 +190,7 @@ impl Checker {
         } else if !cost.is_empty() && could_know {
             self.fail(Invariant::Guard(Guard::Database), format!("{step} cost {}", cost.join(" and ")));
         } else if !cost.is_empty() {
-            self.reach("a step met a fault too new to be seen, and cost a quorum");
+            self.reach("a step met a change too new to be seen, and cost a quorum");
         }
     }
 }

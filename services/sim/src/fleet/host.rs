@@ -183,7 +183,8 @@ impl Host {
         Key::new(Kind::Node, "", &self.name)
     }
 
-    pub fn advance(&mut self, now: Timestamp, store: &mut Store) {
+    /// Returns whether it has started again by itself.
+    pub fn advance(&mut self, now: Timestamp, store: &mut Store) -> bool {
         if self.is_starting() && self.deleting.is_none() && now - self.created >= PROVISIONING {
             self.joined = true;
             self.show(now, store);
@@ -193,9 +194,11 @@ impl Host {
             self.ailment.take_if(|ailment| ailment.cure != Cure::Replacement);
             self.boot += u32::from(self.runs_containers());
         }
+        let was_off = !self.runs_containers();
         self.ailment
             .take_if(|ailment| matches!(ailment.cure, Cure::Time(span) if now - ailment.since >= span));
         self.show(now, store);
+        was_off && self.runs_containers()
     }
 
     /// Brings its Node up to date.

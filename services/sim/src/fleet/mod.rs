@@ -55,6 +55,8 @@ pub struct Cluster {
     pub foundation: Option<Foundation>,
     /// When something other than Salve last took down what might be a member of a database.
     pub disturbed_at: Timestamp,
+    /// When a machine last started again by itself.
+    pub revived_at: Timestamp,
     polled_at: Timestamp,
 }
 
@@ -88,6 +90,7 @@ impl Cluster {
             mongo,
             foundation,
             disturbed_at: built,
+            revived_at: built,
             polled_at: built,
         };
         cluster.store.put(cluster.workers_policy(cluster.layout.terms));
@@ -98,7 +101,11 @@ impl Cluster {
 
     pub fn advance(&mut self, now: Timestamp) {
         self.pools.iter_mut().for_each(|pool| pool.reconcile(&mut self.hosts, now, &mut self.store));
-        self.hosts.iter_mut().for_each(|host| host.advance(now, &mut self.store));
+        for host in &mut self.hosts {
+            if host.advance(now, &mut self.store) {
+                self.revived_at = now;
+            }
+        }
         self.web.reconcile(&self.hosts, now, &mut self.store);
         if self.mongo.as_mut().is_some_and(|mongo| mongo.reconcile(&self.hosts, now, &mut self.store)) {
             self.disturbed_at = now;

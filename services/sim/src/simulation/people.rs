@@ -26,9 +26,11 @@ pub fn approvals(engine: &Engine, now: Timestamp) -> impl Iterator<Item = Reques
     awaiting_approval(engine).map(move |target| request(Ask::Approve { target, until: now + VALID_FOR }))
 }
 
-/// Frees the slots that escalations ask a person to free.
+/// Frees the slots that escalations ask a person to free, and those of repairs that a database holds for good.
 pub fn releases(engine: &Engine) -> impl Iterator<Item = Request> {
-    subjects(engine, |ruling| ruling.verdict == Verdict::Escalate).map(|target| request(Ask::Release(target)))
+    let is_stuck =
+        |ruling: &Ruling| ruling.verdict == Verdict::Escalate || ruling.guard == Some(Guard::Database);
+    subjects(engine, is_stuck).map(|target| request(Ask::Release(target)))
 }
 
 pub fn act(deed: &Deed, cluster: &mut Cluster, engine: &Engine, now: Timestamp) -> Option<Request> {

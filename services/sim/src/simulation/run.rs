@@ -154,7 +154,7 @@ impl<'a> Run<'a> {
                 break;
             }
             for Site { cluster, .. } in &mut self.sites {
-                cluster.foundation.iter_mut().for_each(|foundation| foundation.spread_out(self.now));
+                cluster.foundation.iter_mut().for_each(|foundation| foundation.tidy_up(self.now));
                 cluster.disturbed_at = self.now;
             }
             self.hub.requests =

@@ -96,7 +96,7 @@ impl Site {
             }
         }
         let (impacts, results) = self.executor.work(&mut self.cluster, now);
-        impacts.iter().for_each(|impact| checker.effect(impact, self.cluster.disturbed_at, now));
+        impacts.iter().for_each(|impact| checker.effect(impact, &self.cluster, now));
         if !impacts.is_empty() && weather.crashes_executor() {
             checker.reach("executor crashed between an effect and its result");
             return self.stop_executor(now);

@@ -149,3 +149,13 @@ fn a_node_that_registers_anew_in_mid_drain_is_cordoned_again() {
     bench.answer(OutcomeKind::Unfinished);
     assert_eq!(bench.said(), "cordon m1");
 }
+
+#[test]
+fn an_uncordon_that_overtakes_the_cordon_s_result_calls_the_repair_off() {
+    let mut bench = pool(5, ladder_policy());
+    for node in [down(1), cordoned(down(1), 0), down(1)] {
+        bench.put([node]);
+    }
+    bench.done();
+    assert_eq!(bench.said(), "cordon m1; hold m1 (paused)");
+}

@@ -149,3 +149,13 @@ fn a_host_that_has_just_returned_gets_time_to_restore_a_majority() {
     bench.pass(Span::seconds(1));
     assert!(bench.said().contains("reboot-machine m2"));
 }
+
+#[test]
+fn a_member_on_such_a_host_is_not_restarted_on_request_either() {
+    let mut bench = cluster([reading(&[Secondary, Down, Down])]);
+    bench.put([crate::machines::tests::node(2, machines::Status::True, bench.now)]);
+    bench.said();
+    let (target, until) = (bench.subject("db-rs0-2"), bench.now + Span::hours(1));
+    bench.ask(Ask::Repair { target, action: None, overrides: Vec::new(), until }).unwrap();
+    assert_eq!(bench.said(), "hold db-rs0-2 (database)");
+}

@@ -185,18 +185,34 @@ impl Foundation {
         stuck.iter().for_each(|pod| self.api.delete(Kind::Pod, pod));
     }
 
+    /// What people do about escalations that mending the faults does not end.
+    pub fn tidy_up(&mut self, now: Timestamp) {
+        self.wake(now);
+        self.spread_out();
+        let is_claimed = |volume: &Value| {
+            self.api.all(Kind::Claim).any(|claim| claim.at("metadata.uid") == volume.at("spec.claimRef.uid"))
+        };
+        let is_spent = |volume: &&Value| {
+            !is_claimed(volume) && self.database.ranges_on(volume.text("metadata.name")) == 0
+        };
+        for volume in self.api.all(Kind::Volume).filter(is_spent).cloned().collect::<Vec<_>>() {
+            self.api.remove(Kind::Volume, &volume);
+        }
+    }
+
     /// Replacements that were made in an outage share too few hosts for the coordinators to move to them.
-    pub fn spread_out(&mut self, now: Timestamp) {
+    fn spread_out(&mut self) {
         let groups = self.api.all(Kind::FoundationDbCluster).flat_map(|it| it.items("status.processGroups"));
         let kept: Vec<_> = groups
             .filter(|it| it["removalTimestamp"].is_null())
             .map(|it| it.text("processGroupID"))
             .collect();
-        let pods: Vec<_> =
-            self.api.all(Kind::Pod).filter(|pod| kept.contains(&Site::group_of(pod))).cloned().collect();
-        let hosts: BTreeSet<_> = pods.iter().map(|pod| pod.text("spec.nodeName")).collect();
-        if let Some(pod) = pods.last().filter(|_| hosts.len() < COORDINATORS) {
-            self.wake(now);
+        let can_coordinate =
+            |pod: &&Value| kept.contains(&Site::group_of(pod)) && !pod.items("spec.volumes").is_empty();
+        let pods: Vec<_> = self.api.all(Kind::Pod).filter(can_coordinate).cloned().collect();
+        let mut hosts = BTreeSet::new();
+        let crowding: Vec<_> = pods.iter().filter(|pod| !hosts.insert(pod.text("spec.nodeName"))).collect();
+        if let Some(pod) = crowding.last().filter(|_| hosts.len() < COORDINATORS) {
             self.api.delete(Kind::Pod, pod.text("metadata.name"));
         }
     }
