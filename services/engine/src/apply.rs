@@ -263,9 +263,11 @@ impl Engine {
         }
         if ran {
             self.ledger.people.answers.remove(subject);
-            // Tidying up a host does not answer a request for a named step, and nothing revives an expired one.
+            // Only a step sent while a request stood is for it, and tidying up a host is not the step it names.
             let tidies = command.restorative && subject.playbook == Playbook::Machines;
-            let is_for = |wish: &&mut Wish| updated < wish.until && !(tidies && wish.action.is_some());
+            let is_for = |wish: &&mut Wish| {
+                (wish.since..wish.until).contains(&updated) && !(tidies && wish.action.is_some())
+            };
             if let Some(wish) = self.ledger.people.wishes.get_mut(subject).filter(is_for) {
                 (wish.started, wish.overrides) = (true, Vec::new());
             }

@@ -46,6 +46,7 @@ pub struct Wish {
     pub action: Option<Name>,
     /// Emptied once a step has used them.
     pub overrides: Vec<Guard>,
+    pub since: Timestamp,
     pub until: Timestamp,
     /// A step of it has run.
     pub started: bool,

@@ -128,6 +128,7 @@ impl Engine {
                     by,
                     action: action.clone(),
                     overrides: overrides.clone(),
+                    since: now,
                     until: *until,
                     started: false,
                 };

@@ -121,11 +121,17 @@ impl Site<'_> {
     async fn expect_removable(&self, exclusion: &Exclusion) -> Result<(), Stop> {
         let status = self.status().await?;
         self.expect_same_database(&status).await?;
-        drained(&status, exclusion).or_else(refuse)?;
-        match status.processes.iter().find(|it| exclusion.covers(it) && status.is_coordinator(it)) {
-            Some(process) => refuse(format!("{} is a coordinator", process.address)),
-            None => Ok(()),
-        }
+        drained(&status, exclusion).and_then(|()| coordinates_nothing(&status, exclusion)).or_else(refuse)
+    }
+}
+
+fn coordinates_nothing(status: &Status, exclusion: &Exclusion) -> Result<(), String> {
+    if let Some(unlisted) = status.unlisted_coordinator() {
+        return Err(format!("coordinator {} is no listed process", unlisted.address));
+    }
+    match status.processes.iter().find(|it| exclusion.covers(it) && status.is_coordinator(it)) {
+        Some(process) => Err(format!("{} is a coordinator", process.address)),
+        None => Ok(()),
     }
 }
 
@@ -172,5 +178,22 @@ mod tests {
         ] {
             assert!(drained(&status, &exclusion).is_err(), "{status:?}");
         }
+    }
+
+    #[test]
+    fn a_coordinator_known_only_by_name_could_be_the_group() {
+        let exclusion = Exclusion { group: "a".into(), entries: vec!["locality_instance_id:a".into()] };
+        let coordinators = vec![Coordinator { address: "db-1.db:4501".into(), reachable: true }];
+        let listed_as = |group: &str| Process {
+            address: "127.0.0.1:4501".into(),
+            dns_name: Some("db-1.db".into()),
+            group: Some(group.into()),
+            ..Process::default()
+        };
+        let may_go = [vec![], vec![listed_as("a")], vec![listed_as("b")]].map(|processes| {
+            let status = Status { coordinators: coordinators.clone(), processes, ..Status::default() };
+            coordinates_nothing(&status, &exclusion).is_ok()
+        });
+        assert_eq!(may_go, [false, false, true]);
     }
 }

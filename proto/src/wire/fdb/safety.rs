@@ -52,9 +52,8 @@ impl Status {
         if remaining < wanted {
             return Err(Shortfall::Replicas { remaining, wanted });
         }
-        // Replicas that have come to share a zone are all counted, and only this shows it. A drain shows the same.
         let is_draining = self.processes.iter().any(|process| process.excluded && process.has_roles);
-        if self.data_state.as_deref() == Some("healing") && !is_draining {
+        if self.is_healing() && !is_draining {
             return Err(Shortfall::Healing);
         }
         if self.logs.is_empty() {

@@ -100,10 +100,15 @@ impl Status {
         self.coordinators.iter().any(|coordinator| process.answers_at(&coordinator.address))
     }
 
-    /// Whether a coordinator at this IP is none of the listed processes. It may be one that is just starting.
-    pub fn has_unlisted_coordinator_at(&self, ip: &str) -> bool {
+    /// A coordinator that is none of the listed processes. It could be any, such as one that is just starting.
+    pub fn unlisted_coordinator(&self) -> Option<&Coordinator> {
         let is_listed = |address: &str| self.processes.iter().any(|process| process.answers_at(address));
-        self.coordinators.iter().any(|it| host(&it.address) == ip && !is_listed(&it.address))
+        self.coordinators.iter().find(|it| !is_listed(&it.address))
+    }
+
+    /// Replicas that have come to share a zone are all counted, and only this shows it. A drain shows the same.
+    pub fn is_healing(&self) -> bool {
+        self.data_state.as_deref() == Some("healing")
     }
 
     /// Whether exactly these processes are the coordinators, by address or by name.

@@ -76,6 +76,7 @@ fn other_step(scene: &Scene, step: &Step, hosts: &BTreeSet<Host>) -> Verdict {
     let is_needed = |site: &Scene, member: &Member| {
         let is_in_use = |status: &Status| {
             member.processes(status).any(|it| !it.excluded || it.has_roles || status.is_coordinator(it))
+                || status.unlisted_coordinator().is_some()
         };
         member.group.class != "test" && (!member.is_drained() || site.source.status().is_some_and(is_in_use))
     };
@@ -128,7 +129,12 @@ fn other_step(scene: &Scene, step: &Step, hosts: &BTreeSet<Host>) -> Verdict {
     let has_spare =
         stopped.is_empty() || status.redundancy.is_some_and(|redundancy| redundancy.replicas() > 1);
     require(has_spare, || scene.hold("single redundancy leaves no process to spare"))?;
-    if destroyed.is_empty() { Ok(()) } else { settled(scene) }
+    if destroyed.is_empty() {
+        return Ok(());
+    }
+    // A drain excuses this for a restart, but it could hide that every copy of a range is on this host.
+    require(!status.is_healing(), || scene.hold(Shortfall::Healing))?;
+    settled(scene)
 }
 
 fn own_step(scene: &Scene, member: Option<&Member>, action: &Do, step: &Step) -> Verdict {
@@ -262,10 +268,13 @@ fn enough_others(scene: &Scene, status: &Status, member: &Member) -> Verdict {
 
 fn removable(scene: &Scene, status: &Status, member: &Member) -> Verdict {
     settled(scene)?;
-    let mut addresses = member.pod.iter().flat_map(|pod| &pod.ip).chain(&member.group.addresses);
-    let coordinates = member.processes(status).any(|process| status.is_coordinator(process))
-        || addresses.any(|ip| status.has_unlisted_coordinator_at(ip));
+    let coordinates = member.processes(status).any(|process| status.is_coordinator(process));
     require(!coordinates, || scene.hold(format!("{} is still a coordinator", member.id())))?;
+    if let Some(unlisted) = status.unlisted_coordinator() {
+        let why =
+            format!("coordinator {} is no listed process, and may be {}", unlisted.address, member.id());
+        return Err(Box::new(scene.hold(why)));
+    }
     let (policy, sites) = (scene.source.policy, scene.sites());
     let is_apart =
         |domain: &Name| domain != member.domain() || policy.removal_mode == RemovalMode::ProcessGroup;

@@ -165,10 +165,10 @@ impl Jobs {
         job.cordoning = host_effect(command).is_some_and(|effect| effect.change == HostChange::Cordon);
     }
 
-    /// Notes a step that ran, or may have.
-    pub fn mark(&mut self, command: &Command) {
-        let Some(effect) = host_effect(command) else { return };
+    /// Notes what a step has left on the host, if it ran or may have.
+    pub fn answered(&mut self, command: &Command, may_have_run: bool) {
         self.open.get_mut(&command.target).into_iter().for_each(|job| job.cordoning = false);
+        let Some(effect) = host_effect(command).filter(|_| may_have_run) else { return };
         let earlier = self.marks.remove(&command.target).filter(|marks| marks.uid == command.uid);
         let blank = Marks { uid: command.uid.clone(), ..Marks::default() };
         let mut marks = earlier.unwrap_or_else(|| blank.clone());
@@ -244,7 +244,8 @@ impl Jobs {
             let blank = Marks { uid: host.primary.meta.uid.clone(), ..Marks::default() };
             self.marks.entry(subject).or_insert(blank).interrupted = true;
         } else if let Some(marks) = self.marks.get_mut(&subject).filter(|marks| marks.cordoned) {
-            (marks.cordoned, marks.interrupted) = (false, job.is_some());
+            marks.cordoned = false;
+            marks.interrupted |= job.is_some();
         }
     }
 

@@ -179,10 +179,8 @@ impl Rules for Machines {
     }
 
     fn answered(&mut self, command: &Command, result: &CommandResult, _: Timestamp, wake: &mut Schedule) {
-        let may_have_run = result.outcome == OutcomeKind::Unknown && !command.restorative;
-        if result.outcome == OutcomeKind::Done || may_have_run {
-            self.jobs.mark(command);
-        }
+        let is_in_doubt = result.outcome == OutcomeKind::Unknown && !command.restorative;
+        self.jobs.answered(command, result.outcome == OutcomeKind::Done || is_in_doubt);
         self.jobs
             .open
             .get(&command.target)

@@ -270,7 +270,9 @@ impl<'a> Patient<'a> {
             self.ending(last, above.is_empty() && !is_unfinished, overdue).filter(|_| !is_urged)
         {
             let undo = self.undo().filter(|(next, _)| matches!(next, Next::Step(_)));
-            return undo.unwrap_or((Next::End(ending), None));
+            return undo
+                .or_else(|| self.uncordon_unseen_until().map(wait))
+                .unwrap_or((Next::End(ending), None));
         }
         let may_act = self.is_forced() || self.due().is_some();
         if is_unfinished && now < overdue && self.host.node.is_some() {
@@ -344,6 +346,14 @@ impl<'a> Patient<'a> {
             cordoned.zip(self.host.node).is_some_and(|(cordoned, node)| cordoned.uid != node.meta.uid);
         undone.any(|effect| effect.change == Change::Uncordon)
             || is_new && matches!(last.change, Change::Cordon | Change::Drain)
+    }
+
+    /// Until the watcher reports Salve's own uncordon, a new repair would take that report for a person's doing.
+    fn uncordon_unseen_until(&self) -> Option<Timestamp> {
+        let last = self.view.repair()?.steps.last()?;
+        let is_unseen =
+            host_effect(&last.command)?.change == Change::Uncordon && self.host.cordon() == Cordon::BySalve;
+        Some(last.updated + NO_TRACE_AFTER).filter(|until| is_unseen && self.view.now < *until)
     }
 
     fn request_failed(&self, template: &salve_proto::wire::machines::Template) -> bool {

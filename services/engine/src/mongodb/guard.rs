@@ -29,10 +29,9 @@ impl Database for Mongodb {
         let by_loss =
             losses(step, view).into_iter().find_map(|(id, loss)| judge(&Set::new(id, view)?, &loss));
         let under_pods = step.places.iter().filter_map(|place| {
-            Some(Host {
-                cluster: place.cluster.clone(),
-                name: SeenPod::at(view.world, place)?.spec.node.clone()?,
-            })
+            let pod = SeenPod::at(view.world, place)?;
+            set_of(view.world, &place.cluster, pod.meta)?;
+            Some(Host { cluster: place.cluster.clone(), name: pod.spec.node.clone()? })
         });
         by_loss.or_else(|| {
             under_pods.chain(hosts_of(step, view.world)).find_map(|host| just_returned(&host, view))

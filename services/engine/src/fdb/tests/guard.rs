@@ -155,3 +155,30 @@ fn a_missing_process_counts_as_running_for_a_minute_after_its_node_returns() {
     rig.pass(60);
     assert_eq!(rig.veto("z4", false), None);
 }
+
+#[test]
+fn a_drain_excuses_healing_for_a_reboot_but_not_for_losing_a_disk() {
+    let mut rig = Rig::new();
+    rig.mark(6);
+    rig.publish();
+    assert_eq!(rig.veto("z4", true), None);
+    rig.status.data_state = Some("healing".into());
+    rig.publish();
+    assert_eq!((rig.veto("z4", false), rig.veto("z4", true)), (None, Some(Guard::Database)));
+}
+
+#[test]
+fn the_host_of_a_drained_group_is_held_while_that_may_be_a_coordinator() {
+    let mut rig = Rig::new();
+    rig.mark(4);
+    rig.edit_process(4, |process| process.has_roles = false);
+    rig.publish();
+    rig.pass(180);
+    rig.answer(OutcomeKind::Done);
+    rig.status.coordinators[1].reachable = false;
+    rig.publish();
+    assert_eq!(rig.veto("z4", false), None);
+    rig.status.coordinators[0].address = "db-storage-4.db.ns.svc.cluster.local:4501".into();
+    rig.publish();
+    assert_eq!(rig.veto("z4", false), Some(Guard::Database));
+}

@@ -150,13 +150,16 @@ fn a_group_that_cannot_be_restored_escalates_and_is_not_removed() {
 
 #[test]
 fn a_coordinator_that_answers_before_status_lists_its_process_is_not_removed() {
-    let mut rig = Rig::new();
-    rig.mark(1);
-    rig.kill(1);
-    rig.publish();
-    rig.pass(180);
-    assert!(matches!(rig.pending()[..], [fdb::Step::VerifyDrain(_)]));
-    assert_eq!(rig.answer(OutcomeKind::Done), "hold storage-1 (database)");
-    rig.status.coordinators[0].address = process(4).address;
-    assert_eq!(rig.publish(), "remove-group storage-1");
+    for address in ["127.0.0.1:4501", "db-storage-1.db.ns.svc.cluster.local:4501"] {
+        let mut rig = Rig::new();
+        rig.status.coordinators[0].address = address.into();
+        rig.mark(1);
+        rig.kill(1);
+        rig.publish();
+        rig.pass(180);
+        assert!(matches!(rig.pending()[..], [fdb::Step::VerifyDrain(_)]));
+        assert_eq!(rig.answer(OutcomeKind::Done), "hold storage-1 (database)");
+        rig.status.coordinators[0].address = process(4).address;
+        assert_eq!(rig.publish(), "remove-group storage-1");
+    }
 }

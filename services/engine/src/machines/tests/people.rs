@@ -196,7 +196,22 @@ fn a_relapse_during_the_uncordon_starts_again_from_the_cordon() {
     bench.put([cordoned(down(1), 0)]);
     bench.done();
     bench.put([down(1)]);
-    bench.pass(Span::minutes(1));
-    let said = bench.said();
-    assert!(said.ends_with("cordon m1") && !said.contains("reboot") && !said.contains("drain"), "{said}");
+    assert_eq!(bench.said(), "cordon m1");
+    bench.put([cordoned(down(1), 0)]);
+    bench.done();
+    assert_eq!(bench.said(), "drain m1", "its own uncordon is not taken for a person's");
+}
+
+#[test]
+fn a_step_that_was_sent_before_a_request_does_not_start_it() {
+    let mut bench = super::ladders::draining(down(1));
+    bench.pass(Span::seconds(1));
+    bench.ask(Ask::Pause { reach: Reach::Fleet, until: None }).unwrap();
+    let (target, until) = (bench.subject("m1"), bench.now + Span::seconds(1));
+    bench
+        .ask(Ask::Repair { target, action: Some("reboot-machine".into()), overrides: Vec::new(), until })
+        .unwrap();
+    bench.pass(Span::seconds(2));
+    bench.answer(OutcomeKind::Unfinished);
+    assert_eq!(recover_and_resume(&mut bench), "uncordon m1; resolve m1");
 }
