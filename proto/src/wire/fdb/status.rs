@@ -89,12 +89,6 @@ impl Process {
     }
 }
 
-impl Coordinator {
-    pub fn host(&self) -> &str {
-        host(&self.address)
-    }
-}
-
 impl Status {
     pub fn is_coordinator(&self, process: &Process) -> bool {
         self.coordinators.iter().any(|coordinator| process.answers_at(&coordinator.address))
