@@ -69,7 +69,8 @@ pub(crate) fn recognise(document: &Document) -> Result<Option<&'static Watched>,
     let is_like_a_policy = kind.is_empty() || kind.to_lowercase().contains("health");
     if group == kinds::GROUP || (is_like_a_policy && !in_group.is_empty()) || is_near(kind, &in_group) {
         let nearest = strict::nearest(kind, &in_group);
-        Err(document.error("kind", format!("unknown kind; the nearest valid one is `{nearest}`")))
+        let fault = if kind.is_empty() { "a kind is required" } else { "unknown kind" };
+        Err(document.error("kind", format!("{fault}; the nearest valid one is `{nearest}`")))
     } else if !of_kind.is_empty() && (group.is_empty() || is_near(group, &of_kind)) {
         Err(document.error("apiVersion", format!("{kind} belongs to the API group {}", of_kind.join(" or "))))
     } else {

@@ -98,6 +98,7 @@ impl Watched {
         }
         if self.is_policy {
             strict::envelope(object)?;
+            policy::blanks::refuse(&object["spec"], "spec")?;
         }
         let mut meta = meta::of(self.kind, object);
         if meta.name.is_empty() {

@@ -182,7 +182,9 @@ impl Engine {
             self.ledger.discard_rehearsals();
             self.wake_incidents();
         }
-        if matches!(key.kind, Kind::FleetPolicy | Kind::FreezeWindow | Kind::Brake) {
+        // No pool is counted for a policy that a file stands in for, but its pause holds.
+        let is_shadowed = self.world.files.has(key.kind) && self.world.stand_in(&newest.meta).is_some();
+        if is_shadowed || matches!(key.kind, Kind::FleetPolicy | Kind::FreezeWindow | Kind::Brake) {
             self.wake_cluster(cluster);
         }
     }

@@ -25,13 +25,23 @@ impl Engine {
                     }
                     _ => Ok(()),
                 }?;
-                let Reach::Policy { name, .. } = reach else { return Ok(()) };
-                refuse_if(!self.knows_policy(name), format!("no policy is named {name}"))
+                if let Reach::Policy { name, .. } = reach {
+                    let why = format!("no policy is named {name}; give NAMESPACE/NAME if it has a namespace");
+                    refuse_if(!self.knows_policy(name), why)?;
+                }
+                // A new pause takes the old one's place, and must not end it early.
+                let end = |until: Option<Timestamp>| (until.is_none(), until);
+                match self.pause_of(reach, now).filter(|pause| end(*until) <= end(pause.until)) {
+                    Some(Pause { by, .. }) => {
+                        Err(format!("{} has already paused this for at least as long: {}", by.actor, by.reason))
+                    }
+                    None => Ok(()),
+                }
             }
-            Ask::Resume(reach) => {
-                let pause = self.ledger.people.pauses.get(reach).filter(|pause| pause.is_in_force(now));
-                refuse_if(pause.is_none(), "no such pause is in force; `salve status` lists them".into())
-            }
+            Ask::Resume(reach) => refuse_if(
+                self.pause_of(reach, now).is_none(),
+                "no person's pause has that very scope; `salve status` lists them, and a ConfigMap's is ended with kubectl".into(),
+            ),
             Ask::Approve { target, until } | Ask::Deny { target, until } => {
                 not_past(until)?;
                 refuse_if(self.awaited(target).is_none(), format!("no step on {target} awaits approval"))
@@ -59,7 +69,9 @@ impl Engine {
                 refuse_if(!exists, format!("{target} does not exist"))
             }
             Ask::Release(target) => {
-                refuse_if(self.ledger.repairs.get(target).is_none(), format!("{target} has no open repair"))
+                let is_requested = View::new(self, target, now).request().is_some();
+                let is_idle = self.ledger.repairs.get(target).is_none() && !is_requested;
+                refuse_if(is_idle, format!("{target} has no open repair or request"))
             }
             Ask::Reset(target) => {
                 let stopped = self.ledger.incidents.get(target).is_some()
@@ -74,6 +86,10 @@ impl Engine {
                 )
             }
         }
+    }
+
+    fn pause_of(&self, reach: &Reach, now: Timestamp) -> Option<&Pause> {
+        self.ledger.people.pauses.get(reach).filter(|pause| pause.is_in_force(now))
     }
 
     fn known_cluster(&self, name: &Name) -> Result<(), String> {
@@ -141,6 +157,7 @@ impl Engine {
                     self.ledger.repairs.get(target).and_then(|repair| repair.last()).and_then(cancel),
                 );
                 self.end_repair(target, Ending::Abandoned, now);
+                self.ledger.people.wishes.remove(target);
                 target
             }
             Ask::Reset(target) => {

@@ -51,7 +51,7 @@ pub enum Command {
     Deny(people::Answer),
     /// Ask for a repair, through the guards
     Request(people::Repair),
-    /// End a stuck repair and free its slot
+    /// End a repair and free its slot, or withdraw a request
     Release(people::Clear),
     /// Forget the failed repairs that stop a target, pool or workload
     Reset(people::Clear),

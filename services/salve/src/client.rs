@@ -16,8 +16,8 @@ use crate::flags::values;
 
 /// For each read. The feed sends a comment far more often than this.
 const TIMEOUT: Duration = Duration::from_secs(120);
-/// A standby refuses writes, and a load balancer may take a few tries to pick the leader.
-const WRITE_TRIES: u32 = 12;
+/// A planner that is starting answers 503, as a standby does to a write. A load balancer may then pick another.
+const TRIES: u32 = 12;
 const BETWEEN_TRIES: Duration = Duration::from_millis(250);
 
 #[derive(Args)]
@@ -60,7 +60,7 @@ impl Client {
 
     /// The body, to be read as it arrives.
     pub fn open(&self, route: &str, query: &impl Serialize) -> Result<Response> {
-        accepted(self.send(self.http.get(self.url(route)).query(query))?)
+        self.insist(|| self.http.get(self.url(route)).query(query))
     }
 
     /// The outer error is a refusal, which asking again would not mend.
@@ -76,16 +76,20 @@ impl Client {
     }
 
     pub fn post<T: DeserializeOwned>(&self, route: &str, body: &impl Serialize) -> Result<T> {
-        let attempt = || self.send(self.http.post(self.url(route)).json(body));
-        let mut response = attempt()?;
-        for _ in 1..WRITE_TRIES {
+        let response = self.insist(|| self.http.post(self.url(route)).json(body))?;
+        response.json().map_err(|error| self.unreadable(with_causes(error)))
+    }
+
+    fn insist(&self, request: impl Fn() -> RequestBuilder) -> Result<Response> {
+        let mut response = self.send(request())?;
+        for _ in 1..TRIES {
             if response.status() != StatusCode::SERVICE_UNAVAILABLE {
                 break;
             }
             thread::sleep(BETWEEN_TRIES);
-            response = attempt()?;
+            response = self.send(request())?;
         }
-        accepted(response)?.json().map_err(|error| self.unreadable(with_causes(error)))
+        accepted(response)
     }
 
     pub fn unreadable(&self, cause: impl ToString) -> Failure {

@@ -53,6 +53,8 @@ pub fn parse_status(name: &str, bytes: &[u8]) -> Result<Value, Problem> {
 fn decode<'b>(name: &str, bytes: &'b [u8]) -> Result<Cow<'b, str>, Problem> {
     let (text, encoding, malformed) = encoding_rs::UTF_8.decode(bytes);
     match text.find(|c| c == '\0' || (malformed && c == char::REPLACEMENT_CHARACTER)) {
+        // Files that were joined keep their byte-order marks.
+        None if text.contains("\n\u{feff}") => Ok(text.replace("\n\u{feff}", "\n").into()),
         None => Ok(text),
         Some(at) => {
             let message = format!("this is not {} text; save the file as UTF-8", encoding.name());

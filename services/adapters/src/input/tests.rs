@@ -35,6 +35,7 @@ fn every_way_to_save_two_objects_gives_the_same_two() {
         format!("# nodes\n---\n---\n{NODE}---\n# nothing\n---\n{b}\n...\n"),
         format!("{a}\n{b}\n"),
         format!("[{a},{b}]"),
+        format!("\u{feff}{NODE}---\n\u{feff}{b}\n"),
         format!("{:#}", json!({"apiVersion": "v1", "kind": "List", "items": [a, b]})),
         format!("Warning: v1 Node: going away\nkind: List\nitems:\n- {a}\n- {b}\n"),
         "{kind: NodeList, apiVersion: v1, items: [{metadata: {name: a}}, {metadata: {name: b}}]}".to_owned(),

@@ -63,6 +63,22 @@ pub(super) fn names(texts: &[String]) -> Vec<Name> {
     texts.iter().map(Name::from).collect()
 }
 
+/// A name that no cluster can have would silently match none.
+pub(super) fn clusters(field: &str, texts: &[String]) -> Result<Vec<Name>, Invalid> {
+    let is_valid = |text: &str| {
+        text.len() <= 63
+            && text.starts_with(|c: char| c.is_ascii_alphanumeric())
+            && text.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c))
+    };
+    match texts.iter().find(|text| !is_valid(text)) {
+        None => Ok(names(texts)),
+        Some(text) => Err(Invalid::new(
+            field,
+            format!("{text:?} cannot name a cluster; use 1 to 63 letters, digits, - and _"),
+        )),
+    }
+}
+
 pub(super) fn rule(kind: &str, status: ConditionStatus, timeout: Span) -> Rule {
     let status = match status {
         ConditionStatus::True => Status::True,

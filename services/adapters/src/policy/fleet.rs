@@ -36,7 +36,7 @@ pub(super) fn budget(object: &Value) -> Result<Body, Invalid> {
     }
     Ok(Body::Budget(Box::new(Budget {
         generation: fields::generation(object),
-        clusters: names(&spec.clusters),
+        clusters: fields::clusters("spec.clusters", &spec.clusters)?,
         population,
         namespaces: names(&spec.namespaces),
         selector: fields::selector(&spec.selector)?,
@@ -57,7 +57,7 @@ pub(super) fn freeze(object: &Value) -> Result<Body, Invalid> {
         ));
     }
     Ok(Body::Freeze(Box::new(Freeze {
-        clusters: names(&spec.clusters),
+        clusters: fields::clusters("spec.clusters", &spec.clusters)?,
         playbooks: playbooks(&spec.playbooks),
         weekly: spec.weekly.iter().enumerate().map(weekly).collect::<Result<_, _>>()?,
         time_zone: time_zone.into(),
@@ -89,11 +89,11 @@ pub(super) fn fleet(object: &Value) -> Result<Body, Invalid> {
     if spec.max_attempts == Some(0) {
         return Err(Invalid::new("spec.maxAttempts", "at least 1 is required"));
     }
-    let rule = |rule: &kinds::ModeRule| ModeRule {
-        clusters: names(&rule.clusters),
-        playbooks: playbooks(&rule.playbooks),
-        mode: rule.mode,
-    };
+    let modes = spec.modes.iter().enumerate().map(|(index, rule)| {
+        let clusters = fields::clusters(&format!("spec.modes[{index}].clusters"), &rule.clusters)?;
+        Ok(ModeRule { clusters, playbooks: playbooks(&rule.playbooks), mode: rule.mode })
+    });
+    let modes = modes.collect::<Result<_, Invalid>>()?;
     let limits = Limits {
         cluster_rate: rate("clusterRate", spec.cluster_rate)?,
         fleet_rate: rate("fleetRate", spec.fleet_rate)?,
@@ -105,7 +105,7 @@ pub(super) fn fleet(object: &Value) -> Result<Body, Invalid> {
         fleet_fault_clusters: spec.fleet_fault_clusters.map(|limit| limit.rounded(Rounding::Up)),
         fleet_fault_window: span(spec.fleet_fault_window),
     };
-    Ok(Body::Fleet(Box::new(FleetPolicy { modes: spec.modes.iter().map(rule).collect(), limits })))
+    Ok(Body::Fleet(Box::new(FleetPolicy { modes, limits })))
 }
 
 fn rate(name: &str, rate: Option<kinds::Rate>) -> Result<Option<Rate>, Invalid> {

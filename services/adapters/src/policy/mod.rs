@@ -1,5 +1,6 @@
 //! Every policy kind, read strictly and given its family's defaults.
 
+pub(crate) mod blanks;
 mod capi;
 mod fields;
 mod fleet;

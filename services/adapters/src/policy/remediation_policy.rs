@@ -25,7 +25,7 @@ pub(super) fn project(object: &Value) -> Result<Body, Invalid> {
         return Err(Invalid::new("spec.steps", "at least one step is required"));
     }
     Ok(Body::MachinePolicy(Box::new(Policy {
-        clusters: fields::names(&spec.clusters),
+        clusters: fields::clusters("spec.clusters", &spec.clusters)?,
         population,
         node_rules: spec
             .unhealthy_conditions

@@ -65,6 +65,29 @@ fn each_family_keeps_its_own_defaults() {
 }
 
 #[test]
+fn a_blank_that_would_lift_a_limit_is_refused() {
+    let steps = "steps: [{action: replace}]";
+    for (kind, spec, field) in [
+        (OPENSHIFT, format!("{READY}\nmaxUnhealthy:"), "spec.maxUnhealthy"),
+        (OWN, format!("selector: {{matchLabels: }}\n{steps}"), "spec.selector.matchLabels"),
+        (OWN, format!("selector: {{}}\nmode: ~\n{steps}"), "spec.mode"),
+        (CAPI_2, format!("{CLUSTER}\nremediation: {{triggerIf: }}"), "spec.remediation.triggerIf"),
+    ] {
+        assert!(refusal(kind, &spec).contains(&format!("{field}: is blank")), "{field}");
+    }
+    let either = "selector: {matchLabels: {mode: }, matchExpressions: }\nminHealthy:\nmaxUnhealthy: 40%";
+    let nodes = policy(NHC, &format!("{either}\nremediationTemplate: {TEMPLATE}"));
+    assert_eq!(nodes.gate, percent(40, Rounding::Up));
+}
+
+#[test]
+fn a_name_that_no_cluster_can_have_is_refused() {
+    let spec = |name| format!("selector: {{}}\nsteps: [{{action: replace}}]\nclusters: [{name}]");
+    assert_eq!(policy(OWN, &spec("eu-1_a")).clusters, ["eu-1_a"]);
+    assert!(refusal(OWN, &spec("eu.1")).contains("spec.clusters: \"eu.1\" cannot name a cluster"));
+}
+
+#[test]
 fn a_quoted_limit_is_a_count_except_in_the_form_of_2019() {
     let gate = |kind, limit| policy(kind, &format!("{READY}\nmaxUnhealthy: {limit}")).gate;
     for limit in ["2", "'2'", "2.0"] {

@@ -99,7 +99,7 @@ fn table(document: &mut Document) -> Vec<(Operation, MethodRouter<Api>)> {
             write::route(Repair::request),
         ),
         (
-            document.write::<Clear>("release", "End a stuck repair and free its slot"),
+            document.write::<Clear>("release", "End a repair and free its slot, or withdraw a request"),
             write::route(Clear::release),
         ),
         (document.write::<Clear>("reset", "Forget failed repairs"), write::route(Clear::reset)),
@@ -120,6 +120,12 @@ pub(crate) fn routes(console: Console, stop: CancellationToken) -> Router {
         .route_layer(middleware::from_fn_with_state(api.clone(), authenticate))
         .route("/openapi.json", get(async move || description))
         .fallback(async || Refusal::not_found("there is no such route; /api/v1/openapi.json lists them"))
+        .method_not_allowed_fallback(async || {
+            Refusal::new(
+                StatusCode::METHOD_NOT_ALLOWED,
+                "this route takes another method; see /api/v1/openapi.json",
+            )
+        })
         .layer(DefaultBodyLimit::max(LARGEST_BODY_BYTES))
         .with_state(api)
 }

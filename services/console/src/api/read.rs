@@ -22,6 +22,8 @@ pub struct Session {
     pub access: Access,
     pub role: Role,
     pub epoch: u64,
+    /// The journal's id. A position means nothing in another journal.
+    pub journal: uuid::Uuid,
     /// The journal's last position.
     pub seq: u64,
     /// The fleet is `salve demo`'s.
@@ -40,6 +42,7 @@ pub(super) async fn session(
         holder: holder.map(|holder| holder.name),
         role: health.role,
         epoch: health.epoch,
+        journal: api.console.planner.history().head().journal,
         seq: health.seq,
         simulated: api.console.simulated,
     })

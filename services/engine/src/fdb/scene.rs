@@ -142,7 +142,7 @@ impl<'a> Scene<'a> {
             self.view.now,
         );
         self.source
-            .paused()
+            .paused(self.view.world.objects(&self.place.cluster))
             .or_else(|| pause.map(|it| format!("Paused by {}: {}", it.by.actor, it.by.reason)))
     }
 

@@ -8,7 +8,7 @@ use salve_proto::wire::{Body, Kind, Meta, Mode, Object, Place, Selector};
 use salve_proto::{Name, Span};
 
 use super::layout::Rules;
-use crate::world::{Seen, World};
+use crate::world::{Seen, Store, World};
 
 static UNNAMED: LazyLock<Policy> =
     LazyLock::new(|| Policy { mode: Some(Mode::Observe), ..Policy::default() });
@@ -140,7 +140,7 @@ impl<'a> Source<'a> {
     }
 
     /// Salve never sets `spec.skip`, so it is always someone else's.
-    pub fn paused(&self) -> Option<String> {
+    pub fn paused(&self, objects: &Store) -> Option<String> {
         let meta = &self.object.meta;
         if self.cluster().is_some_and(|cluster| cluster.skip) {
             return Some(format!("{} has spec.skip: true.", meta.key()));
@@ -148,7 +148,8 @@ impl<'a> Source<'a> {
         if meta.deleting.is_some() {
             return Some(format!("{} is being deleted.", meta.key()));
         }
-        let annotated = [Some(meta), self.policy_meta].into_iter().flatten().find(|meta| meta.paused)?;
+        let annotated =
+            [Some(meta), self.policy_meta].into_iter().flatten().find(|meta| objects.pauses(meta))?;
         Some(format!("{} is annotated salve.dev/paused.", annotated.key()))
     }
 }

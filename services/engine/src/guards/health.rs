@@ -121,8 +121,10 @@ impl Hearing<'_> {
         let longest = self.streaks().max_by_key(|(_, streak)| streak.last + wait(streak));
         match longest {
             Some((scope, streak)) if self.view.now < streak.last + wait(streak) => {
-                let message =
-                    format!("The last repair of {scope} did not help, so the next waits {}.", wait(streak));
+                let message = format!(
+                    "The last repair that counts against {scope} did not help, so the next waits {}.",
+                    wait(streak)
+                );
                 let hold =
                     Hold::new(Guard::Futile, scope.clone(), message).with(self.streak_numbers(streak.count));
                 hold.until(streak.last + wait(streak)).into()

@@ -99,14 +99,14 @@ impl<'a> Pool<'a> {
             .and_then(|name| world.objects(self.cluster).get(Kind::CapiCluster, &meta.namespace, name));
         let by_cluster =
             cluster.is_some_and(|found| matches!(&found.body, Body::CapiCluster(cluster) if cluster.paused));
-        self.spec.paused.is_some() || meta.paused || by_cluster
+        self.spec.paused.is_some() || world.objects(self.cluster).pauses(meta) || by_cluster
     }
 
     /// A sentence on what says to leave this host alone.
     pub fn pause_on(&self, host: Host) -> Option<String> {
         let meta = &self.object.meta;
-        let by = self.spec.paused.as_deref().or(meta.paused.then_some("the annotation salve.dev/paused"));
-        if let Some(by) = by {
+        let annotation = host.cluster.objects.pauses(meta).then_some("the annotation salve.dev/paused");
+        if let Some(by) = self.spec.paused.as_deref().or(annotation) {
             return Some(format!("{} is paused by {}.", meta.key(), by.trim_end_matches('.')));
         }
         let why = if host.cluster.capi_cluster_of(&host.primary.meta).is_some_and(|cluster| cluster.paused) {

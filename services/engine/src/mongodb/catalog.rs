@@ -120,5 +120,6 @@ pub(super) fn policy_of<'a>(world: &'a World, id: &SetId) -> Option<(&'a Seen, &
         };
         names_it.then_some((object, policy))
     });
-    naming.min_by_key(|(object, policy)| (!object.meta.paused, policy.mode.is_none(), policy.mode))
+    let objects = world.objects(&id.cluster);
+    naming.min_by_key(|(object, policy)| (!objects.pauses(&object.meta), policy.mode.is_none(), policy.mode))
 }

@@ -208,7 +208,8 @@ impl<'a> Set<'a> {
         let name = self.object.meta.qualified_name();
         let mut owners =
             [self.object].into_iter().chain(policy_of(self.view.world, &self.id).map(|(policy, _)| policy));
-        match (&self.database.paused, owners.find(|owner| owner.meta.paused)) {
+        let objects = self.view.world.objects(&self.id.cluster);
+        match (&self.database.paused, owners.find(|owner| objects.pauses(&owner.meta))) {
             (Some(why), _) => Some(format!("{name} is left alone because {why}.")),
             (None, Some(owner)) => Some(format!("{} is annotated salve.dev/paused.", owner.meta.key())),
             (None, None) => self

@@ -141,7 +141,7 @@ impl Pods {
             .into_iter()
             .chain(workload_object(&workload, world).map(|(object, _)| object));
         let annotated = owners
-            .filter(|owner| owner.meta.paused)
+            .filter(|owner| world.objects(&subject.cluster).pauses(&owner.meta))
             .map(|owner| format!("{} is annotated salve.dev/paused.", owner.meta.key()))
             .next();
         let effect = Effect::Pods(pods::Effect::Evict { unless_recovered: view.request().is_none() });

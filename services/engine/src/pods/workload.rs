@@ -65,7 +65,9 @@ pub(super) fn policy_of<'a>(cluster: &str, pod: SeenPod, world: &'a World) -> Op
         let in_namespace = namespace.is_empty() || *namespace == pod.meta.namespace;
         (in_namespace && policy.selector.matches(pod.meta)).then_some((object, policy))
     });
-    selecting.min_by_key(|(object, policy)| (!object.meta.paused, policy.mode.is_none(), policy.mode))
+    let objects = world.objects(cluster);
+    selecting
+        .min_by_key(|(object, policy)| (!objects.pauses(&object.meta), policy.mode.is_none(), policy.mode))
 }
 
 impl Pods {

@@ -7,7 +7,7 @@ use std::ops::Deref;
 use std::sync::Arc;
 
 use salve_proto::Name;
-use salve_proto::wire::{Key, Kind, Object};
+use salve_proto::wire::{Key, Kind, Meta, Object};
 use serde::{Deserialize, Serialize};
 
 use crate::lookup::IndexSet;
@@ -92,6 +92,13 @@ impl Store {
     /// In any namespace.
     pub fn named<'a>(&'a self, kind: Kind, name: &'a str) -> impl Iterator<Item = &'a Seen> {
         self.of(kind).values().filter_map(move |members| Some(&members.get(name)?.0))
+    }
+
+    /// Whether a policy is annotated as paused, or, for one from a file, a policy here that it stands in for.
+    pub fn pauses(&self, policy: &Meta) -> bool {
+        let is_same = |own: &Meta| policy.namespace.is_empty() || policy.namespace == own.namespace;
+        policy.paused
+            || self.named(policy.kind, &policy.name).any(|own| own.meta.paused && is_same(&own.meta))
     }
 
     pub fn count(&self, kind: Kind) -> usize {

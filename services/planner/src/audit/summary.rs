@@ -163,7 +163,7 @@ fn asked(ask: &Ask) -> &'static str {
         Ask::Approve { .. } => "approved the step",
         Ask::Deny { .. } => "denied the step",
         Ask::Repair { .. } => "asked for a repair",
-        Ask::Release(_) => "released the slot",
+        Ask::Release(_) => "released the repair",
         Ask::Reset(_) => "reset the count of failed repairs",
         Ask::Forget(_) => "dropped the cluster",
     }

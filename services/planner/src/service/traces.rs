@@ -62,7 +62,7 @@ impl Traces {
         let parent = newest.and_then(|&seq| self.of_record(seq)).cloned().unwrap_or_default();
         parent.adopt(&span);
         let is_sent = *verdict == Verdict::Act && !decision.dry_run;
-        span.in_scope(|| match is_sent || *verdict == Verdict::Escalate {
+        span.in_scope(|| match matches!(verdict, Verdict::Act | Verdict::Escalate) {
             true => tracing::info!("{target}: {message}"),
             false => tracing::debug!("{target}: {message}"),
         });

@@ -4,11 +4,12 @@ use std::thread;
 use std::time::Duration;
 
 use clap::Args;
-use salve_console::DecisionQuery;
+use reqwest::blocking::Response;
+use salve_console::{DecisionQuery, Session};
 use salve_proto::{CloudEvent, Decision, Guard, Timestamp, Verdict};
 
 use crate::client::Client;
-use crate::failure::{Exit, Result};
+use crate::failure::{Exit, Failure, Result};
 use crate::flags::{OutputFlag, values};
 use crate::output::decisions::DecisionPrinter;
 use crate::output::{Format, Terminal, remark};
@@ -29,7 +30,7 @@ pub struct Decisions {
     /// Only those that this guard holds
     #[arg(long, value_parser = values::one_of(Guard::ALL))]
     guard: Option<Guard>,
-    /// Only about this target or incident
+    /// Only about this incident, or this target as decisions name it
     #[arg(long)]
     target: Option<String>,
     /// Only from this time on: RFC 3339, or how long ago
@@ -92,13 +93,13 @@ fn print_from(client: &Client, query: &DecisionQuery, printer: &mut DecisionPrin
 
 fn follow(client: &Client, query: &DecisionQuery, printer: &mut DecisionPrinter) -> Result<Exit> {
     // Read first, so that nothing falls between the list and the feed.
-    let head = client.get::<salve_console::Session>("session", &())?.seq;
+    let start: Session = client.get("session", &())?;
     let listed = print_from(client, query, printer)?;
-    let mut cursor = head.max(listed.unwrap_or(0));
+    let mut cursor = start.seq.max(listed.unwrap_or(0));
     let mut connected = true;
     printer.show();
     while !printer.is_closed() {
-        match client.feed(cursor)? {
+        match resume(client, &start, cursor)? {
             Ok(feed) => {
                 connected = true;
                 for line in client.lines(feed).map_while(Result::ok) {
@@ -123,4 +124,19 @@ fn follow(client: &Client, query: &DecisionQuery, printer: &mut DecisionPrinter)
         thread::sleep(RECONNECT_AFTER);
     }
     Ok(Exit::Success)
+}
+
+/// The outer error is one that asking again would not mend.
+fn resume(client: &Client, start: &Session, cursor: u64) -> Result<Result<Response>> {
+    let feed = client.feed(cursor)?;
+    Ok(match feed.and_then(|feed| Ok((feed, client.get::<Session>("session", &())?))) {
+        // A planner that is rebuilding an empty disk does not know its journal yet.
+        Ok((_, now)) if start.seq > 0 && now.seq > 0 && now.journal != start.journal => {
+            let (old, new) = (start.journal, now.journal);
+            return Err(Failure::failed(format!(
+                "the planner now has journal {new}, not {old}; follow it anew"
+            )));
+        }
+        resumed => resumed.map(|(feed, _)| feed),
+    })
 }

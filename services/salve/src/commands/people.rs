@@ -90,7 +90,7 @@ pub struct Repair {
     /// A guard to set aside for this one step; may be repeated
     #[arg(long = "override", value_name = "GUARD", value_delimiter = ',', value_parser = values::one_of(Guard::ALL))]
     overrides: Vec<Guard>,
-    /// How long it may wait for the guards [default: 15m]
+    /// How long it may wait for the guards, and how long a cordon or a drain lasts [default: 15m]
     #[arg(long = "for", value_name = "DURATION", value_parser = values::duration)]
     lasts: Option<Duration>,
     #[command(flatten)]

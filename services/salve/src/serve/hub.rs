@@ -111,6 +111,11 @@ impl Hub<'_> {
             Mode::Observe => {
                 tracing::info!("in observe mode: decisions are recorded, and nothing is changed")
             }
+            Mode::Approve if self.tokens.is_none() => {
+                tracing::warn!(
+                    "in approve mode without --tokens: nobody can approve, so every repair is held"
+                )
+            }
             mode => tracing::info!("in {mode} mode"),
         }
         let console = Console { planner: handle, fleet: self.fleet, tokens: self.tokens, simulated: false };

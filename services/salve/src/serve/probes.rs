@@ -13,7 +13,7 @@ use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::metrics::info::Info;
 use prometheus_client::registry::Registry;
 use reqwest::Url;
-use salve_console::SameOrigin;
+use salve_console::{Refusal, SameOrigin};
 use salve_planner::{Handle, Role};
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
@@ -93,7 +93,8 @@ impl Probes {
     pub fn routes_while_starting() -> Router {
         Router::new()
             .route("/healthz", get(async || answer(None)))
-            .fallback(async || answer(Some("starting".into())))
+            .route("/readyz", get(async || answer(Some("starting".into()))))
+            .fallback(async || Refusal::new(StatusCode::SERVICE_UNAVAILABLE, "Salve is still starting"))
     }
 
     fn halted(&self) -> Option<String> {

@@ -25,6 +25,42 @@ fn a_pause_of_any_reach_holds_survives_a_restart_and_expires() {
 }
 
 #[test]
+fn a_pause_can_be_lengthened_but_never_shortened() {
+    let mut bench = pool(5, health_check(percent(40)));
+    let admitted = [Some(2), Some(1), Some(2), Some(3), None, Some(4), None].map(|hours| {
+        let until = hours.map(|hours| START + Span::hours(hours));
+        bench.ask(Ask::Pause { reach: Reach::Fleet, until }).is_ok()
+    });
+    assert_eq!(admitted, [true, false, false, true, true, false, false]);
+    bench.put([down(1)]);
+    bench.pass(Span::hours(5));
+    assert_eq!(bench.said(), "hold m1 (paused)");
+}
+
+#[test]
+fn a_policy_s_annotation_pauses_the_file_that_stands_in_for_it() {
+    let mut bench = pool(5, health_check(percent(40)));
+    bench.configure(Mode::Enforce, vec![health_check(percent(40))]);
+    let mut annotated = health_check(percent(40));
+    annotated.meta.paused = true;
+    bench.put([annotated, down(1)]);
+    assert_eq!(bench.said(), "hold m1 (paused)");
+    bench.put([health_check(percent(40))]);
+    assert_eq!(bench.said(), "replace-machine m1");
+}
+
+#[test]
+fn a_release_withdraws_a_request_that_is_still_held() {
+    let mut bench = pool(5, health_check(percent(40)));
+    bench.ask(Ask::Pause { reach: Reach::Fleet, until: None }).unwrap();
+    request(&mut bench, "m1", "replace-machine", &[]).unwrap();
+    bench.ask(Ask::Release(bench.subject("m1"))).unwrap();
+    bench.ask(Ask::Resume(Reach::Fleet)).unwrap();
+    bench.pass(Span::minutes(5));
+    assert_eq!(bench.said(), "hold m1 (paused); resolve m1");
+}
+
+#[test]
 fn a_pause_cancels_a_queued_command() {
     let mut bench = pool(5, health_check(percent(40)));
     bench.put([down(1)]);
@@ -137,7 +173,7 @@ fn a_request_that_makes_no_sense_is_refused_with_the_reason() {
     assert!(request(&mut bench, "m1", "bounce", &[]).unwrap_err().contains("these can: cordon, drain"));
     assert_eq!(
         bench.ask(Ask::Release(bench.subject("m1"))).unwrap_err(),
-        "Machine machines/m1 has no open repair"
+        "Machine machines/m1 has no open repair or request"
     );
     assert_eq!(
         bench.ask(Ask::Pause { reach: Reach::Cluster("mars".into()), until: None }).unwrap_err(),

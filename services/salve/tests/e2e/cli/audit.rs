@@ -137,6 +137,12 @@ fn follow_filters_and_misses_nothing_across_a_restart() {
         printed == service.matching(json!({"guard": "approval"}))
     });
     assert!(follower.is_running());
+
+    service.process(Service::Planner).kill();
+    std::fs::remove_dir_all(service.data_dir()).unwrap();
+    service.process(Service::Planner).restart();
+    assert_eq!(follower.wait().code(), Some(1));
+    assert!(follower.stderr().contains("the planner now has journal"), "{}", follower.stderr());
 }
 
 #[test]
