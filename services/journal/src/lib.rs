@@ -14,6 +14,7 @@ mod error;
 mod files;
 mod head;
 mod index;
+mod lock;
 mod reader;
 mod snapshot;
 mod store;

@@ -1,4 +1,4 @@
-use std::fs::{self, File, TryLockError};
+use std::fs::{self, File};
 use std::os::unix::fs::FileExt;
 use std::path::Path;
 use std::sync::Arc;
@@ -10,6 +10,7 @@ use crate::error::Doing;
 use crate::files::{self, Layout};
 use crate::head::Head;
 use crate::index::Sealed;
+use crate::lock::Lock;
 use crate::store::Store;
 use crate::{Entry, Error, Key, Position, Reader, snapshot};
 
@@ -34,7 +35,7 @@ pub struct Journal {
     head_file: File,
     /// After a failed write or sync nobody knows what the disk holds until it is read again.
     failed: bool,
-    _lock: File,
+    _lock: Lock,
 }
 
 impl Journal {
@@ -42,11 +43,7 @@ impl Journal {
     pub fn open(dir: &Path, id_if_new: Uuid) -> Result<Self, Error> {
         let layout = Layout(dir.to_owned());
         fs::create_dir_all(dir).doing("create", dir)?;
-        let lock = File::create(dir.join("lock")).doing("write to", dir)?;
-        lock.try_lock().map_err(|error| match error {
-            TryLockError::WouldBlock => Error::Locked(dir.to_owned()),
-            TryLockError::Error(cause) => Error::Io { action: "lock", path: dir.to_owned(), cause },
-        })?;
+        let lock = Lock::take(dir)?;
         let scratch = dir.join("copies");
         files::remove(&scratch)?;
         for folder in [&scratch, &layout.segments(), &layout.snapshots()] {

@@ -150,7 +150,7 @@ fn values_that_cannot_be_meant_are_refused_at_their_field() {
             READY.replace("{}", "{matchExpressions: [{key: a, operator: In}]}"),
             "spec.selector.matchExpressions[0].values",
         ),
-        (OPENSHIFT, READY.replace("selector: {}", "selector:"), "spec"),
+        (OPENSHIFT, READY.replace("selector: {}", "selector:"), "spec.selector"),
         (
             OPENSHIFT,
             READY.replace("{}", "{matchLabels: {a.b/c: 'workers '}}"),
