@@ -82,9 +82,9 @@ pub fn restart(data_dir: PathBuf) -> Cost {
             assert!(!running.is_finished(), "the planner halted: {:?}", handle.health().cause);
             tokio::time::sleep(Duration::from_millis(10)).await;
         }
-        running
+        (handle, running)
     };
-    let (running, cost) = measure(|| runtime.block_on(ready));
+    let ((_, running), cost) = measure(|| runtime.block_on(ready));
     stop.cancel();
     runtime.block_on(running).unwrap().unwrap();
     cost
