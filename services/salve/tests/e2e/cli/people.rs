@@ -26,7 +26,10 @@ fn a_pause_outlasts_a_restart_and_ends_when_resumed_or_expired() {
         salve.ask(&[&["resume", "--reason", "too wide"], pair[0]].concat()).success();
     }
     assert!(salve.matching(json!({"verdict": "act"})).is_empty());
-    salve.ask(&["pause", "workers-0", "--for", "1s", "--reason", "nearly done"]).success();
+    let shorter = salve.ask(&["pause", "workers-0", "--for", "1s", "--reason", "nearly done"]);
+    assert_shows(&shorter.stderr, &["already paused"]);
+    salve.ask(&["pause", "--all", "--for", "3s", "--reason", "nearly done"]).success();
+    salve.ask(&["resume", "workers-0", "--reason", "only the expiry is left"]).success();
     wait_until("the repair", || pool.deleted() == ["workers-0"]);
     salve.stop_and_replay();
 }

@@ -26,7 +26,9 @@ fn what_is_archived_and_what_is_kept_make_up_the_whole_history() {
         let explain = |service: &Salve| service.ask(&["explain", "workers-0"]).stdout;
         wait_until("the hold", || explain(&service).contains("salve approve"));
         wait_until("the hold's record to be dropped", || {
-            service.ask(&["pause", "workers-4", "--reason", &"filler ".repeat(100)]).success();
+            for verb in ["pause", "resume"] {
+                service.ask(&[verb, "workers-4", "--reason", &"filler ".repeat(100)]).success();
+            }
             // A read may fail if its records are dropped under it.
             let listed = service.ask(&["decisions", "--guard", "approval"]);
             listed.code == 0 && listed.stdout.is_empty()
