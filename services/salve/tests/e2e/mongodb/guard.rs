@@ -6,7 +6,7 @@ use salve_lab::pods::Condition;
 use salve_lab::{Cluster, Family, Fate, Pool, Value, json, wait_until};
 
 use super::{assert_mentions, assert_no_credentials, until_recorded};
-use crate::support::Salve;
+use crate::support::{Salve, text};
 
 fn workers(cluster: &Cluster) -> Pool {
     let pool = Pool::create(cluster, Family::OpenShift, "workers", 4);
@@ -76,7 +76,12 @@ fn a_sharded_cluster_is_a_stale_view_under_a_wrong_password_and_then_each_set_is
     assert_mentions(&salve.wait_for_decision(unread), &["authentication failed"]);
     salve.wait_for_decision(held("stale-view", "workers-0"));
 
+    let doctor = || crate::support::salve(&["doctor", "--kubeconfig", text(&cluster.kubeconfig())]).stdout;
+    let examined = doctor();
+    assert!(examined.contains("authentication failed"), "{examined}");
+
     percona.set_monitor_password(PASSWORD);
+    assert!(!doctor().contains("authentication failed"));
     assert_mentions(&salve.wait_for_decision(held("database", "workers-0")), &["shop/cfg"]);
     cluster.break_node("workers-1");
     wait_until("the machine with only a shard's member is replaced", || pool.deleted() == ["workers-1"]);
