@@ -51,9 +51,7 @@ fn a_dead_coordinator_is_excluded_moved_removed_and_included_with_a_local_fdbcli
     assert!(world.state().database.exclusions().is_empty());
     let life = ["exclude", "verify-drain", "remove-group", "include", "release-volume"];
     let decisions = world.finish(salve);
-    let mut taken = steps(&decisions, "main-log-0");
-    taken.retain(|step| *step != "protect-volume");
-    assert_eq!(taken, life);
+    assert_eq!(steps(&decisions, "main-log-0"), life);
 }
 
 #[test]

@@ -21,10 +21,12 @@ fn count(decisions: &[Value], pattern: Value) -> usize {
     decisions.iter().filter(|decision| contains(decision, &pattern)).count()
 }
 
-/// The steps that were taken on a target, in order, without repeats.
+/// The steps that were taken on a target, in order. A step is repeated if its effect is slow to show, and a new
+/// volume is protected whenever it appears, so both are left out.
 fn steps<'a>(decisions: &'a [Value], target: &str) -> Vec<&'a str> {
     let taken = decisions.iter().filter(|it| it["verdict"] == "act" && it["target"]["name"] == target);
     let mut steps: Vec<_> = taken.filter_map(|decision| decision["action"].as_str()).collect();
+    steps.retain(|step| *step != "protect-volume");
     steps.dedup();
     steps
 }

@@ -20,7 +20,7 @@ fn a_dead_group_is_replaced_and_its_volume_reclaimed_only_after_the_proof() {
     wait_until("Salve to tidy the lists", || world.object().items("spec.processGroupsToRemove").is_empty());
     assert!(world.disk("storage-5").is_some() && world.state().database.exclusions().is_empty());
     let decisions = world.finish(salve);
-    let life = ["protect-volume", "replace-group", "verify-drain", "remove-group", "release-volume"];
+    let life = ["replace-group", "verify-drain", "remove-group", "release-volume"];
     assert_eq!(steps(&decisions, "storage-4"), life);
     assert!(world.commands("").iter().all(|command| command == "exclude locality_instance_id:storage-4"));
 }
