@@ -126,7 +126,7 @@ impl Site<'_> {
 }
 
 fn coordinates_nothing(status: &Status, exclusion: &Exclusion) -> Result<(), String> {
-    if let Some(unlisted) = status.unlisted_coordinator() {
+    if let Some(unlisted) = status.unlisted_coordinators().next() {
         return Err(format!("coordinator {} is no listed process", unlisted.address));
     }
     match status.processes.iter().find(|it| exclusion.covers(it) && status.is_coordinator(it)) {

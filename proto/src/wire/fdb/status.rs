@@ -94,10 +94,11 @@ impl Status {
         self.coordinators.iter().any(|coordinator| process.answers_at(&coordinator.address))
     }
 
-    /// A coordinator that is none of the listed processes. It could be any, such as one that is just starting.
-    pub fn unlisted_coordinator(&self) -> Option<&Coordinator> {
-        let is_listed = |address: &str| self.processes.iter().any(|process| process.answers_at(address));
-        self.coordinators.iter().find(|it| !is_listed(&it.address))
+    /// Those that are none of the listed processes. Each could be any, such as one that is just starting.
+    pub fn unlisted_coordinators(&self) -> impl Iterator<Item = &Coordinator> {
+        self.coordinators
+            .iter()
+            .filter(|it| !self.processes.iter().any(|process| process.answers_at(&it.address)))
     }
 
     /// Replicas that have come to share a zone are all counted, and only this shows it. A drain shows the same.

@@ -76,7 +76,7 @@ fn other_step(scene: &Scene, step: &Step, hosts: &BTreeSet<Host>) -> Verdict {
     let is_needed = |site: &Scene, member: &Member| {
         let is_in_use = |status: &Status| {
             member.processes(status).any(|it| !it.excluded || it.has_roles || status.is_coordinator(it))
-                || status.unlisted_coordinator().is_some()
+                || status.unlisted_coordinators().next().is_some()
         };
         member.group.class != "test" && (!member.is_drained() || site.source.status().is_some_and(is_in_use))
     };
@@ -129,12 +129,31 @@ fn other_step(scene: &Scene, step: &Step, hosts: &BTreeSet<Host>) -> Verdict {
     let has_spare =
         stopped.is_empty() || status.redundancy.is_some_and(|redundancy| redundancy.replicas() > 1);
     require(has_spare, || scene.hold("single redundancy leaves no process to spare"))?;
+    keeps_quorum(scene, status, stopped.iter().map(|(_, member)| *member))?;
     if destroyed.is_empty() {
         return Ok(());
     }
     // A drain excuses this for a restart, but it could hide that every copy of a range is on this host.
     require(!status.is_healing(), || scene.hold(Shortfall::Healing))?;
     settled(scene)
+}
+
+/// Pods move and stay coordinators, so one fault domain can come to hold several. One that status does not list
+/// may be in any pod.
+fn keeps_quorum<'a>(scene: &Scene, status: &Status, stopped: impl Iterator<Item = &'a Member>) -> Verdict {
+    let (mut known, mut others) = (0, 0);
+    for member in stopped {
+        let own = member.processes(status).filter(|process| status.is_coordinator(process)).count();
+        known += own;
+        others += usize::from(own == 0);
+    }
+    let total = status.coordinators.len();
+    let lost = known + others.min(status.unlisted_coordinators().count());
+    require(2 * lost < total, || {
+        scene
+            .hold(format!("the step could stop {lost} of {total} coordinators, which leaves no majority"))
+            .with(numbers([("stopped", count(lost)), ("coordinators", count(total))]))
+    })
 }
 
 fn own_step(scene: &Scene, member: Option<&Member>, action: &Do, step: &Step) -> Verdict {
@@ -270,7 +289,7 @@ fn removable(scene: &Scene, status: &Status, member: &Member) -> Verdict {
     settled(scene)?;
     let coordinates = member.processes(status).any(|process| status.is_coordinator(process));
     require(!coordinates, || scene.hold(format!("{} is still a coordinator", member.id())))?;
-    if let Some(unlisted) = status.unlisted_coordinator() {
+    if let Some(unlisted) = status.unlisted_coordinators().next() {
         let why =
             format!("coordinator {} is no listed process, and may be {}", unlisted.address, member.id());
         return Err(Box::new(scene.hold(why)));

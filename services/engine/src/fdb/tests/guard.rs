@@ -34,6 +34,29 @@ fn a_dead_node_may_be_rebooted_but_its_disk_goes_only_when_the_data_is_whole_els
 }
 
 #[test]
+fn a_node_that_has_come_to_hold_most_coordinators_is_held() {
+    let mut rig = Rig::new();
+    let mut moved = pod_with(2, |_| {});
+    if let Body::Pods(body) = &mut moved.body
+        && let pods::Object::Pod(pod) = &mut **body
+    {
+        pod.node = Some("z1".into());
+    }
+    rig.put([moved]);
+    rig.edit_process(2, |process| process.zone = Some("z1".into()));
+    rig.publish();
+    assert_eq!((rig.veto("z1", false), rig.veto("z3", false)), (Some(Guard::Database), None));
+
+    rig.status.coordinators[1].address = "127.0.0.99:4501".into();
+    rig.publish();
+    assert_eq!(rig.veto("z1", false), Some(Guard::Database), "the unlisted one may be the pod that moved");
+
+    rig.status.coordinators[1].address = process(4).address;
+    rig.publish();
+    assert_eq!(rig.veto("z1", false), None);
+}
+
+#[test]
 fn an_unreadable_status_is_a_stale_view_and_never_health() {
     let mut rig = Rig::new();
     assert_eq!(
