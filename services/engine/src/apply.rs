@@ -276,7 +276,7 @@ impl Engine {
         }
         self.playbooks.get_mut(subject.playbook).answered(&command, result, now, &mut self.schedule);
         if let Some(never_ran) = self.ledger.repairs.answer(subject, outcome, now) {
-            self.free(subject, &never_ran, Ending::Abandoned);
+            self.free(subject, &never_ran, Ending::Abandoned, now);
         }
         self.schedule.subject(subject.clone());
     }
@@ -323,11 +323,18 @@ impl Engine {
         if self.ledger.people.wishes.get(subject).is_some_and(is_met) {
             self.ledger.people.wishes.remove(subject);
         }
-        self.free(subject, &repair, ending);
+        self.free(subject, &repair, ending, now);
     }
 
-    fn free(&mut self, subject: &Subject, repair: &Repair, ending: Ending) {
-        self.playbooks.get_mut(subject.playbook).ended(subject, repair, ending, &mut self.schedule);
+    fn free(&mut self, subject: &Subject, repair: &Repair, ending: Ending, now: Timestamp) {
+        self.playbooks.get_mut(subject.playbook).ended(
+            subject,
+            repair,
+            ending,
+            now,
+            &self.world,
+            &mut self.schedule,
+        );
         repair.claims.slots.iter().for_each(|slot| self.schedule.next_in_turn(&slot.scope));
         repair.claims.budgets.iter().for_each(|budget| self.schedule.report(budget.clone()));
         self.schedule.repair_ended();

@@ -56,7 +56,16 @@ pub trait Rules {
     fn answered(&mut self, command: &Command, result: &CommandResult, now: Timestamp, wake: &mut Schedule) {}
 
     /// Also called, with `Abandoned`, when the only step did not run or a person released the repair.
-    fn ended(&mut self, subject: &Subject, repair: &Repair, ending: Ending, wake: &mut Schedule) {}
+    fn ended(
+        &mut self,
+        subject: &Subject,
+        repair: &Repair,
+        ending: Ending,
+        now: Timestamp,
+        world: &World,
+        wake: &mut Schedule,
+    ) {
+    }
 
     /// A person asked for something about one of its subjects.
     fn asked(&mut self, subject: &Subject, request: &Request, now: Timestamp, wake: &mut Schedule) {}

@@ -6,15 +6,18 @@ use salve_proto::wire::machines::{
     self, Annotation, Change as HostChange, Cordon, Owner, OwnerKind, Template,
 };
 use salve_proto::wire::{Body, Command, Effect, Ending, Key, Kind, ObjectRef, Playbook, Subject};
-use salve_proto::{Name, Uid};
+use salve_proto::{Name, OutcomeKind, Span, Timestamp, Uid};
 use serde::{Deserialize, Serialize};
 
 use super::host::Host;
 use super::policy::pools;
-use crate::ledger::add_new;
+use crate::ledger::{Repair, add_new};
 use crate::schedule::{Schedule, in_cluster};
 use crate::world::hosts::{machine, node};
 use crate::world::{Change, Seen, Store, World};
+
+/// After this, a command whose effect does not show did not run: it has expired and the view has caught up.
+pub const NO_TRACE_AFTER: Span = Span::seconds(60);
 
 /// An open repair.
 #[derive(Serialize, Deserialize)]
@@ -60,6 +63,22 @@ pub struct Jobs {
 
 pub fn host_effect(command: &Command) -> Option<&machines::Effect> {
     if let Effect::Machines(effect) = &command.effect { Some(effect) } else { None }
+}
+
+/// The repair rests on a cordon that should show by now. It was lifted while the watcher was not looking.
+pub fn misses_cordon(repair: &Repair, host: Host, now: Timestamp) -> bool {
+    let mut steps = repair.steps.iter().rev().filter_map(|step| Some((step, host_effect(&step.command)?)));
+    let Some((step, effect)) = steps.find(|(_, effect)| effect.change != HostChange::Drain) else {
+        return false;
+    };
+    let is_same_node =
+        effect.node.as_ref().zip(host.node).is_some_and(|(then, now)| then.uid == now.meta.uid);
+    effect.change == HostChange::Cordon
+        && step.outcome == Some(OutcomeKind::Done)
+        && step.updated + NO_TRACE_AFTER <= now
+        && is_same_node
+        && host.cordon() == Cordon::None
+        && host.cluster.sight.is_whole()
 }
 
 /// The object, unless it is gone or another has taken its name.
@@ -237,7 +256,7 @@ impl Jobs {
         }
     }
 
-    fn uncordoned(&mut self, host: Host) {
+    pub fn uncordoned(&mut self, host: Host) {
         let subject = host.subject();
         let job = self.open.get(&subject);
         if job.is_some_and(|job| job.cordoning) {

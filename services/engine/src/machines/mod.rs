@@ -82,22 +82,24 @@ impl Machines {
     }
 
     /// A host that has recovered is tried from the first rung if it fails again.
-    fn forgive(&mut self, change: &Change, world: &World, wake: &mut Schedule) {
-        let marked = in_cluster(&self.jobs.marks, Playbook::Machines, change.cluster).next().is_some();
-        let Some((cluster, new)) = world.clusters.get(change.cluster).zip(change.new).filter(|_| marked)
-        else {
-            return;
-        };
-        let host = Host::of(change.cluster, cluster, new).joined();
+    fn forgive(&mut self, host: Host, world: &World) {
         let subject = host.subject();
         let mut members =
-            policy::pools(world, change.cluster).filter_map(|pool| Some((pool, pool.member(host)?)));
+            policy::pools(world, host.cluster_name).filter_map(|pool| Some((pool, pool.member(host)?)));
         if !self.jobs.open.contains_key(&subject)
             && members.all(|(pool, member)| pool.symptom(member, &self.flips).is_none())
         {
             self.jobs.start_over(&subject);
         }
-        wake.subject(subject);
+    }
+
+    fn review_marks(&mut self, change: &Change, world: &World, wake: &mut Schedule) {
+        let marked = in_cluster(&self.jobs.marks, Playbook::Machines, change.cluster).next().is_some();
+        if let Some((cluster, new)) = world.clusters.get(change.cluster).zip(change.new).filter(|_| marked) {
+            let host = Host::of(change.cluster, cluster, new).joined();
+            self.forgive(host, world);
+            wake.subject(host.subject());
+        }
     }
 }
 
@@ -117,7 +119,7 @@ impl Rules for Machines {
         }
         if is_host(kind) {
             self.jobs.remember(change, world);
-            self.forgive(change, world, wake);
+            self.review_marks(change, world, wake);
         }
         if is_host(kind) || SURROUNDINGS.contains(&kind) || policy::KINDS.contains(&kind) {
             self.wake_jobs(change, world, wake);
@@ -189,8 +191,21 @@ impl Rules for Machines {
             .for_each(|pool| wake.pool(pool.clone()));
     }
 
-    fn ended(&mut self, subject: &Subject, _: &Repair, ending: Ending, wake: &mut Schedule) {
+    fn ended(
+        &mut self,
+        subject: &Subject,
+        repair: &Repair,
+        ending: Ending,
+        now: Timestamp,
+        world: &World,
+        wake: &mut Schedule,
+    ) {
+        let called_off = Host::named(world, subject).filter(|_| ending == Ending::Abandoned);
+        if let Some(host) = called_off.filter(|host| jobs::misses_cordon(repair, *host, now)) {
+            self.jobs.uncordoned(host);
+        }
         self.jobs.end(subject, ending, wake);
+        called_off.into_iter().for_each(|host| self.forgive(host, world));
     }
 
     fn asked(&mut self, subject: &Subject, request: &Request, _: Timestamp, _: &mut Schedule) {

@@ -7,7 +7,7 @@ use salve_proto::{Guard, Name, OutcomeKind, Span, Timestamp};
 use super::Machines;
 use super::health::{Sign, Symptom};
 use super::host::Host;
-use super::jobs::{Job, Marks, host_effect};
+use super::jobs::{Job, Marks, NO_TRACE_AFTER, host_effect, misses_cordon};
 use super::ladder::{self, Foothold, climb};
 use super::policy::{Pool, pools};
 use crate::ledger::{Repair, Taken};
@@ -15,9 +15,6 @@ use crate::people::Wish;
 use crate::playbook::{Assessment, Escalation, Finding, Hold, Next};
 use crate::schedule::soonest;
 use crate::view::View;
-
-/// After this, a command whose effect does not show did not run: it has expired and the view has caught up.
-const NO_TRACE_AFTER: Span = Span::seconds(60);
 
 /// How a watcher shows the annotation with which a person ends a NodeHealthCheck's healthy delay.
 const CONFIRMED_HEALTHY: &str = "ManuallyConfirmedHealthy";
@@ -336,7 +333,7 @@ impl<'a> Patient<'a> {
         }
     }
 
-    /// The repair has given the Node back, or the Node has registered anew. Pods may be on it, so no rung follows.
+    /// The Node was given back, or has registered anew. Pods may be on it, so no rung follows.
     fn has_lost_cordon(&self, last: &Foothold) -> bool {
         let steps = self.view.repair().into_iter().flat_map(|repair| repair.steps.iter().rev());
         let mut undone =
@@ -346,6 +343,7 @@ impl<'a> Patient<'a> {
             cordoned.zip(self.host.node).is_some_and(|(cordoned, node)| cordoned.uid != node.meta.uid);
         undone.any(|effect| effect.change == Change::Uncordon)
             || is_new && matches!(last.change, Change::Cordon | Change::Drain)
+            || self.view.repair().is_some_and(|repair| misses_cordon(repair, self.host, self.view.now))
     }
 
     /// Until the watcher reports Salve's own uncordon, a new repair would take that report for a person's doing.

@@ -187,7 +187,15 @@ impl Rules for Pods {
         self.note_restart(&command.target, world);
     }
 
-    fn ended(&mut self, subject: &Subject, repair: &Repair, _: Ending, _: &mut Schedule) {
+    fn ended(
+        &mut self,
+        subject: &Subject,
+        repair: &Repair,
+        _: Ending,
+        _: Timestamp,
+        _: &World,
+        _: &mut Schedule,
+    ) {
         for workload in repair.claims.slots.iter().map(|slot| &slot.scope) {
             let restarts = self.restarts.entry(workload.clone()).or_default();
             restarts.remove(&subject.name);

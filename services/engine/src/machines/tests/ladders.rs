@@ -151,6 +151,33 @@ fn a_node_that_registers_anew_in_mid_drain_is_cordoned_again() {
 }
 
 #[test]
+fn a_cordon_that_is_lifted_before_the_watcher_sees_it_calls_the_repair_off() {
+    let mut bench = pool(5, ladder_policy());
+    bench.put([down(1)]);
+    bench.done();
+    assert_eq!(bench.said(), "cordon m1; drain m1");
+    bench.answer(OutcomeKind::Refused);
+    bench.pass(seconds(60));
+    bench.answer(OutcomeKind::Refused);
+    bench.rulings();
+    bench.pass(Span::hours(1));
+    assert_eq!((bench.said().as_str(), bench.pending().len()), ("", 0));
+    bench.ask(Ask::Reset(bench.subject("m1"))).unwrap();
+    assert_eq!(bench.said(), "cordon m1");
+}
+
+#[test]
+fn an_uncordon_that_comes_with_a_recovery_does_not_hold_the_next_repair() {
+    let mut bench = draining(down(1));
+    bench.put([down(1), up(1)]);
+    bench.answer(OutcomeKind::Refused);
+    bench.pass(Span::hours(1));
+    bench.rulings();
+    bench.put([down(1)]);
+    assert_eq!(bench.said(), "cordon m1");
+}
+
+#[test]
 fn an_uncordon_that_overtakes_the_cordon_s_result_calls_the_repair_off() {
     let mut bench = pool(5, ladder_policy());
     for node in [down(1), cordoned(down(1), 0), down(1)] {
