@@ -14,6 +14,15 @@ fn crash(salve: &mut Salve, service: Service) {
     salve.wait_ready();
 }
 
+/// How many messages the executor's subscription has been sent, once it has one.
+fn orders_delivered(nats: &Nats) -> Option<u64> {
+    let page = nats.monitor(0, "connz?subs=detail")?;
+    let connections = page["connections"].as_array()?.iter();
+    let mut subscriptions = connections.filter_map(|it| it["subscriptions_list_detail"].as_array()).flatten();
+    subscriptions.find(|it| it["subject"].as_str().is_some_and(|it| it.contains(".commands.")))?["msgs"]
+        .as_u64()
+}
+
 /// Each round breaks a node and kills a service a little later than the last, so the kills land before the
 /// event, around the commit and after the effect.
 fn repairs_each_machine_once_through_kills(split: bool, victims: &[Service]) {
@@ -75,9 +84,12 @@ fn a_reboot_whose_result_was_lost_is_not_repeated() {
     let reboot_request = || annotation(&cluster, NODE, "metal", "salve.dev/reboot");
 
     // The command reaches the executor, but NATS dies before its result can leave.
+    wait_for("the executor to subscribe", || orders_delivered(salve.nats()));
     salve.process(Service::Executor).freeze();
+    let before = orders_delivered(salve.nats());
     cluster.break_node("metal");
     let act = salve.wait_for_decision(acted("metal", "reboot-machine"));
+    wait_until("the command to be delivered", || orders_delivered(salve.nats()) > before);
     salve.nats().node(0).freeze();
     salve.process(Service::Executor).thaw();
     wait_for("the reboot annotation", reboot_request);

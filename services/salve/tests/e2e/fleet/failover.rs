@@ -48,8 +48,10 @@ fn a_frozen_leader_wakes_as_a_follower_and_causes_nothing() {
     wait_until("the standby to lead", || fleet.leads(1 - frozen));
     fleet.planners[1 - frozen].server.wait_for_decision(held("workers-0", "paused"));
     fleet.eu.cluster.heal_node("workers-0");
-    annotate_paused(&fleet.eu.cluster, Value::Null);
+    // A later change on the same watch shows that the recovery has been seen.
     fleet.eu.cluster.remove(NODE, "workers-1");
+    fleet.planners[1 - frozen].server.wait_for_decision(held("workers-1", "paused"));
+    annotate_paused(&fleet.eu.cluster, Value::Null);
     wait_for_deleted(&fleet.eu.pool, &["workers-1"]);
 
     fleet.planners[frozen].server.process.thaw();

@@ -16,7 +16,7 @@ fn members_restart_one_at_a_time_and_the_primary_steps_down_first() {
     percona.add_pods(&set, Condition::CrashingSidecar);
     let primary = Percona::pod_name(&set, set.primary());
     let writer = Writer::start(&set);
-    let mut salve = enforcing(&cluster).env("RUST_LOG", "debug").start();
+    let mut salve = enforcing(&cluster).env("SALVE_LOG", "debug").start();
 
     for restarted in 1..=3 {
         wait_until("a member is evicted", || evicted(&cluster).len() >= restarted);
