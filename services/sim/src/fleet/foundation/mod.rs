@@ -19,6 +19,7 @@ pub const NAME: &str = "ledger";
 const NAMESPACE: &str = "fdb";
 const PROCESSES: [(&str, usize); 3] = [("storage", 4), ("log", 3), ("stateless", 1)];
 const COORDINATORS: usize = 3;
+const REPLICAS: usize = 2;
 /// The model works on JSON and is slow, so it sleeps after this many steps that change nothing.
 const QUIET_STEPS_MAX: u32 = 5;
 const ROUNDS_MAX: usize = 4;
@@ -55,7 +56,7 @@ impl Foundation {
         Watched::of(&policy)
             .into_iter()
             .for_each(|watched| _ = store.put(watched.project_or_report(&policy)));
-        let mut database = Database::new(NAME, 2, now.millis());
+        let mut database = Database::new(NAME, REPLICAS, now.millis());
         (database.lag_ms, database.move_ms) = (5000, Some(3000));
         let (site, operator) = (Site::new(NAMESPACE, NAME, 0), Operator::default());
         Self {
@@ -200,21 +201,28 @@ impl Foundation {
         }
     }
 
-    /// Replacements that were made in an outage share too few hosts for the coordinators to move to them.
+    /// Replacements that were made in an outage may share too few hosts for the coordinators or the replicas.
     fn spread_out(&mut self) {
+        let needs = [("", COORDINATORS), ("storage", REPLICAS), ("log", REPLICAS)];
+        if let Some(pod) = needs.into_iter().find_map(|(class, hosts)| self.crowding_pod(class, hosts)) {
+            self.api.delete(Kind::Pod, &pod);
+        }
+    }
+
+    /// A pod that shares its host, if the groups that stay and have volumes are on too few hosts.
+    fn crowding_pod(&self, group_prefix: &str, hosts_needed: usize) -> Option<String> {
         let groups = self.api.all(Kind::FoundationDbCluster).flat_map(|it| it.items("status.processGroups"));
         let kept: Vec<_> = groups
             .filter(|it| it["removalTimestamp"].is_null())
             .map(|it| it.text("processGroupID"))
+            .filter(|group| group.starts_with(group_prefix))
             .collect();
-        let can_coordinate =
+        let counts =
             |pod: &&Value| kept.contains(&Site::group_of(pod)) && !pod.items("spec.volumes").is_empty();
-        let pods: Vec<_> = self.api.all(Kind::Pod).filter(can_coordinate).cloned().collect();
         let mut hosts = BTreeSet::new();
-        let crowding: Vec<_> = pods.iter().filter(|pod| !hosts.insert(pod.text("spec.nodeName"))).collect();
-        if let Some(pod) = crowding.last().filter(|_| hosts.len() < COORDINATORS) {
-            self.api.delete(Kind::Pod, pod.text("metadata.name"));
-        }
+        let pods = self.api.all(Kind::Pod).filter(counts);
+        let pod = pods.filter(|pod| !hosts.insert(pod.text("spec.nodeName"))).last()?;
+        (hosts.len() < hosts_needed).then(|| pod.text("metadata.name").to_owned())
     }
 
     pub fn is_healthy(&self) -> bool {
