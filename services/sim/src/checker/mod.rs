@@ -190,7 +190,7 @@ impl Checker {
         } else if !cost.is_empty() && could_know {
             self.fail(Invariant::Guard(Guard::Database), format!("{step} cost {}", cost.join(" and ")));
         } else if !cost.is_empty() {
-            self.reach("a step met a change too new to be seen, and cost a quorum");
+            self.reach(&format!("a step met a change too new to be seen, and cost {}", cost.join(" and ")));
         }
     }
 }
