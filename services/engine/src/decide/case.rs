@@ -60,22 +60,37 @@ pub fn assess(view: &View) -> Assessment {
 }
 
 pub struct Case<'a> {
-    engine: &'a Engine,
     view: View<'a>,
     subject: &'a Subject,
     incident: Option<&'a Incident>,
     pub assessment: Assessment,
     mode: Mode,
+    sabotaged: Option<Guard>,
+    journal: Uuid,
     seq: u64,
 }
 
 impl<'a> Case<'a> {
     pub fn new(engine: &'a Engine, subject: &'a Subject, seq: u64, now: Timestamp) -> Self {
-        let mut view = View::new(engine, subject, now);
+        let Engine { sabotaged, journal, .. } = *engine;
+        Self { sabotaged, journal, seq, ..Self::unrecorded(View::new(engine, subject, now)) }
+    }
+
+    /// For asking what would happen. Its rulings have no place in the journal, and so no true id.
+    pub fn unrecorded(mut view: View<'a>) -> Self {
+        let subject = view.subject;
         let assessment = assess(&view);
-        let mode = engine.world.mode_for(&subject.cluster, subject.playbook, assessment.mode);
+        let mode = view.world.mode_for(&subject.cluster, subject.playbook, assessment.mode);
         view.dry_run = mode == Mode::Observe;
-        Self { engine, view, subject, incident: engine.ledger.incidents.get(subject), assessment, mode, seq }
+        let incident = view.ledger.incidents.get(subject);
+        Self { view, subject, incident, assessment, mode, sabotaged: None, journal: Uuid::nil(), seq: 0 }
+    }
+
+    /// A hold stands while its guard and cause do, so its record can give a reason that has since given way to another.
+    pub fn newer_reason(&self) -> Option<String> {
+        let recorded = &self.incident?.current.ruling;
+        let Turn::Rest { hold: Some(hold), .. } = self.turn() else { return None };
+        (recorded.verdict == Verdict::Hold && hold.message != recorded.message).then_some(hold.message)
     }
 
     pub fn turn(&self) -> Turn {
@@ -212,7 +227,7 @@ impl<'a> Case<'a> {
             finding: &act.finding,
             policy: act.policy.as_ref(),
             mode: self.mode,
-            sabotaged: self.engine.sabotaged,
+            sabotaged: self.sabotaged,
         };
         let mut verdicts = hearing.hear();
         match verdicts.hold.take() {
@@ -335,14 +350,14 @@ impl<'a> Case<'a> {
     fn ruling(&self, verdict: Verdict, message: String) -> Ruling {
         let Assessment { uid, finding, .. } = &self.assessment;
         let (finding, last) = (finding.as_ref(), self.incident.map(|incident| &incident.current.ruling));
-        let id = Uuid::new_v5(&self.engine.journal, &self.seq.to_be_bytes());
+        let id = Uuid::new_v5(&self.journal, &self.seq.to_be_bytes());
         let uid = last.map(|last| &last.uid).filter(|_| uid.is_empty()).unwrap_or(uid);
         let name = finding.map(|finding| &finding.name).or(last.map(|last| &last.finding));
         let unprompted = if self.view.request().is_some() { "requested" } else { "left-over" };
         let mut evidence = finding.map(|finding| finding.evidence.clone()).unwrap_or_default();
         evidence.sort_unstable();
         evidence.dedup();
-        let incident = self.engine.ledger.incidents.id_for(self.subject, uid, self.view.now);
+        let incident = self.view.ledger.incidents.id_for(self.subject, uid, self.view.now);
         Ruling {
             id,
             incident: incident.unwrap_or_else(|| Uuid::new_v5(&id, b"incident")),

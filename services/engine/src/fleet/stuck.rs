@@ -4,6 +4,7 @@ use salve_proto::wire::{Subject, numbers};
 use salve_proto::{Guard, Name, Span, Verdict};
 use serde::{Deserialize, Serialize};
 
+use crate::decide::case::Case;
 use crate::playbook::{Assessment, Finding, Next, Rules};
 use crate::tally::count;
 use crate::view::View;
@@ -36,6 +37,7 @@ impl Rules for Stuck {
             return Assessment { recheck: Some(since + STUCK_AFTER), ..Next::Healthy.into() };
         }
         let (first, guard) = (&oldest.ruling.subject, oldest.ruling.guard.map_or("", Guard::as_str));
+        let reason = Case::unrecorded(View { subject: first, dry_run: false, ..*view }).newer_reason();
         let finding = Finding {
             name: Name::new_static("stuck-hold"),
             since,
@@ -43,7 +45,7 @@ impl Rules for Stuck {
             evidence: vec![oldest.seq],
             message: format!(
                 "The {guard} guard has let no repair through since {since}: {}",
-                oldest.ruling.message
+                reason.as_ref().unwrap_or(&oldest.ruling.message)
             ),
         };
         let advice = format!(

@@ -133,14 +133,17 @@ impl Checkup {
         Self { policy: self.policy, evidence: self.evidence, ..unseen }
     }
 
-    fn during(self, incident: &Incident) -> Self {
+    fn during(self, incident: &Incident, newer_reason: Option<String>) -> Self {
         let ruling = &incident.current.ruling;
         let (message, advice) = match incident.healthy_since {
             Some(since) => (
                 format!("It has looked healthy since {since}, and its incident closes if that lasts."),
                 "Nothing.".to_owned(),
             ),
-            None => (format!("Its incident has been open since {}.", incident.opened), advice_on(ruling)),
+            None => {
+                let reason = newer_reason.map(|it| format!(" What holds it now: {it}")).unwrap_or_default();
+                (format!("Its incident has been open since {}.{reason}", incident.opened), advice_on(ruling))
+            }
         };
         let policy = ruling.policy.as_ref().map(ToString::to_string);
         Self { state: TargetState::Incident, message, advice, policy, ..self }
@@ -163,7 +166,7 @@ impl Engine {
         });
         let Checkup { state, message, advice, policy, due, mut evidence } =
             match self.ledger.incidents.get(subject) {
-                Some(incident) => checkup.during(incident),
+                Some(incident) => checkup.during(incident, case.newer_reason()),
                 None => checkup.through(&view),
             };
         evidence.sort_unstable();

@@ -115,7 +115,10 @@ impl Checker {
                 is_a_database && cluster.has_fragile_database()
             }
             Guard::Futile => self.has_escalated(cluster),
-            Guard::Database => cluster.has_fragile_database() || repairs > 0,
+            Guard::Database => {
+                let holds_quorum = cluster.foundation.iter().any(|it| it.has_most_coordinators_on(host));
+                cluster.has_fragile_database() || holds_quorum || repairs > 0
+            }
             Guard::Budget => mirror
                 .budget()
                 .is_some_and(|limit| unavailable(name, mirror, &self.repairs) + repairs as u32 >= limit),

@@ -76,3 +76,16 @@ fn the_next_check_of_a_hold_is_when_it_lifts() {
     assert_eq!(bench.said(), "");
     assert_eq!(bench.outlook("m1").next_check, Some(START + seconds(600)));
 }
+
+#[test]
+fn a_hold_that_stands_is_explained_and_escalated_by_what_is_true_now() {
+    let mut bench = pool(5, health_check(percent(40)));
+    bench.put((1..=3).map(down));
+    assert!(!bench.outlook("m1").message.contains("What holds it now"));
+    bench.put([down(4)]);
+    bench.assert_stands("m1", TargetState::Incident, "What holds it now: 4 of 5 machines");
+    bench.rulings();
+    bench.pass(Span::minutes(15));
+    let page = bench.rulings().pop().unwrap();
+    assert!(page.finding == "stuck-hold" && page.message.contains("4 of 5 machines"), "{page:#?}");
+}

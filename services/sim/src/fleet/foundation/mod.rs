@@ -153,6 +153,12 @@ impl Foundation {
         self.api.all(Kind::Pod).filter(|pod| host.name == pod.text("spec.nodeName"))
     }
 
+    pub fn has_most_coordinators_on(&self, host: &Host) -> bool {
+        let (servers, coordinators) = (self.database.servers(), self.database.coordinators());
+        let on_host = self.pods_on(host).filter_map(|pod| servers.get(Site::group_of(pod)));
+        2 * on_host.filter(|server| coordinators.contains(&server.address)).count() >= coordinators.len()
+    }
+
     /// The process stops, and does not start again in any pod.
     pub fn break_process(&mut self, index: usize, now: Timestamp) {
         self.site.broken.extend(self.database.servers().keys().nth(index).cloned());
