@@ -3,36 +3,8 @@
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-use super::{Notice, Report, Subject, fdb, machines, mongodb, pods, volumes};
+use super::{Action, Notice, Report, Subject, fdb, machines, mongodb, pods, volumes};
 use crate::{Name, Outcome, OutcomeKind, Timestamp, Uid};
-
-/// Every action that a command can have.
-pub const ACTIONS: [&str; 24] = [
-    "replace-machine",
-    "reboot-machine",
-    "remediate-externally",
-    "cordon",
-    "drain",
-    "restart-pod",
-    "step-down",
-    "bounce",
-    "replace-group",
-    "exclude",
-    "remove-group",
-    "change-coordinators",
-    "uncordon",
-    "restore-pod",
-    "protect-volume",
-    "include",
-    "verify-drain",
-    "delist",
-    "withdraw",
-    "release-volume",
-    "stop-rollout",
-    "resume-rollout",
-    "block-removal",
-    "cancel-removal",
-];
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Order {
@@ -78,6 +50,18 @@ pub struct CommandResult {
     pub action: Name,
     pub outcome: OutcomeKind,
     pub message: String,
+}
+
+impl Effect {
+    pub fn action(&self) -> Action {
+        match self {
+            Self::Machines(effect) => effect.change.action(),
+            Self::Pods(pods::Effect::Evict { .. }) => Action::RestartPod,
+            Self::Volumes(effect) => match *effect {},
+            Self::Mongodb(effect) => effect.step.action(),
+            Self::Fdb(effect) => effect.step.action(),
+        }
+    }
 }
 
 impl Command {

@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Amount, Mode, ObjectRef, Population, Selector};
+use super::{Action, Amount, Mode, ObjectRef, Population, Selector};
 use crate::{Name, Span, Timestamp};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -161,6 +161,18 @@ pub enum Remedy {
     External(Template),
 }
 
+impl Remedy {
+    pub fn action(&self) -> Action {
+        match self {
+            Self::Cordon => Action::Cordon,
+            Self::Drain => Action::Drain,
+            Self::Reboot(_) => Action::RebootMachine,
+            Self::Replace => Action::ReplaceMachine,
+            Self::External(_) => Action::RemediateExternally,
+        }
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Annotation {
     /// Otherwise it goes on the Node.
@@ -232,4 +244,18 @@ pub enum Change {
         owner_request: bool,
         reboot: Option<Annotation>,
     },
+}
+
+impl Change {
+    pub fn action(&self) -> Action {
+        match self {
+            Self::Cordon => Action::Cordon,
+            Self::Drain => Action::Drain,
+            Self::Reboot(_) => Action::RebootMachine,
+            Self::Delete | Self::AskOwner => Action::ReplaceMachine,
+            Self::Remediate { .. } => Action::RemediateExternally,
+            Self::Uncordon => Action::Uncordon,
+            Self::Withdraw { .. } => Action::Withdraw,
+        }
+    }
 }

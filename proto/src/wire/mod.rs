@@ -3,6 +3,7 @@
 //! bincode stores fields and variants by position, so these types use plain serde derives, variants are only
 //! appended, and any other change needs a new [`codec::FORMAT`].
 
+mod action;
 pub mod codec;
 mod command;
 mod event;
@@ -21,7 +22,8 @@ mod subject;
 mod tests;
 pub mod volumes;
 
-pub use command::{ACTIONS, Command, CommandResult, Effect, Order};
+pub use action::{Action, Class};
+pub use command::{Command, CommandResult, Effect, Order};
 pub use event::{Event, EventBatch, Feed};
 pub use input::{Ask, Config, Input, Reach, Record, Request};
 pub use labels::{Labels, Operator, Requirement, Selector};

@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Body, Key, Kind, Meta, Mode, Selector};
+use super::{Action, Body, Key, Kind, Meta, Mode, Selector};
 use crate::{Name, Uid};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -326,4 +326,13 @@ pub struct Effect {
 pub enum Step {
     StepDown,
     Restart { unless_recovered: bool },
+}
+
+impl Step {
+    pub fn action(self) -> Action {
+        match self {
+            Self::StepDown => Action::StepDown,
+            Self::Restart { .. } => Action::RestartPod,
+        }
+    }
 }

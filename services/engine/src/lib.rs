@@ -1,32 +1,22 @@
 //! The rules. The engine has no I/O, clock, randomness or hash order: the same records give the same decisions.
 //!
 //! [`Engine::apply`] folds a record into the state, and [`Engine::decide`] says which record comes next.
+//! Each layer imports only from those to its left:
+//!
+//! ```text
+//! model <- state <- contract <- { guards, playbooks } <- run <- query
+//! ```
 
-mod apply;
-mod budgets;
-mod decide;
-mod engine;
-mod fdb;
-mod fleet;
+mod contract;
 mod guards;
-mod ledger;
-mod lookup;
-mod machines;
-mod mongodb;
-mod outbox;
-mod people;
-mod playbook;
+mod model;
 mod playbooks;
-mod pods;
-mod requests;
-mod schedule;
-mod settings;
-mod snapshot;
-pub mod status;
-mod tally;
+mod query;
+mod run;
+mod state;
 #[cfg(test)]
 mod testing;
-mod view;
-mod world;
 
-pub use engine::{Engine, RULES};
+pub use guards::order as guard_order;
+pub use query::status;
+pub use run::{Engine, RULES};

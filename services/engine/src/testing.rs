@@ -155,7 +155,9 @@ impl Bench {
     }
 
     pub fn inputs(&mut self, inputs: impl IntoIterator<Item = Input>) {
-        inputs.into_iter().for_each(|input| self.commit(Record::Input(input)));
+        for input in inputs {
+            self.commit(Record::Input(input));
+        }
         let limit = self.records.len() + 100_000;
         while let Some(output) = self.engine.decide(self.records.len() as u64, self.now) {
             assert!(self.records.len() < limit, "the engine never rests: {output:?}");
@@ -175,7 +177,9 @@ impl Drop for Bench {
             return;
         }
         let mut recovered = Engine::new(Uuid::nil());
-        self.records.iter().zip(0..).for_each(|((time, record), seq)| recovered.apply(seq, *time, record));
+        for ((time, record), seq) in self.records.iter().zip(0..) {
+            recovered.apply(seq, *time, record);
+        }
         let snapshot = self.engine.snapshot().unwrap();
         assert!(recovered.snapshot().unwrap() == snapshot, "applying the records gave another state");
         // Whatever a look at everything finds now, some change should already have woken.

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::{Fdbcli, Process};
+use crate::wire::Action;
 use crate::{Name, Span, Timestamp, Uid};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -78,6 +79,28 @@ pub enum Step {
         newest_pod: Timestamp,
     },
     ResumeRollout,
+}
+
+impl Step {
+    pub fn action(&self) -> Action {
+        match self {
+            Self::ProtectVolume { .. } => Action::ProtectVolume,
+            Self::ReleaseVolume { .. } => Action::ReleaseVolume,
+            Self::Mark { .. } => Action::ReplaceGroup,
+            Self::Block { .. } => Action::BlockRemoval,
+            Self::Unblock(_) | Self::Remove { .. } => Action::RemoveGroup,
+            Self::Delist => Action::Delist,
+            Self::Unmark { .. } => Action::CancelRemoval,
+            Self::Exclude(_) => Action::Exclude,
+            Self::VerifyDrain(_) => Action::VerifyDrain,
+            Self::Include(_) => Action::Include,
+            Self::ChangeCoordinators { .. } => Action::ChangeCoordinators,
+            Self::Bounce { .. } | Self::Restart(_) => Action::Bounce,
+            Self::Restore(_) => Action::RestorePod,
+            Self::StopRollout { .. } => Action::StopRollout,
+            Self::ResumeRollout => Action::ResumeRollout,
+        }
+    }
 }
 
 /// One process group, as `exclude` and `include` name it.

@@ -5,8 +5,8 @@ use jiff::tz::{TimeZone, TimeZoneDatabase};
 use salve_proto::wire::{Body, Freeze, Kind, Weekly};
 use salve_proto::{Name, Timestamp};
 
-use crate::view::View;
-use crate::world::lists;
+use crate::contract::View;
+use crate::model::lists;
 
 const MINUTES_A_DAY: u16 = 24 * 60;
 

@@ -12,7 +12,7 @@ use salve_adapters::api::Api;
 use salve_adapters::input::Document;
 use salve_bus::Link;
 use salve_executor::Executor;
-use salve_proto::wire::{ACTIONS, Mode};
+use salve_proto::wire::{Action, Mode};
 use salve_watcher::Watcher;
 
 use crate::failure::{Exit, Result};
@@ -104,7 +104,7 @@ struct ProbeFlag {
 #[command(next_help_heading = "Executor")]
 struct BrakeFlags {
     /// Refuse every action but these [default: allow all]
-    #[arg(long, value_name = "ACTION", value_delimiter = ',', value_parser = ACTIONS)]
+    #[arg(long, value_name = "ACTION", value_delimiter = ',', value_parser = Vec::from_iter(Action::names()))]
     allow: Option<Vec<String>>,
     /// Refuse more disruptive actions than this in one cluster; 0 lifts the ceiling
     #[arg(long, value_name = "N", default_value_t = salve_executor::Options::default().per_minute)]

@@ -1,0 +1,70 @@
+//! Puts a step to each guard in turn.
+
+use salve_proto::Guard;
+use salve_proto::wire::{Check, Claims, Rate, Subject};
+
+use super::proposal::Proposal;
+use super::table::GUARDS;
+use super::{futile, rate};
+use crate::model::Hold;
+use crate::state::ledger::Signature;
+
+#[derive(Default)]
+pub struct Clearance {
+    pub checks: Vec<Check>,
+    pub hold: Option<Hold>,
+    /// The hold is a stop for futility, which this subject is to report.
+    pub gives_up: bool,
+    /// The hold is a database's.
+    pub vetoed: bool,
+    pub claims: Claims,
+    pub tokens: Vec<(Subject, Rate)>,
+    /// The person who asked for the step or approved it.
+    pub signed: Option<Signature>,
+}
+
+impl Clearance {
+    /// A `sabotaged` guard lets every step past, so that the simulator can show that its checker notices.
+    pub fn of(proposal: &Proposal, sabotaged: Option<Guard>) -> Self {
+        // A stop that has been reported stays reported, whatever else comes to hold the step too.
+        if let Some(stop) = futile::reported_stop(proposal).filter(|_| !proposal.overrides(Guard::Futile)) {
+            return Self { hold: Some(stop), gives_up: true, ..Self::default() };
+        }
+        let mut checks = Vec::new();
+        for row in GUARDS.iter().filter(|row| (row.binds)(proposal.step)) {
+            let (guard, answer) = (row.guard, (row.ask)(proposal));
+            let overridden = answer.as_ref().is_err_and(|hold| proposal.overrides(hold.guard));
+            let passed = answer.is_ok() || overridden || sabotaged == Some(guard);
+            let numbers = answer.as_ref().unwrap_or_else(|hold| &hold.numbers).clone();
+            checks.push(Check { guard, passed, overridden, numbers });
+            if let (Err(hold), false) = (answer, passed) {
+                return Self {
+                    checks,
+                    gives_up: guard == Guard::Futile && futile::is_first_to_be_stopped(proposal, &hold),
+                    vetoed: guard == Guard::Database,
+                    hold: Some(*hold),
+                    ..Self::default()
+                };
+            }
+        }
+        Self {
+            checks,
+            claims: claims(proposal),
+            tokens: rate::buckets(proposal),
+            signed: proposal.signature().cloned(),
+            ..Self::default()
+        }
+    }
+}
+
+fn claims(&Proposal { step, budgets, view, .. }: &Proposal) -> Claims {
+    if !step.is_disruptive() {
+        return Claims::default();
+    }
+    Claims {
+        places: step.places.clone(),
+        slots: step.slots.clone(),
+        budgets: budgets.over(&step.places, view.world),
+        futility: step.futility.clone(),
+    }
+}

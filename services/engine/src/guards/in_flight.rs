@@ -1,0 +1,40 @@
+//! `in-flight`: too many repairs are open, or another has the same place.
+
+use salve_proto::Guard;
+use salve_proto::wire::{Slot, numbers};
+
+use super::proposal::{Passed, Proposal};
+use crate::model::{Hold, count};
+
+pub fn ask(proposal: &Proposal) -> Passed {
+    if let Some((place, holder)) =
+        proposal.step.places.iter().find_map(|place| Some((place, proposal.view.holder(place)?)))
+    {
+        let message = format!("{} is already under repair, as {holder} in {}.", place.key, holder.cluster);
+        return Hold::new(Guard::InFlight, holder.clone(), message).into();
+    }
+    let held = proposal.admitted().map_or(&[][..], |repair| &repair.claims.slots);
+    let is_held = |slot: &Slot| held.iter().any(|own| own.scope == slot.scope && own.domain == slot.domain);
+    let mut first = None;
+    for slot in proposal.step.slots.iter().filter(|slot| !is_held(slot)) {
+        first.get_or_insert(has_room(proposal, slot)?);
+    }
+    Ok(first.unwrap_or_default())
+}
+
+fn has_room(proposal: &Proposal, slot: &Slot) -> Passed {
+    let Slot { scope, limit, domain } = slot;
+    let open = count(proposal.view.others_in(scope).count());
+    let figures = numbers([("inFlight", open), ("limit", *limit)]);
+    let slots = proposal.view.others_in(scope).flat_map(|(_, repair)| &repair.claims.slots);
+    let mut domains = slots.filter(|other| other.scope == *scope).filter_map(|other| other.domain.as_ref());
+    let message = match domains.find(|other| domain.is_some() && Some(*other) != domain.as_ref()) {
+        Some(other) => {
+            format!("{scope} is repaired one fault domain at a time, and {other} is not back yet.")
+        }
+        None if open < *limit => return Ok(figures),
+        None => format!("{scope} has {open} of at most {limit} repairs in flight."),
+    };
+    Hold { in_turn: domain.is_none(), ..Hold::new(Guard::InFlight, scope.clone(), message).with(figures) }
+        .into()
+}

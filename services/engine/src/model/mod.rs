@@ -1,0 +1,21 @@
+//! The words in which playbooks and guards speak. Nothing here knows the state.
+
+mod assessment;
+mod circuit;
+mod collections;
+mod hold;
+mod standing;
+mod step;
+mod subjects;
+mod time;
+
+pub use assessment::{Assessment, Escalation, Finding, Next};
+pub use circuit::Circuit;
+pub use collections::{
+    FixedState, IndexMap, IndexSet, Lookup, add_new, count, in_cluster, lists, remove_from,
+};
+pub use hold::Hold;
+pub use standing::{FIND_THE_SILENCE, Standing, TargetState};
+pub use step::Step;
+pub use subjects::{POD, cluster_subject, fault_subject, invalid_subject, is_fleet_fault, stuck_subject};
+pub use time::soonest;

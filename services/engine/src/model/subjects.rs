@@ -1,0 +1,31 @@
+//! The subjects that more than one part of the engine names.
+
+use salve_proto::Name;
+use salve_proto::wire::{FLEET, Key, Kind, Playbook, Subject};
+
+pub const POD: &str = Kind::Pod.as_str();
+const CLUSTER: &str = "Cluster";
+const FAULT: &str = "Fleet";
+
+pub fn cluster_subject(cluster: &Name) -> Subject {
+    Subject::new(Playbook::Fleet, cluster, CLUSTER, "", cluster)
+}
+
+pub fn invalid_subject(cluster: &Name, key: &Key) -> Subject {
+    Subject::new(Playbook::Fleet, cluster, key.kind.as_str(), &key.namespace, &key.name)
+}
+
+/// The fleet's circuit for a finding. Databases have none, since one of them may span many clusters.
+pub fn fault_subject(playbook: Playbook, finding: &Name) -> Option<Subject> {
+    let has_circuit = matches!(playbook, Playbook::Machines | Playbook::Pods) && finding != "requested";
+    has_circuit.then(|| Subject::new(Playbook::Fleet, &FLEET, FAULT, "", finding))
+}
+
+pub fn is_fleet_fault(subject: &Subject) -> bool {
+    subject.kind == FAULT
+}
+
+/// The subject under which a long hold for this cause escalates.
+pub fn stuck_subject(cause: &Subject) -> Subject {
+    Subject { playbook: Playbook::Stuck, ..cause.clone() }
+}

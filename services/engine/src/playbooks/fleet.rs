@@ -1,0 +1,145 @@
+//! Findings about the fleet itself: clusters that are not seen, policies that cannot be read, and one fault in
+//! many clusters at once.
+
+use std::collections::BTreeMap;
+
+use salve_proto::wire::{Ask, Body, Request, Subject, numbers};
+use salve_proto::{Name, Span, Timestamp};
+use serde::{Deserialize, Serialize};
+
+use crate::contract::{Rules, Veto, View};
+use crate::model::{
+    Assessment, Circuit, Finding, Hold, Next, Step, cluster_subject, count, invalid_subject, is_fleet_fault,
+    stuck_subject,
+};
+use crate::state::State;
+use crate::state::ledger::CircuitState;
+use crate::state::schedule::Schedule;
+use crate::state::world::{ClusterView, Seen};
+
+/// Long enough for a watcher or a planner to restart without a page.
+const UNSEEN_PAGE_AFTER: Span = Span::seconds(60);
+
+#[derive(Default, Serialize, Deserialize)]
+pub struct Fleet {
+    /// When a person last said, of a fault, that its findings so far may be repaired.
+    waived: BTreeMap<Subject, Timestamp>,
+}
+
+fn escalation(name: &'static str, since: Timestamp, message: String, next: Next) -> Assessment {
+    let finding = Finding { name: Name::new_static(name), since, message, ..Finding::default() };
+    Assessment { finding: Some(finding), ..next.into() }
+}
+
+impl Fleet {
+    fn assess_cluster(cluster: &Name, seen: &ClusterView, now: Timestamp) -> Assessment {
+        let lost = seen.lost().min_by_key(|(_, since)| *since);
+        let (name, since, message, advice) = match (seen.stale_since, lost) {
+            (Some(since), _) => (
+                "cluster-stale",
+                since,
+                format!(
+                    "Cluster {cluster} has had no current heartbeat since {since}, so it gets no command."
+                ),
+                "Check its watcher, its API server, its clock and its link to NATS. If it has left the fleet, run `salve forget`.",
+            ),
+            (None, Some((feed, since))) => (
+                "partial-view",
+                since,
+                seen.describe(feed),
+                "Repairs that depend on them are held. Run `salve doctor` against the cluster.",
+            ),
+            (None, None) => return Next::Healthy.into(),
+        };
+        if now < since + UNSEEN_PAGE_AFTER {
+            return Assessment { recheck: Some(since + UNSEEN_PAGE_AFTER), ..Next::Wait.into() };
+        }
+        escalation(name, since, message, Next::escalate(advice, Vec::new()))
+    }
+
+    fn assess_invalid(subject: &Subject, invalid: &Seen, view: &View) -> Assessment {
+        let Body::Invalid { cause } = &invalid.body else { return Next::Healthy.into() };
+        let advice = match view.world.objects(&subject.cluster).at(&invalid.meta.key()) {
+            Some(_) => "Its last good version stays in force. Correct it; `salve check` shows the line.",
+            None => "It is not in force. Correct it; `salve check` shows the line.",
+        };
+        let message = format!("{subject} cannot be read: {}.", cause.trim_end_matches('.'));
+        let mut assessment =
+            escalation("invalid-policy", view.now, message, Next::escalate(advice, Vec::new()));
+        assessment.cite([invalid.seq]);
+        Assessment { uid: invalid.meta.uid.clone(), object: Some(invalid.meta.reference()), ..assessment }
+    }
+
+    fn assess_fault(&self, fault: &Subject, view: &View) -> Assessment {
+        let is_tripped = view.ledger.circuits.get(fault) == Some(&CircuitState::Closed);
+        let Some(circuit) = self.circuit(fault, view).filter(|_| is_tripped) else {
+            return Next::Healthy.into();
+        };
+        if !view.ledger.incidents.held.contains_key(&stuck_subject(fault)) {
+            return Next::Wait.into();
+        }
+        let advice = format!(
+            "Look for a common cause, such as a rollout or the network. To repair them after all, run `salve reset Fleet/{}`.",
+            fault.name
+        );
+        let figures =
+            numbers([("clusters", circuit.unhealthy), ("total", circuit.total), ("limit", circuit.limit)]);
+        escalation("fleet-fault", view.now, circuit.message, Next::escalate(advice, figures))
+    }
+}
+
+impl Rules for Fleet {
+    fn wake_all(&self, cluster: &Name, State { world, .. }: &State, wake: &mut Schedule) {
+        if let Some(seen) = world.view_of(cluster) {
+            wake.subject(cluster_subject(cluster));
+            wake.subjects(seen.invalid.keys().map(|key| invalid_subject(cluster, key)));
+        }
+    }
+
+    fn assess(&self, subject: &Subject, view: &View) -> Assessment {
+        let Some(seen) = view.world.view_of(&subject.cluster) else {
+            return self.assess_fault(subject, view);
+        };
+        if *subject == cluster_subject(&subject.cluster) {
+            return Self::assess_cluster(&subject.cluster, seen, view.now);
+        }
+        let invalid = seen.invalid.iter().find(|(key, _)| invalid_subject(&subject.cluster, key) == *subject);
+        invalid
+            .map_or_else(|| Next::Healthy.into(), |(_, invalid)| Self::assess_invalid(subject, invalid, view))
+    }
+
+    fn circuit(&self, fault: &Subject, view: &View) -> Option<Circuit> {
+        const NAMED: usize = 5;
+        let (window, trips_at) = (view.world.fleet_fault_window(), view.world.fleet_fault_clusters());
+        let clusters = view.schedule.spread.widest(fault, window, self.waived.get(fault).copied());
+        let (unhealthy, total) = (count(clusters.len()), count(view.world.clusters.len()));
+        let mut names: Vec<&str> = clusters.iter().take(NAMED).map(|name| name.as_str()).collect();
+        names.extend((clusters.len() > NAMED).then_some("and more"));
+        let message = format!(
+            "{} appeared within {window} in {unhealthy} of {total} clusters ({}), and {trips_at} stop its repairs everywhere.",
+            fault.name,
+            names.join(", ")
+        );
+        Some(Circuit {
+            open: unhealthy < trips_at,
+            unhealthy,
+            total,
+            limit: trips_at - 1,
+            message,
+            ..Circuit::default()
+        })
+    }
+
+    fn asked(&mut self, subject: &Subject, request: &Request, now: Timestamp, wake: &mut Schedule) {
+        if matches!(request.ask, Ask::Reset(_)) && is_fleet_fault(subject) {
+            self.waived.insert(subject.clone(), now);
+            wake.pool(subject.clone());
+        }
+    }
+}
+
+impl Veto for Fleet {
+    fn veto(&self, _: &Step, _: &View) -> Option<Hold> {
+        None
+    }
+}

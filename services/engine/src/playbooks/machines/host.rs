@@ -1,0 +1,126 @@
+//! A host: a Machine, a Node, or the two joined. It has one subject, so they share one repair.
+
+use salve_proto::Name;
+use salve_proto::wire::machines::{Cordon, Machine, Node, Template};
+use salve_proto::wire::{Feed, Key, Kind, Place, Playbook, Subject};
+
+use crate::state::world::hosts::MACHINE_KINDS;
+use crate::state::world::{Cluster, Seen, World, hosts};
+
+#[derive(Clone, Copy)]
+pub struct Host<'a> {
+    pub cluster_name: &'a Name,
+    pub cluster: &'a Cluster,
+    /// The Machine if there is one, or else the Node.
+    pub primary: &'a Seen,
+    pub node: Option<&'a Seen>,
+}
+
+impl<'a> Host<'a> {
+    /// The host as this Machine or Node alone shows it.
+    pub fn of(cluster_name: &'a Name, cluster: &'a Cluster, primary: &'a Seen) -> Self {
+        let node = if primary.meta.kind == Kind::Node { Some(primary) } else { cluster.node_of(primary) };
+        Self { cluster_name, cluster, primary, node }
+    }
+
+    /// The same, with a Node's Machine in the lead.
+    pub fn joined(self) -> Self {
+        if self.primary.meta.kind != Kind::Node {
+            return self;
+        }
+        let machines = self.cluster.machines_on(&self.primary.meta);
+        let machine = machines.into_iter().min_by_key(|machine| machine.meta.deleting.is_some());
+        Self { primary: machine.unwrap_or(self.primary), ..self }
+    }
+
+    pub fn named(world: &'a World, subject: &Subject) -> Option<Self> {
+        let (name, cluster) = world.clusters.get_key_value(&subject.cluster)?;
+        let mut kinds =
+            MACHINE_KINDS.into_iter().chain([Kind::Node]).filter(|kind| kind.as_str() == subject.kind);
+        let primary = kinds.find_map(|kind| cluster.objects.get(kind, &subject.namespace, &subject.name))?;
+        Some(Self::of(name, cluster, primary))
+    }
+
+    pub fn subject(&self) -> Subject {
+        Subject::of(Playbook::Machines, self.cluster_name, &self.primary.meta)
+    }
+
+    pub fn machine(&self) -> Option<&'a Machine> {
+        hosts::machine(self.primary)
+    }
+
+    pub fn node_state(&self) -> Option<&'a Node> {
+        hosts::node(self.node?)
+    }
+
+    pub fn is_ready(&self) -> bool {
+        self.node_state().is_some_and(Node::is_ready)
+    }
+
+    pub fn is_deleting(&self) -> bool {
+        self.primary.meta.deleting.is_some()
+    }
+
+    pub fn cordon(&self) -> Cordon {
+        self.node_state().map_or(Cordon::None, |node| node.cordon)
+    }
+
+    pub fn is_control_plane(&self) -> bool {
+        const ROLES: [&str; 2] = ["node-role.kubernetes.io/control-plane", "node-role.kubernetes.io/master"];
+        let meta = &self.primary.meta;
+        self.node.is_some_and(|node| ROLES.iter().any(|role| node.meta.label(role).is_some()))
+            || meta.label("cluster.x-k8s.io/control-plane").is_some()
+            || meta.label("machine.openshift.io/cluster-api-machine-role") == Some("master")
+    }
+
+    /// Its Node's key, even when that Node is missing.
+    pub fn node_key(&self) -> Option<Key> {
+        self.node.map(|node| node.meta.key()).or_else(|| self.cluster.node_key(self.primary))
+    }
+
+    pub fn node_scope(&self) -> Name {
+        self.node.map_or_else(
+            || self.cluster.node_scope_of(&self.primary.meta),
+            |node| node.meta.namespace.clone(),
+        )
+    }
+
+    pub fn node_feed(&self) -> Feed {
+        Feed::within(Kind::Node, &self.node_scope())
+    }
+
+    /// Every name that the host has. A workload cluster's own watcher sees the same Node, with the same UID.
+    pub fn places(&self, world: &World) -> Vec<Place> {
+        let here = |key| Place { cluster: self.cluster_name.clone(), key };
+        let mut places: Vec<Place> = self
+            .machine()
+            .map(|_| self.primary.meta.key())
+            .into_iter()
+            .chain(self.node_key())
+            .map(here)
+            .collect();
+        if let Some(node) =
+            self.node.filter(|node| !node.meta.namespace.is_empty() && !node.meta.uid.is_empty())
+        {
+            let twins = world.clusters.iter().filter_map(|(name, cluster)| {
+                let twin = cluster.objects.get(Kind::Node, "", &node.meta.name)?;
+                (twin.meta.uid == node.meta.uid).then(|| Place::of(name, &twin.meta))
+            });
+            places.extend(twins);
+        }
+        places
+    }
+
+    /// The remediation request that this template makes for the host, if it exists.
+    pub fn request_from(&self, template: &Template) -> Option<&'a Seen> {
+        let name = match template.namespace.as_str() {
+            "" => self.primary.meta.qualified_name(),
+            namespace => format!("{namespace}/{}", self.node_key()?.name),
+        };
+        self.cluster.objects.get(Kind::Remediation, template.request_kind(), &name)
+    }
+
+    pub fn evidence(&self) -> impl Iterator<Item = u64> {
+        [Some(self.primary), self.node].into_iter().flatten().map(|object| object.seq)
+    }
+}

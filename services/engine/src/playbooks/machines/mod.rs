@@ -1,0 +1,237 @@
+//! The machines playbook: every MachineHealthCheck family, NodeHealthCheck and RemediationPolicy.
+
+mod etcd;
+mod health;
+mod host;
+mod ladder;
+mod memory;
+mod planner;
+mod policy;
+mod pools;
+mod repairs;
+mod replacement;
+mod standing;
+mod steps;
+#[cfg(test)]
+pub mod tests;
+
+use salve_proto::wire::{
+    Action, Ask, Command, CommandResult, Ending, Kind, Mode, Playbook, Report, Request, Subject,
+};
+use salve_proto::{Name, OutcomeKind, Span, Timestamp};
+
+use self::host::Host;
+use self::planner::HostPlanner;
+use self::policy::Pool;
+use crate::contract::{Rules, View};
+use crate::model::{Assessment, Circuit, Next, Standing, in_cluster};
+use crate::state::State;
+use crate::state::ledger::Repair;
+use crate::state::schedule::Schedule;
+use crate::state::topology::PodOwners;
+use crate::state::world::hosts::MACHINE_KINDS;
+use crate::state::world::{Change, Move, World};
+
+pub use memory::Machines;
+
+/// Some remediators delete a Node while its host is off, and it registers again afterwards.
+const NODE_RETURN: Span = Span::minutes(30);
+
+/// What else a repair reads, beside hosts and policies.
+const SURROUNDINGS: [Kind; 5] = [
+    Kind::OpenShiftMachineSet,
+    Kind::CapiMachineSet,
+    Kind::KubeadmControlPlane,
+    Kind::CapiCluster,
+    Kind::Remediation,
+];
+
+fn is_host(kind: Kind) -> bool {
+    kind == Kind::Node || MACHINE_KINDS.contains(&kind)
+}
+
+impl Machines {
+    fn recount(&mut self, direction: Move, change: &Change, world: &World, wake: &mut Schedule) {
+        match change.meta.kind {
+            kind if policy::KINDS.contains(&kind) => self.count_pool(direction, change, world, wake),
+            kind if is_host(kind) || matches!(kind, Kind::CapiCluster | Kind::Remediation) => {
+                self.count(direction, change, world, wake)
+            }
+            _ => {}
+        }
+    }
+
+    /// Wakes the repairs that a change bears on: those of its own host, and those that await a replacement.
+    fn wake_repairs(&self, change: &Change, world: &World, wake: &mut Schedule) {
+        let meta = change.meta;
+        let objects = world.objects(change.cluster);
+        for (subject, job) in self.repairs.in_cluster(change.cluster) {
+            let is_own = job.node.iter().chain([&job.primary]).any(|life| life.name == meta.name);
+            if is_own || !is_host(meta.kind) || job.awaits_replacement(objects) {
+                wake.subject(subject.clone());
+                wake.pools(&job.pools);
+            }
+        }
+    }
+
+    /// A host that has recovered is tried from the first rung if it fails again.
+    fn forgive(&mut self, host: Host, world: &World) {
+        let subject = host.subject();
+        let mut members =
+            policy::pools(world, host.cluster_name).filter_map(|pool| Some((pool, pool.member(host)?)));
+        if !self.repairs.open.contains_key(&subject)
+            && members.all(|(pool, member)| pool.fault(member, &self.flips).is_none())
+        {
+            self.repairs.start_over(&subject);
+        }
+    }
+
+    fn review_marks(&mut self, change: &Change, world: &World, wake: &mut Schedule) {
+        let marked = in_cluster(&self.repairs.marks, Playbook::Machines, change.cluster).next().is_some();
+        if let Some((cluster, new)) = world.clusters.get(change.cluster).zip(change.new).filter(|_| marked) {
+            let host = Host::of(change.cluster, cluster, new).joined();
+            self.forgive(host, world);
+            wake.subject(host.subject());
+        }
+    }
+}
+
+impl Rules for Machines {
+    fn before(&mut self, change: &Change, State { world, .. }: &State, wake: &mut Schedule) {
+        self.recount(Move::Out, change, world, wake);
+    }
+
+    fn after(&mut self, change: &Change, State { world, .. }: &State, wake: &mut Schedule) {
+        self.recount(Move::In, change, world, wake);
+    }
+
+    fn remember(&mut self, change: &Change, _: Timestamp, State { world, .. }: &State, wake: &mut Schedule) {
+        let kind = change.meta.kind;
+        if kind == Kind::Node {
+            self.flips.remember(change);
+        }
+        if is_host(kind) {
+            self.repairs.remember(change, world);
+            self.review_marks(change, world, wake);
+        }
+        if is_host(kind) || SURROUNDINGS.contains(&kind) || policy::KINDS.contains(&kind) {
+            self.wake_repairs(change, world, wake);
+        }
+    }
+
+    fn wake_all(&self, cluster: &Name, State { world, .. }: &State, wake: &mut Schedule) {
+        self.wake_pools(cluster, world, wake);
+        wake.subjects(
+            in_cluster(&self.repairs.marks, Playbook::Machines, cluster).map(|(subject, _)| subject.clone()),
+        );
+    }
+
+    fn assess(&self, subject: &Subject, view: &View) -> Assessment {
+        let job = self.repairs.open.get(subject).zip(view.repair());
+        if let Some((job, repair)) =
+            job.filter(|(job, _)| job.awaits_replacement(view.world.objects(&subject.cluster)))
+        {
+            return self.assess_replacement(job, repair, view);
+        }
+        let host = Host::named(view.world, subject).filter(|host| !host.is_deleting());
+        let is_other_life = |host: &Host| {
+            job.is_some_and(|(job, _)| host.machine().is_some() && job.primary.uid != host.primary.meta.uid)
+        };
+        match (host.filter(|host| !is_other_life(host)), job) {
+            // A Node whose Machine has appeared is now that Machine's to repair.
+            (Some(host), _) if host.joined().subject() != *subject => {
+                Assessment { uid: host.primary.meta.uid.clone(), ..Next::Gone.into() }
+            }
+            (Some(host), _) => HostPlanner::new(self, view, host).assess(),
+            (None, Some((job, repair))) => {
+                let last = repair.last().filter(|last| {
+                    job.primary.kind == Kind::Node && last.action() == Action::RemediateExternally
+                });
+                match last.map(|last| last.began + NODE_RETURN).filter(|until| view.now < *until) {
+                    Some(until) => Assessment { recheck: Some(until), ..Next::Wait.into() },
+                    None => Next::End(Ending::Abandoned).into(),
+                }
+            }
+            (None, None) => Next::Gone.into(),
+        }
+    }
+
+    fn circuit(&self, pool: &Subject, view: &View) -> Option<Circuit> {
+        self.circuit_of(Pool::named(view.world, pool)?, view.world)
+    }
+
+    fn circuits(&self, cluster: &Name, world: &World) -> Vec<(Subject, Circuit)> {
+        policy::pools(world, cluster).map(|pool| (pool.id(), self.count_circuit(pool, world))).collect()
+    }
+
+    fn report(&self, about: &Subject, view: &View) -> Option<(Report, Option<Mode>)> {
+        let (report, pool) = match Host::named(view.world, about) {
+            Some(host) => self.health_report(host, view)?,
+            None => {
+                Pool::named(view.world, about).and_then(|pool| Some((self.pool_report(pool, view)?, pool)))?
+            }
+        };
+        Some((report, pool.spec.mode))
+    }
+
+    fn taken(&mut self, command: &Command, _: Timestamp, State { world, .. }: &State, _: &mut Schedule) {
+        self.repairs.begin(command, world);
+    }
+
+    fn answered(&mut self, command: &Command, result: &CommandResult, _: Timestamp, wake: &mut Schedule) {
+        let is_in_doubt = result.outcome == OutcomeKind::Unknown && !command.restorative;
+        self.repairs.answered(command, result.outcome == OutcomeKind::Done || is_in_doubt);
+        if let Some(job) = self.repairs.open.get(&command.target) {
+            wake.pools(&job.pools);
+        }
+    }
+
+    fn ended(
+        &mut self,
+        subject: &Subject,
+        repair: &Repair,
+        ending: Ending,
+        now: Timestamp,
+        State { world, .. }: &State,
+        wake: &mut Schedule,
+    ) {
+        let called_off = Host::named(world, subject).filter(|_| ending == Ending::Abandoned);
+        if let Some(host) = called_off.filter(|host| repairs::misses_cordon(repair, *host, now)) {
+            self.repairs.uncordoned(host);
+        }
+        self.repairs.end(subject, ending, wake);
+        if let Some(host) = called_off {
+            self.forgive(host, world);
+        }
+    }
+
+    fn asked(&mut self, subject: &Subject, request: &Request, _: Timestamp, _: &mut Schedule) {
+        if matches!(request.ask, Ask::Reset(_) | Ask::Repair { .. }) {
+            self.repairs.start_over(subject);
+        }
+    }
+
+    fn standing(&self, _: &Subject, view: &View) -> Option<Standing> {
+        standing::of(self, view)
+    }
+
+    fn requestable(&self, subject: &Subject) -> &'static [Action] {
+        if matches!(subject.kind.as_str(), "Machine" | "Node") { ladder::REQUESTABLE } else { &[] }
+    }
+
+    fn find(&self, name: &Name, wanted: &str, world: &World, _: &dyn PodOwners) -> Vec<Subject> {
+        let Some(cluster) = world.clusters.get(name) else { return Vec::new() };
+        let objects = MACHINE_KINDS
+            .into_iter()
+            .chain([Kind::Node])
+            .flat_map(|kind| cluster.objects.named(kind, wanted));
+        let hosts = objects.map(|object| Host::of(name, cluster, object).joined().subject());
+        hosts
+            .chain(
+                policy::pools(world, name)
+                    .filter(|pool| pool.object.meta.name == wanted)
+                    .map(|pool| pool.id()),
+            )
+            .collect()
+    }
+}

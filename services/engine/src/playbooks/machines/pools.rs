@@ -1,0 +1,283 @@
+//! Each pool's counts, its short circuit and its status.
+
+use salve_proto::Name;
+use salve_proto::wire::machines::{Change as HostChange, Cordon, Status};
+use salve_proto::wire::{
+    Feed, Kind, Place, Playbook, PoolReport, Population, Report, Subject, UnhealthyNode,
+};
+
+use super::host::Host;
+use super::memory::Machines;
+use super::policy::{KINDS, Pool, pools};
+use super::repairs::{find, host_effect};
+use crate::contract::View;
+use crate::model::{Circuit, count};
+use crate::state::ledger::CircuitState;
+use crate::state::schedule::Schedule;
+use crate::state::world::hosts::MACHINE_KINDS;
+use crate::state::world::{Change, Cluster, Move, World, hosts};
+
+/// Cluster API's schema allows no more.
+const TARGETS_MAX: usize = 10_000;
+
+/// Shows each Machine and Node whose health, or whose subject, a change can alter, as it is in `cluster` now.
+fn each_touched<'a>(
+    direction: Move,
+    change: &Change<'a>,
+    cluster: &'a Cluster,
+    mut visit: impl FnMut(Host<'a>),
+) {
+    let (meta, own) = (change.meta, direction.version(change));
+    let host = |primary, node| Host { cluster_name: change.cluster, cluster, primary, node };
+    match meta.kind {
+        Kind::Node => {
+            for member in cluster.machines_on(meta).into_iter().chain(own) {
+                visit(host(member, own));
+            }
+        }
+        Kind::OpenShiftMachine | Kind::CapiMachine => {
+            let [old, new] = [change.old, change.new].map(|machine| cluster.node_of(machine?));
+            if let Some(own) = own {
+                visit(host(own, if direction == Move::Out { old } else { new }));
+            }
+            let other = new.filter(|new| old.is_none_or(|old| !std::ptr::eq(old, *new)));
+            for node in old.into_iter().chain(other) {
+                visit(host(node, Some(node)));
+            }
+        }
+        Kind::Remediation => {
+            let node =
+                meta.name.rsplit('/').next().and_then(|node| cluster.objects.get(Kind::Node, "", node));
+            if let Some(node) = node {
+                visit(host(node, Some(node)));
+            }
+        }
+        _ => {
+            for machine in cluster.machines_joined_by(meta) {
+                visit(Host::of(change.cluster, cluster, machine));
+            }
+        }
+    }
+}
+
+impl Machines {
+    pub(super) fn count(&mut self, direction: Move, change: &Change, world: &World, wake: &mut Schedule) {
+        let Some(cluster) = world.clusters.get(change.cluster) else { return };
+        let policies = world.policies_among(change.cluster, &KINDS);
+        each_touched(direction, change, cluster, |member| {
+            for pool in policies.iter().filter_map(|policy| Pool::new(change.cluster, policy)) {
+                if pool.selects(member.primary) {
+                    self.count_in(pool, direction, member, wake);
+                }
+            }
+            if member.cordon() == Cordon::BySalve {
+                wake.subject(member.joined().subject());
+            }
+        });
+    }
+
+    fn count_in(&mut self, pool: Pool, direction: Move, member: Host, wake: &mut Schedule) {
+        let (id, is_healthy) = (pool.id(), pool.is_healthy(member));
+        if !is_healthy {
+            wake.subject(member.joined().subject());
+        }
+        if pool.kind() == Kind::CapiHealthCheck
+            && member.machine().is_some_and(|machine| machine.health_check != Some(Status::True))
+        {
+            wake.report(member.subject());
+        }
+        if pool.counts(member) {
+            let down = (!is_healthy).then(|| Place::of(pool.cluster, &member.primary.meta));
+            self.tallies.get_or_default(&id).count(direction, down);
+        }
+        wake.pool(id);
+    }
+
+    fn members<'a>(pool: Pool<'a>, cluster: &'a Cluster) -> impl Iterator<Item = Host<'a>> {
+        let candidates = pool.member_kinds().iter().flat_map(|kind| cluster.objects.all(*kind));
+        candidates
+            .filter(move |member| pool.selects(member))
+            .map(move |member| Host::of(pool.cluster, cluster, member))
+    }
+
+    /// A policy has changed: its members are taken out under the old one, and put in under the new.
+    pub(super) fn count_pool(
+        &mut self,
+        direction: Move,
+        change: &Change,
+        world: &World,
+        wake: &mut Schedule,
+    ) {
+        let pool = direction
+            .version(change)
+            .filter(|_| world.stand_in(change.meta).is_none())
+            .and_then(|policy| Pool::new(change.cluster, policy));
+        let Some((pool, cluster)) = pool.zip(world.clusters.get(change.cluster)) else { return };
+        for member in Self::members(pool, cluster) {
+            self.count_in(pool, direction, member, wake);
+        }
+        if direction == Move::Out {
+            self.tallies.remove(&pool.id());
+        }
+        wake.pool(pool.id());
+        wake.waiters(&pool.id());
+    }
+
+    pub(super) fn wake_pools(&self, name: &Name, world: &World, wake: &mut Schedule) {
+        let Some(cluster) = world.clusters.get(name) else { return };
+        for pool in pools(world, name) {
+            let down = self.tallies.get(&pool.id()).into_iter().flat_map(|tally| &tally.down);
+            for member in down.filter_map(|place| world.at(place)) {
+                wake.subject(Host::of(name, cluster, member).joined().subject());
+            }
+            wake.pool(pool.id());
+        }
+        let nodes = cluster.objects.all(Kind::Node).map(|node| Host::of(name, cluster, node));
+        wake.subjects(
+            nodes.filter(|host| host.cordon() == Cordon::BySalve).map(|host| host.joined().subject()),
+        );
+        for member in cluster.objects.all(Kind::CapiMachine) {
+            let machine = hosts::machine(member);
+            let subject = || Subject::of(Playbook::Machines, name, &member.meta);
+            if machine.is_some_and(|machine| machine.health_check != Some(Status::True)) {
+                wake.report(subject());
+            }
+            if machine.is_some_and(|machine| machine.skipped) {
+                wake.subject(subject());
+            }
+        }
+    }
+
+    /// Unhealthy and total, with each Machine that is being replaced and its successor as one unhealthy member.
+    pub(super) fn counts(&self, pool: Pool, world: &World) -> (u32, u32) {
+        let id = pool.id();
+        let tally = self.tallies.get(&id);
+        let (mut unhealthy, mut total) = tally.map_or((0, 0), |tally| (count(tally.down.len()), tally.total));
+        let Some(cluster) = world.clusters.get(pool.cluster) else { return (unhealthy, total) };
+        let repairs = self.repairs.in_cluster(pool.cluster).map(|(_, job)| job);
+        for job in repairs.filter(|job| job.pools.contains(&id) && job.awaits_replacement(&cluster.objects)) {
+            let old = if pool.spec.population == Population::Nodes {
+                job.node.as_ref()
+            } else {
+                Some(&job.primary)
+            };
+            let hosts = [old, job.successor.as_ref()]
+                .into_iter()
+                .flatten()
+                .filter_map(|life| find(&cluster.objects, life));
+            let members = hosts
+                .filter_map(|object| pool.member(Host::of(pool.cluster, cluster, object)))
+                .filter(|member| pool.counts(*member));
+            let mut counted: Vec<Place> =
+                members.map(|member| Place::of(pool.cluster, &member.primary.meta)).collect();
+            counted.dedup();
+            let down =
+                counted.iter().filter(|place| tally.is_some_and(|tally| tally.down.contains(place))).count();
+            unhealthy = (unhealthy + 1).saturating_sub(count(down));
+            total = (total + 1).saturating_sub(count(counted.len()));
+        }
+        (unhealthy, total)
+    }
+
+    pub(super) fn circuit_of(&self, pool: Pool, world: &World) -> Option<Circuit> {
+        let (cluster, namespace) = (world.clusters.get(pool.cluster)?, &pool.object.meta.namespace);
+        let workload = pool.capi_cluster().filter(|_| !namespace.is_empty());
+        let nodes = workload.map(|name| Feed::within(Kind::Node, &cluster.node_scope(namespace, name)));
+        nodes.is_none_or(|nodes| cluster.view.is_listed(&nodes)).then(|| self.count_circuit(pool, world))
+    }
+
+    pub(super) fn count_circuit(&self, pool: Pool, world: &World) -> Circuit {
+        let (unhealthy, total) = self.counts(pool, world);
+        let (open, limit, setting) = pool.judge(unhealthy, total);
+        let members = if pool.spec.population == Population::Nodes { "nodes" } else { "machines" };
+        let name = &pool.object.meta.name;
+        Circuit {
+            open,
+            unhealthy,
+            total,
+            limit,
+            message: format!(
+                "{unhealthy} of {total} {members} in {name} are unhealthy and {setting} allows {limit}."
+            ),
+            cool_down: pool.spec.cool_down,
+            mode: pool.spec.mode,
+            policy: (!world.is_from_file(pool.object)).then(|| pool.object.meta.reference()),
+        }
+    }
+
+    pub(super) fn pool_report(&self, pool: Pool, view: &View) -> Option<Report> {
+        let (circuit, cluster) = (self.circuit_of(pool, view.world)?, view.world.clusters.get(pool.cluster)?);
+        let targets = (pool.kind() == Kind::CapiHealthCheck)
+            .then(|| Self::members(pool, cluster).filter(|member| pool.counts(*member)));
+        Some(Report::Pool(PoolReport {
+            policy: circuit.policy?,
+            generation: pool.spec.generation,
+            expected: circuit.total,
+            healthy: circuit.total.saturating_sub(circuit.unhealthy),
+            remediations_allowed: if circuit.open {
+                circuit.limit.saturating_sub(circuit.unhealthy)
+            } else {
+                0
+            },
+            open: circuit.open,
+            cooling_down: matches!(view.ledger.circuits.get(&pool.id()), Some(CircuitState::Cooling { .. })),
+            paused: pool.is_paused(view.world),
+            message: if circuit.open { String::new() } else { circuit.message },
+            targets: targets
+                .into_iter()
+                .flatten()
+                .take(TARGETS_MAX)
+                .map(|member| member.primary.meta.name.clone())
+                .collect(),
+            unhealthy_nodes: if pool.kind() == Kind::NodeHealthCheck {
+                self.unhealthy_nodes(pool, cluster, view)
+            } else {
+                Vec::new()
+            },
+        }))
+    }
+
+    fn unhealthy_nodes(&self, pool: Pool, cluster: &Cluster, view: &View) -> Vec<UnhealthyNode> {
+        let down = self.tallies.get(&pool.id()).into_iter().flat_map(|tally| &tally.down);
+        let nodes = down.filter_map(|place| view.world.at(place)).filter_map(|node| {
+            let host = Host::of(pool.cluster, cluster, node).joined();
+            let subject = host.subject();
+            view.ledger.incidents.get(&subject)?;
+            let steps = view.ledger.repairs.get(&subject).into_iter().flat_map(|repair| &repair.steps);
+            let sent = |template| {
+                let is_request = |change: &HostChange| matches!(change, HostChange::Remediate { template: sent, .. } if sent == template);
+                let step = steps.clone().find(|step| host_effect(&step.command).is_some_and(|effect| is_request(&effect.change)));
+                step.map(|step| step.began).or_else(|| Some(host.request_from(template)?.meta.created))
+            };
+            let templates = self.repairs.marks_on(&subject, host).templates;
+            let remediations = templates.iter().filter_map(|template| Some((template.clone(), sent(template)?))).collect();
+            Some(UnhealthyNode { name: node.meta.name.clone(), remediations })
+        });
+        nodes.collect()
+    }
+
+    /// Cluster API shows a health check's verdict on each Machine, even while the circuit is closed.
+    pub(super) fn health_report<'a>(&self, host: Host<'a>, view: &View<'a>) -> Option<(Report, Pool<'a>)> {
+        let machine = host
+            .machine()
+            .filter(|_| MACHINE_KINDS.contains(&host.primary.meta.kind) && !host.is_deleting())?;
+        let judges = |pool: &Pool| {
+            pool.kind() == Kind::CapiHealthCheck
+                && pool.selects(host.primary)
+                && pool.pause_on(host).is_none()
+        };
+        let pools: Vec<Pool> = pools(view.world, host.cluster_name).filter(judges).collect();
+        let fault = pools.iter().find_map(|pool| {
+            Some(pool.fault(host, &self.flips).filter(|fault| fault.due <= view.now)?.still(pool))
+        });
+        let is_news = match fault {
+            // Beside a request that still stands, False would have the owner delete it past every guard.
+            Some(_) => machine.health_check != Some(Status::False) && !machine.handed_over,
+            None => {
+                machine.health_check != Some(Status::True) && pools.iter().all(|pool| pool.is_healthy(host))
+            }
+        };
+        let pool = pools.first().filter(|_| is_news && host.cluster.view.is_listed(&host.node_feed()))?;
+        Some((Report::MachineHealth { machine: host.primary.meta.reference(), fault }, *pool))
+    }
+}

@@ -1,0 +1,68 @@
+//! A repair whose Machine is going or gone. It lasts until the successor is healthy, has failed, or is not wanted.
+
+use salve_proto::OutcomeKind;
+use salve_proto::wire::{Action, Ending};
+
+use super::host::Host;
+use super::ladder::climb;
+use super::memory::Machines;
+use super::policy::pools;
+use super::repairs::{HostRepair, find};
+use crate::contract::View;
+use crate::model::{Assessment, Next, soonest};
+use crate::state::ledger::Repair;
+
+impl Machines {
+    pub(super) fn assess_replacement(&self, job: &HostRepair, repair: &Repair, view: &View) -> Assessment {
+        let with =
+            |next, recheck| Assessment { uid: repair.uid.clone(), next, recheck, ..Assessment::default() };
+        let Some((name, cluster)) = view.world.clusters.get_key_value(&view.subject.cluster) else {
+            return Next::Gone.into();
+        };
+        if repair.last().is_some_and(|last| last.outcome == Some(OutcomeKind::Unknown)) {
+            return with(Next::Observed(OutcomeKind::Done, "the Machine is being deleted".into()), None);
+        }
+        let successor = job
+            .successor
+            .as_ref()
+            .and_then(|life| find(&cluster.objects, life))
+            .map(|machine| Host::of(name, cluster, machine));
+        let mut due = None;
+        if let Some(host) = successor.filter(|host| cluster.view.is_listed(&host.node_feed())) {
+            let members = || pools(view.world, name).filter_map(|pool| Some((pool, pool.member(host)?)));
+            if host.is_ready() && members().all(|(pool, member)| pool.is_healthy(member)) {
+                return with(Next::End(Ending::Helped), None);
+            }
+            due = members()
+                .filter_map(|(pool, member)| pool.fault(member, &self.flips))
+                .map(|fault| fault.due)
+                .min();
+            if due.is_some_and(|due| due <= view.now) {
+                return with(Next::End(Ending::Failed), None);
+            }
+        } else if successor.is_none() && job.is_scaled_away(&cluster.objects) {
+            return with(Next::End(Ending::Abandoned), None);
+        }
+        let pool = pools(view.world, name)
+            .find(|pool| repair.policy.as_deref() == Some(&pool.object.meta.qualified_name()));
+        let ladder = pool
+            .map(|pool| [pool.spec.workers.as_slice(), &pool.spec.control_plane].concat())
+            .unwrap_or_default();
+        let (current, _) = climb(&ladder, Some(repair));
+        let replaced = current.filter(|last| last.step.action() == Action::ReplaceMachine);
+        let timeout = replaced.and_then(|last| last.timeout).unwrap_or(Action::ReplaceMachine.timeout());
+        let overdue = repair.last().map_or(repair.started, |last| last.began) + timeout;
+        if view.now < overdue {
+            return with(Next::Wait, soonest(view.now, [due, Some(overdue)]));
+        }
+        let state = successor.map_or("no replacement has appeared".into(), |host| {
+            format!("its replacement, {}, is not healthy", host.primary.meta.name)
+        });
+        let advice = format!(
+            "The Machine was deleted, and after {timeout} {state}. The repair keeps its slot. Check the machine \
+             controller and the provider's capacity, or free the slot with `salve release {}`.",
+            view.subject.name
+        );
+        with(Next::escalate(advice, Vec::new()), due)
+    }
+}

@@ -1,0 +1,8 @@
+//! What to do about each kind of target. No playbook imports another, and only the registry names them.
+
+pub mod fdb;
+pub mod fleet;
+pub mod machines;
+pub mod mongodb;
+pub mod pods;
+pub mod stuck;

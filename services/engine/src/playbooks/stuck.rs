@@ -1,0 +1,62 @@
+//! A hold that stops all progress reaches a person, once for each cause.
+
+use salve_proto::wire::{Subject, numbers};
+use salve_proto::{Guard, Name, Span, Verdict};
+use serde::{Deserialize, Serialize};
+
+use crate::contract::{Rules, Veto, View};
+use crate::model::{Assessment, Finding, Hold, Next, Step, count};
+
+const STUCK_AFTER: Span = Span::minutes(15);
+
+#[derive(Default, Serialize, Deserialize)]
+pub struct Stuck {}
+
+impl Rules for Stuck {
+    fn assess(&self, subject: &Subject, view: &View) -> Assessment {
+        let incidents = &view.ledger.incidents;
+        let Some(held) = incidents.held.get(subject) else { return Next::Healthy.into() };
+        let oldest = held.first().and_then(|(_, first)| Some(&incidents.get(first)?.current));
+        let Some((oldest, cause)) = oldest.and_then(|oldest| Some((oldest, oldest.ruling.cause.as_ref()?)))
+        else {
+            return Next::Healthy.into();
+        };
+        let has_own_page = match oldest.ruling.guard {
+            Some(Guard::Futile) => {
+                view.ledger.attempts.get(cause, view.now).is_some_and(|streak| streak.escalated.is_some())
+            }
+            _ => incidents.get(cause).is_some_and(|own| own.current.ruling.verdict == Verdict::Escalate),
+        };
+        if has_own_page {
+            return Next::Healthy.into();
+        }
+        let since = view.ledger.progress.get(subject).map_or(oldest.time, |last| oldest.time.max(*last));
+        if view.now < since + STUCK_AFTER {
+            return Assessment { recheck: Some(since + STUCK_AFTER), ..Next::Healthy.into() };
+        }
+        let (first, guard) = (&oldest.ruling.subject, oldest.ruling.guard.map_or("", Guard::as_str));
+
+        let finding = Finding {
+            name: Name::new_static("stuck-hold"),
+            since,
+            policy: oldest.ruling.policy.clone(),
+            evidence: vec![oldest.seq],
+            message: format!("The {guard} guard has let no repair through since {since}:"),
+        };
+        let advice = format!(
+            "See `salve explain {} --cluster {}`, then remove the cause or use `salve request` to override the guard.",
+            first.name, first.cluster
+        );
+        Assessment {
+            finding: Some(finding),
+            quotes_hold_of: Some(first.clone()),
+            ..Next::escalate(advice, numbers([("held", count(held.len()))])).into()
+        }
+    }
+}
+
+impl Veto for Stuck {
+    fn veto(&self, _: &Step, _: &View) -> Option<Hold> {
+        None
+    }
+}

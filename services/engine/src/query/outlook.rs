@@ -1,0 +1,110 @@
+//! How one target stands now, whether or not anything has been decided about it.
+
+use salve_proto::wire::{Action, Mode, Playbook, Ruling, Subject};
+use salve_proto::{Target, Timestamp, Verdict};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::contract::View;
+use crate::guards::row_of;
+use crate::model::{Next, Standing, TargetState, soonest};
+use crate::run::{Decider, Engine, Turn};
+use crate::state::ledger::Incident;
+
+/// How a target stands, and what comes next.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Outlook {
+    /// The planner's time, or that of the journal's last record.
+    pub time: Timestamp,
+    pub state: TargetState,
+    pub message: String,
+    pub policy: Option<String>,
+    /// The most that Salve may do to this target.
+    pub mode: Mode,
+    /// When the timeout of its fault passes.
+    pub due: Option<Timestamp>,
+    /// Salve looks again by then, and whenever something that the answer rests on changes.
+    pub next_check: Option<Timestamp>,
+    /// What a person should do.
+    pub advice: String,
+    /// The journal positions of the records that show it.
+    pub evidence: Vec<u64>,
+}
+
+impl Standing {
+    /// What a broken view last showed is not the present.
+    fn through(self, view: &View) -> Self {
+        let cluster = &view.subject.cluster;
+        let seen = view.world.view_of(cluster).filter(|_| view.subject.playbook != Playbook::Fleet);
+        let doubt = seen.and_then(|seen| {
+            let stale = view.stale_cluster(cluster).map(|hold| hold.message);
+            stale.or_else(|| Some(seen.describe(seen.blind_spot()?)))
+        });
+        let Some(doubt) = doubt else { return self };
+        let unseen = Self::unseen(format!("{doubt} When it was last seen: {}", self.message));
+        Self { policy: self.policy, evidence: self.evidence, ..unseen }
+    }
+
+    fn during(self, incident: &Incident, newer_reason: Option<String>) -> Self {
+        let ruling = &incident.current.ruling;
+        let (message, advice) = match incident.healthy_since {
+            Some(since) => (
+                format!("It has looked healthy since {since}, and its incident closes if that lasts."),
+                "Nothing.".to_owned(),
+            ),
+            None => {
+                let reason = newer_reason.map(|it| format!(" What holds it now: {it}")).unwrap_or_default();
+                (format!("Its incident has been open since {}.{reason}", incident.opened), advice_on(ruling))
+            }
+        };
+        let policy = ruling.policy.as_ref().map(ToString::to_string);
+        Self { state: TargetState::Incident, message, advice, policy, ..self }
+    }
+}
+
+impl Engine {
+    /// It reads no schedule, so a standby and a journal on disk answer as the leader does.
+    pub fn outlook(&self, subject: &Subject, now: Timestamp) -> (Target, Outlook) {
+        let (view, decider) = (self.view(subject, now), Decider::new(self, subject, 0, now));
+        let assessment = &decider.assessment;
+        let standing = self.playbooks.get(subject.playbook).standing(subject, &view);
+        let standing = standing.unwrap_or_else(|| match assessment.next {
+            Next::Gone => Standing::gone("Salve no longer sees it."),
+            Next::Healthy => Standing::healthy("Salve finds nothing wrong with it."),
+            _ => Standing::waiting("It is not healthy, and there is no step to take yet.", "Nothing yet."),
+        });
+        let Standing { state, message, advice, policy, due, mut evidence } =
+            match self.state.ledger.incidents.get(subject) {
+                Some(incident) => standing.during(incident, decider.newer_reason()),
+                None => standing.through(&view),
+            };
+        evidence.sort_unstable();
+        evidence.dedup();
+        let rests_until = match decider.turn() {
+            Turn::Rest { until, hold } => soonest(now, [until, hold.and_then(|hold| hold.until)]),
+            Turn::Record(_) => None,
+        };
+        let next_check =
+            soonest(now, [rests_until, assessment.recheck, view.request().map(|request| request.until)]);
+        let mode = self.state.world.mode_for(&subject.cluster, subject.playbook, assessment.mode);
+        let outlook = Outlook { time: now, state, message, policy, mode, due, next_check, advice, evidence };
+        (subject.target(&assessment.uid), outlook)
+    }
+}
+
+/// Commands name an id, since a name from a cluster is not safe to paste into a shell.
+fn advice_on(ruling: &Ruling) -> String {
+    let action = ruling.action.as_deref().and_then(Action::named);
+    match (ruling.verdict, action, ruling.guard.and_then(row_of)) {
+        (Verdict::Act, ..) if ruling.dry_run => {
+            "Nothing was sent: this target is only observed. Enforce mode would take the step.".to_owned()
+        }
+        (Verdict::Act, Some(action), _) => format!("Nothing. Salve waits until {}.", action.proof()),
+        (.., Some(row)) => row
+            .advice
+            .replace("{decision}", &ruling.id.to_string())
+            .replace("{incident}", &ruling.incident.to_string()),
+        _ => "Salve needs a person here: follow the decision's message.".to_owned(),
+    }
+}

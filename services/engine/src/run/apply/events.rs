@@ -1,0 +1,108 @@
+//! What a watcher has view.
+
+use std::collections::BTreeMap;
+
+use salve_proto::wire::{Body, Event, Feed, Key, Kind};
+use salve_proto::{Name, Timestamp};
+
+use crate::model::invalid_subject;
+use crate::run::engine::Engine;
+use crate::state::world::{Cluster, FeedState, Seen};
+
+impl Engine {
+    pub(super) fn apply_event(&mut self, seq: u64, now: Timestamp, cluster: &Name, event: &Event) {
+        let view = &mut self.state.world.cluster_mut(cluster, now).view;
+        let (key, new) = match event {
+            Event::Upsert(object) => (object.meta.key(), Some(Seen { object: object.clone(), seq })),
+            Event::Delete(key) => (key.clone(), None),
+            Event::Started => {
+                view.feeds.clear();
+                view.stale_since = view.stale_since.or(Some(now));
+                return self.wake_cluster(cluster);
+            }
+            Event::ListBegin(feed) => {
+                view.feeds.insert(feed.clone(), FeedState::Listing(BTreeMap::new()));
+                return;
+            }
+            Event::ListEnd(feed) => return self.swap_in(now, cluster, feed),
+            Event::Lost { feed, cause } => {
+                let since = view.lost().find(|(lost, _)| *lost == feed).map_or(now, |(_, since)| since);
+                view.feeds.insert(feed.clone(), FeedState::Lost { cause: cause.clone(), since });
+                return self.wake_cluster(cluster);
+            }
+        };
+        match (view.listing_for(key.kind, &key.namespace), new) {
+            (Some(listing), Some(new)) => {
+                listing.insert(key, new);
+            }
+            (Some(listing), None) => {
+                listing.remove(&key);
+            }
+            (None, new) => self.observe(now, cluster, &key, new, false),
+        }
+    }
+
+    /// No list would ever remove the Nodes of a workload cluster that went while the watcher was down.
+    fn drop_unwatched_nodes(&mut self, now: Timestamp, cluster: &Name) {
+        let Cluster { objects, view, .. } = &*self.state.world.cluster_mut(cluster, now);
+        let is_unwatched =
+            |scope: &&Name| !scope.is_empty() && !view.feeds.contains_key(&Feed::within(Kind::Node, scope));
+        let nodes = objects
+            .namespaces(Kind::Node)
+            .filter(is_unwatched)
+            .flat_map(|scope| objects.within(Kind::Node, scope));
+        for key in nodes.map(|node| node.meta.key()).collect::<Vec<_>>() {
+            self.put(cluster, &key, None, Some(now), true);
+        }
+    }
+
+    fn swap_in(&mut self, now: Timestamp, cluster: &Name, feed: &Feed) {
+        let known = self.state.world.cluster_mut(cluster, now);
+        let Some(state) = known.view.feeds.get_mut(feed) else { return };
+        let FeedState::Listing(listed) = state else { return };
+        let listed = std::mem::take(listed);
+        *state = FeedState::Listed;
+        let keys = known
+            .objects
+            .all(feed.kind)
+            .map(|object| object.meta.key())
+            .chain(known.view.invalid.keys().cloned());
+        let gone: Vec<Key> =
+            keys.filter(|key| feed.covers(key.kind, &key.namespace) && !listed.contains_key(key)).collect();
+        let is_fresh = known.view.is_fresh();
+        for key in gone.iter().rev() {
+            self.observe(now, cluster, key, None, true);
+        }
+        for (key, new) in listed {
+            self.observe(now, cluster, &key, Some(new), true);
+        }
+        if is_fresh {
+            self.wake_cluster(cluster);
+        }
+    }
+
+    fn observe(&mut self, now: Timestamp, cluster: &Name, key: &Key, new: Option<Seen>, listed: bool) {
+        let invalid = &mut self.state.world.cluster_mut(cluster, now).view.invalid;
+        match new {
+            Some(new) if matches!(new.body, Body::Invalid { .. }) => {
+                invalid.insert(key.clone(), new);
+                self.schedule.subject(invalid_subject(cluster, key));
+                return self.wake_cluster(cluster);
+            }
+            _ if invalid.remove(key).is_some() => self.wake_cluster(cluster),
+            _ => {}
+        }
+        self.put(cluster, key, new, Some(now), listed);
+    }
+
+    pub(super) fn apply_view(&mut self, now: Timestamp, cluster: &Name, fresh: bool) {
+        let view = &mut self.state.world.cluster_mut(cluster, now).view;
+        view.stale_since = if fresh { None } else { view.stale_since.or(Some(now)) };
+        view.ever_fresh |= fresh;
+        view.taken_over = false;
+        if fresh {
+            self.drop_unwatched_nodes(now, cluster);
+        }
+        self.wake_cluster(cluster);
+    }
+}

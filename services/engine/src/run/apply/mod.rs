@@ -1,0 +1,71 @@
+//! Folds records into the state. Recovery runs only this half, so it holds whichever rules wrote the journal.
+
+mod events;
+mod notes;
+mod objects;
+mod requests;
+mod results;
+mod rulings;
+
+use salve_proto::Timestamp;
+use salve_proto::wire::{Config, Input, Output, Record};
+
+use crate::run::engine::Engine;
+use crate::state::world::Seen;
+
+impl Engine {
+    pub fn apply(&mut self, seq: u64, now: Timestamp, record: &Record) {
+        self.state.ledger.expire(now, &mut self.schedule);
+        match record {
+            Record::Input(input) => self.apply_input(seq, now, input),
+            Record::Output(Output::Ruling(ruling)) => self.apply_ruling(seq, now, ruling),
+            Record::Output(Output::Note(note)) => self.apply_note(now, note),
+        }
+    }
+
+    fn apply_input(&mut self, seq: u64, now: Timestamp, input: &Input) {
+        match input {
+            Input::Epoch(epoch) => {
+                self.epoch = *epoch;
+                self.outbox.clear();
+                let fresh = self.state.world.clusters.values_mut().filter(|cluster| cluster.view.is_fresh());
+                for cluster in fresh {
+                    (cluster.view.stale_since, cluster.view.taken_over) = (Some(now), true);
+                }
+                self.checkpoint(now);
+            }
+            Input::Checkpoint => self.checkpoint(now),
+            Input::Tick => {}
+            Input::Configure(config) => self.configure(seq, config),
+            Input::Event { cluster, event } => self.apply_event(seq, now, cluster, event),
+            Input::View { cluster, fresh } => self.apply_view(now, cluster, *fresh),
+            Input::Result(result) => self.apply_result(now, result),
+            Input::Request(request) => self.apply_request(seq, now, request),
+        }
+    }
+
+    fn checkpoint(&mut self, now: Timestamp) {
+        self.state.ledger.prune(now);
+        self.state.world.drop_unused_labels();
+        self.restart_schedule();
+    }
+
+    fn configure(&mut self, seq: u64, config: &Config) {
+        let same_policies = self.state.world.has_policies_of(config);
+        if same_policies && self.state.world.mode == config.mode {
+            return;
+        }
+        if config.mode < self.state.world.mode {
+            self.call_off(|_, _, _| true);
+        }
+        self.state.world.mode = config.mode;
+        if !same_policies {
+            self.state
+                .world
+                .set_files(config.policies.iter().map(|policy| Seen { object: policy.clone().into(), seq }));
+            self.reindex();
+        }
+        self.state.ledger.discard_dry_runs();
+        self.restart_schedule();
+    }
+}

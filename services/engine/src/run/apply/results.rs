@@ -1,0 +1,87 @@
+//! What came of a command, and the end of its repair.
+
+use salve_proto::wire::{CommandResult, Ending, Playbook, Subject};
+use salve_proto::{OutcomeKind, Timestamp};
+
+use crate::run::engine::Engine;
+use crate::state::ledger::{Repair, RepairRequest, Setback, Taken};
+
+impl Engine {
+    pub(super) fn apply_result(&mut self, now: Timestamp, result: &CommandResult) {
+        let Some(Taken { command, updated, .. }) = self.state.ledger.repairs.open_step(&result.id).cloned()
+        else {
+            return;
+        };
+        let subject = &command.target;
+        let outcome = match result.outcome {
+            // A restorative step is safe to repeat.
+            OutcomeKind::Unknown if command.restorative => OutcomeKind::Failed,
+            outcome => outcome,
+        };
+        let ran = !matches!(outcome, OutcomeKind::Refused | OutcomeKind::Failed);
+        if let Some(incident) = self.state.ledger.incidents.get_mut(subject) {
+            let count = incident.setback.take().map_or(1, |setback| setback.count + 1);
+            let failed = outcome == OutcomeKind::Failed;
+            incident.setback =
+                (!ran).then(|| Setback { count, last: now, failed, message: result.message.clone() });
+        }
+        if ran {
+            self.state.ledger.people.answers.remove(subject);
+            // Only a step sent while a request stood is for it, and tidying up a host is not the step it names.
+            let tidies = command.restorative && subject.playbook == Playbook::Machines;
+            let is_for = |request: &&mut RepairRequest| {
+                (request.since..request.until).contains(&updated) && !(tidies && request.action.is_some())
+            };
+            if let Some(request) = self.state.ledger.people.requests.get_mut(subject).filter(is_for) {
+                (request.started, request.overrides) = (true, Vec::new());
+            }
+        }
+        self.playbooks.get_mut(subject.playbook).answered(&command, result, now, &mut self.schedule);
+        if let Some(never_ran) = self.state.ledger.repairs.answer(subject, outcome, now) {
+            self.free(subject, &never_ran, Ending::Abandoned, now);
+        }
+        self.schedule.subject(subject.clone());
+    }
+
+    pub(crate) fn end_repair(&mut self, subject: &Subject, ending: Ending, now: Timestamp) {
+        let Some(repair) = self.state.ledger.repairs.remove(subject) else { return };
+        for futility in &repair.claims.futility {
+            self.state.ledger.attempts.count(futility, ending, repair.started, now);
+            self.schedule.waiters(futility.scope());
+        }
+        for place in &repair.claims.places {
+            self.state.ledger.settle(place, subject, now);
+        }
+        if let Some(incident) =
+            self.state.ledger.incidents.get_mut(subject).filter(|_| repair.is_disruptive())
+        {
+            incident.ending = Some(ending);
+        }
+        // Whoever asked for the policy's own steps has what they wanted once the target is well.
+        let is_met =
+            |request: &RepairRequest| request.started || request.action.is_none() && ending == Ending::Helped;
+        if self.state.ledger.people.requests.get(subject).is_some_and(is_met) {
+            self.state.ledger.people.requests.remove(subject);
+        }
+        self.free(subject, &repair, ending, now);
+    }
+
+    fn free(&mut self, subject: &Subject, repair: &Repair, ending: Ending, now: Timestamp) {
+        self.playbooks.get_mut(subject.playbook).ended(
+            subject,
+            repair,
+            ending,
+            now,
+            &self.state,
+            &mut self.schedule,
+        );
+        for slot in &repair.claims.slots {
+            self.schedule.next_in_turn(&slot.scope);
+        }
+        for budget in &repair.claims.budgets {
+            self.schedule.report(budget.clone());
+        }
+        self.schedule.repair_ended();
+        self.schedule.subject(subject.clone());
+    }
+}

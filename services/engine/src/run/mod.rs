@@ -1,0 +1,13 @@
+//! The engine itself: it applies records, and decides which comes next.
+
+mod admit;
+mod apply;
+mod decide;
+mod engine;
+mod outbox;
+mod registry;
+mod snapshot;
+
+pub use decide::{Decider, Turn};
+pub use engine::{Engine, RULES};
+pub use registry::{ALL_PLAYBOOKS, label_in_status};

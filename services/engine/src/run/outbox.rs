@@ -1,0 +1,75 @@
+//! Status reports, Kubernetes Events and cancellations. None of them changes a decision.
+
+use salve_proto::wire::{Mode, Notice, ObjectRef, Order, Ruling};
+use salve_proto::{Name, Timestamp, Verdict};
+
+use crate::guards::row_of;
+use crate::model::{Assessment, Next};
+use crate::run::engine::Engine;
+use crate::state::schedule::Schedule;
+
+/// Replay never collects the outbox, so it must not grow with the journal.
+const NOTICES_MAX: usize = 10_000;
+
+impl Engine {
+    /// What to send, by cluster, once the records so far are committed. Commands are not among them.
+    pub fn take_orders(&mut self, now: Timestamp) -> Vec<(Name, Order)> {
+        let mut orders = std::mem::take(&mut self.outbox);
+        for about in std::mem::take(&mut self.schedule.reports) {
+            if self.state.world.mode == Mode::Observe || !self.state.world.is_whole(&about.cluster) {
+                continue;
+            }
+            let report = self.playbooks.get(about.playbook).report(&about, &self.view(&about, now));
+            let may_write =
+                |asked| self.state.world.mode_for(&about.cluster, about.playbook, asked) != Mode::Observe;
+            if let Some((report, _)) = report.filter(|(_, asked)| may_write(*asked)) {
+                orders.push((about.cluster, Order::Report(report)));
+            }
+        }
+        orders
+    }
+
+    /// An executor has connected, and may have missed some.
+    pub fn resend_reports(&mut self, cluster: &Name) {
+        // Waking the real schedule would make decisions depend on something that the journal does not hold.
+        let mut woken = Schedule::default();
+        for rules in self.playbooks.all() {
+            rules.wake_all(cluster, &self.state, &mut woken);
+        }
+        self.schedule.reports.extend(woken.into_reports());
+    }
+
+    pub(crate) fn notify(
+        &mut self,
+        cluster: &Name,
+        about: &ObjectRef,
+        warning: bool,
+        reason: &str,
+        message: &str,
+    ) {
+        if self.outbox.len() < NOTICES_MAX && !about.uid.is_empty() {
+            let notice =
+                Notice { about: about.clone(), warning, reason: reason.into(), message: message.into() };
+            self.outbox.push((cluster.clone(), Order::Notice(notice)));
+        }
+    }
+
+    pub(crate) fn announce(&mut self, ruling: &Ruling, assessment: &Assessment) {
+        let Some(object) = assessment.object.as_ref().filter(|_| !ruling.dry_run) else { return };
+        let cluster = &ruling.subject.cluster;
+        if let (None, Some(finding)) = (self.state.ledger.incidents.get(&ruling.subject), &assessment.finding)
+        {
+            self.notify(cluster, object, false, "DetectedUnhealthy", &finding.message);
+        }
+        let (warning, reason) = match (ruling.verdict, ruling.guard, &assessment.next) {
+            (Verdict::Escalate, _, Next::Escalate(escalation)) => (true, escalation.event),
+            (Verdict::Escalate, ..) => (true, "RemediationEscalated"),
+            (_, Some(guard), _) if row_of(guard).is_some_and(|row| row.is_announced) => {
+                (false, "RemediationHeld")
+            }
+            (Verdict::Resolve, _, Next::Healthy) => (false, "Recovered"),
+            _ => return,
+        };
+        self.notify(cluster, object, warning, reason, &ruling.message);
+    }
+}

@@ -1,0 +1,170 @@
+//! What is to be looked at, and when. It is not stored: a checkpoint builds it again from the state.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use salve_proto::Timestamp;
+use salve_proto::wire::{Playbook, Subject};
+
+use crate::model::{Hold, IndexSet, Lookup, is_fleet_fault, remove_from};
+use crate::state::spread::Spread;
+
+#[derive(Default)]
+pub struct Schedule {
+    /// In the order of waking.
+    woken: IndexSet<Subject>,
+    woken_pools: BTreeSet<Subject>,
+    /// Surveyed and waiting for a decision, oldest finding first.
+    ready: BTreeSet<(Timestamp, Subject)>,
+    deadlines: BTreeSet<(Timestamp, Alarm)>,
+    deadline_of: Lookup<Alarm, Timestamp>,
+    queues: BTreeMap<Queue, BTreeSet<(Timestamp, Subject)>>,
+    queue_of: Lookup<Subject, (Queue, Timestamp)>,
+    /// Those held by something that any repair's end may lift.
+    held_by_repairs: BTreeSet<Subject>,
+    pub reports: BTreeSet<Subject>,
+    pub spread: Spread,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+struct Queue {
+    cause: Subject,
+    in_turn: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+enum Alarm {
+    Subject(Subject),
+    Pool(Subject),
+    Turn(Subject),
+}
+
+/// The hold that a resting subject waits to see lifted.
+pub struct Waiting<'a> {
+    pub hold: &'a Hold,
+    /// The end of any repair may lift it.
+    pub on_repairs: bool,
+}
+
+pub enum Task {
+    Survey(Subject),
+    Pool(Subject),
+    Decide(Timestamp, Subject),
+}
+
+impl Schedule {
+    pub fn subject(&mut self, subject: Subject) {
+        self.woken.insert(subject);
+    }
+
+    pub fn subjects(&mut self, subjects: impl IntoIterator<Item = Subject>) {
+        self.woken.extend(subjects);
+    }
+
+    /// Its short circuit is judged again, and its status is reported.
+    pub fn pool(&mut self, pool: Subject) {
+        self.woken_pools.insert(pool);
+    }
+
+    pub fn pools(&mut self, pools: &[Subject]) {
+        self.woken_pools.extend(pools.iter().cloned());
+    }
+
+    pub fn report(&mut self, about: Subject) {
+        self.reports.insert(about);
+    }
+
+    /// Wakes the subjects that this cause holds.
+    pub fn waiters(&mut self, cause: &Subject) {
+        let all = self.queues.get(&Queue { cause: cause.clone(), in_turn: false }).into_iter().flatten();
+        self.woken.extend(all.map(|(_, subject)| subject.clone()));
+        self.next_in_turn(cause);
+    }
+
+    pub(crate) fn next_in_turn(&mut self, cause: &Subject) {
+        let first = self.queues.get(&Queue { cause: cause.clone(), in_turn: true }).and_then(BTreeSet::first);
+        self.woken.extend(first.map(|(_, subject)| subject.clone()));
+    }
+
+    /// A fault across the fleet pages only once it holds a repair.
+    pub(crate) fn holds_changed(&mut self, cause: &Subject) {
+        if is_fleet_fault(cause) {
+            self.subject(Subject { playbook: Playbook::Fleet, ..cause.clone() });
+        }
+    }
+
+    pub(crate) fn repair_ended(&mut self) {
+        self.woken.extend(std::mem::take(&mut self.held_by_repairs));
+    }
+
+    /// Every finding is known before any circuit is judged, and every circuit before any step.
+    pub(crate) fn next_task(&mut self, now: Timestamp) -> Option<Task> {
+        while self.next_deadline().is_some_and(|due| due <= now) {
+            let (_, alarm) = self.deadlines.pop_first()?;
+            self.deadline_of.remove(&alarm);
+            match alarm {
+                Alarm::Subject(subject) => self.subject(subject),
+                Alarm::Pool(pool) => self.pool(pool),
+                Alarm::Turn(cause) => self.next_in_turn(&cause),
+            }
+        }
+        let survey = self.woken.pop().map(Task::Survey);
+        survey
+            .or_else(|| self.woken_pools.pop_first().map(Task::Pool))
+            .or_else(|| self.ready.pop_first().map(|(since, subject)| Task::Decide(since, subject)))
+    }
+
+    pub(crate) fn surveyed(&mut self, since: Timestamp, subject: Subject) {
+        self.ready.insert((since, subject));
+    }
+
+    /// Replaces what the subject was waiting for.
+    pub(crate) fn rest(
+        &mut self,
+        subject: Subject,
+        since: Timestamp,
+        until: Option<Timestamp>,
+        waiting: Option<Waiting>,
+    ) {
+        let queue = waiting
+            .as_ref()
+            .map(|Waiting { hold, .. }| Queue { cause: hold.cause.clone(), in_turn: hold.in_turn });
+        if let Some((left, place)) = self.queue_of.remove(&subject) {
+            remove_from(&mut self.queues, &left, &(place, subject.clone()));
+            if left.in_turn && queue.as_ref() != Some(&left) {
+                self.next_in_turn(&left.cause);
+            }
+        }
+        if let Some((Waiting { hold, on_repairs }, queue)) = waiting.zip(queue) {
+            if hold.in_turn {
+                self.set(Alarm::Turn(hold.cause.clone()), hold.until);
+            } else if on_repairs {
+                self.held_by_repairs.insert(subject.clone());
+            }
+            self.queues.entry(queue.clone()).or_default().insert((since, subject.clone()));
+            self.queue_of.insert(subject.clone(), (queue, since));
+        }
+        self.set(Alarm::Subject(subject), until);
+    }
+
+    pub(crate) fn rest_pool(&mut self, pool: Subject, until: Option<Timestamp>) {
+        self.set(Alarm::Pool(pool), until);
+    }
+
+    pub(crate) fn into_reports(self) -> impl Iterator<Item = Subject> {
+        self.reports.into_iter().chain(self.woken_pools)
+    }
+
+    pub(crate) fn next_deadline(&self) -> Option<Timestamp> {
+        self.deadlines.first().map(|(due, _)| *due)
+    }
+
+    fn set(&mut self, alarm: Alarm, due: Option<Timestamp>) {
+        if let Some(old) = self.deadline_of.remove(&alarm) {
+            self.deadlines.remove(&(old, alarm.clone()));
+        }
+        if let Some(due) = due {
+            self.deadlines.insert((due, alarm.clone()));
+            self.deadline_of.insert(alarm, due);
+        }
+    }
+}

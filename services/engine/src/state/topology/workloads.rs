@@ -1,0 +1,90 @@
+//! The unfinished pods of each controller.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use salve_proto::wire::pods::Phase;
+use salve_proto::wire::{Playbook, Subject};
+use salve_proto::{Name, Timestamp};
+
+use super::pods::{SeenPod, workload_object, workload_of};
+use crate::model::{count, in_cluster, remove_from};
+use crate::state::world::{Move, Seen, World};
+
+#[derive(Default)]
+pub struct Workloads(BTreeMap<Subject, WorkloadPods>);
+
+#[derive(Default)]
+pub struct WorkloadPods {
+    /// Oldest first. Pods without a revision are under the empty name.
+    pub revisions: BTreeMap<Name, BTreeSet<(Timestamp, Name)>>,
+    /// Those that are not plainly healthy. Only these are ever looked through.
+    pub suspects: BTreeSet<Name>,
+}
+
+impl Workloads {
+    pub(super) fn index(&mut self, direction: Move, cluster: &Name, seen: &Seen) {
+        let Some(pod) = SeenPod::new(seen).filter(|pod| !pod.spec.is_finished()) else { return };
+        let Some(workload) = workload_of(cluster, pod) else { return };
+        let pods = self.0.entry(workload.clone()).or_default();
+        let (revision, name) = (pod.spec.revision.clone().unwrap_or_default(), &pod.meta.name);
+        let entry = (pod.meta.created, name.clone());
+        if direction == Move::In {
+            pods.revisions.entry(revision).or_default().insert(entry);
+            pods.suspects.extend(pod.is_suspect().then(|| name.clone()));
+        } else {
+            remove_from(&mut pods.revisions, &revision, &entry);
+            pods.suspects.remove(name);
+        }
+        if pods.revisions.is_empty() {
+            self.0.remove(&workload);
+        }
+    }
+
+    pub fn get(&self, workload: &Subject) -> Option<&WorkloadPods> {
+        self.0.get(workload)
+    }
+
+    pub fn in_cluster<'a>(
+        &'a self,
+        cluster: &'a Name,
+    ) -> impl Iterator<Item = (&'a Subject, &'a WorkloadPods)> {
+        in_cluster(&self.0, Playbook::Pods, cluster)
+    }
+
+    pub fn suspects<'a>(&'a self, workload: &Subject) -> impl Iterator<Item = &'a Name> + use<'a> {
+        self.get(workload).into_iter().flat_map(|pods| &pods.suspects)
+    }
+
+    fn suspect_pods<'a>(
+        &'a self,
+        workload: &'a Subject,
+        world: &'a World,
+    ) -> impl Iterator<Item = SeenPod<'a>> {
+        self.suspects(workload)
+            .filter_map(|name| SeenPod::get(world, &workload.cluster, &workload.namespace, name))
+    }
+
+    pub fn any_pod<'a>(&self, workload: &Subject, world: &'a World) -> Option<SeenPod<'a>> {
+        let oldest = || Some(&self.get(workload)?.revisions.values().next()?.first()?.1);
+        let name = self.suspects(workload).next().or_else(oldest)?;
+        SeenPod::get(world, &workload.cluster, &workload.namespace, name)
+    }
+
+    /// How many pods it should have, and how many of those are unhealthy or missing.
+    pub fn census(&self, workload: &Subject, world: &World, now: Timestamp) -> (u32, u32) {
+        let pods =
+            self.get(workload).map_or(0, |pods| count(pods.revisions.values().map(BTreeSet::len).sum()));
+        let suspects = || self.suspect_pods(workload, world);
+        let healthy = pods.saturating_sub(count(suspects().filter(|pod| !pod.is_steady(now)).count()));
+        let staying =
+            pods.saturating_sub(count(suspects().filter(|pod| pod.meta.deleting.is_some()).count()));
+        let total = workload_object(workload, world).map_or(pods, |(_, spec)| spec.desired.max(staying));
+        (total, total.saturating_sub(healthy))
+    }
+
+    /// A broken pod that is deleted shows no fault while its like is starting, which is no recovery.
+    pub fn is_unsettled(&self, workload: &Subject, world: &World) -> bool {
+        self.suspect_pods(workload, world)
+            .any(|pod| pod.meta.deleting.is_some() || pod.spec.phase == Phase::Pending)
+    }
+}

@@ -1,0 +1,87 @@
+//! One cluster's objects, and how well they are seen.
+
+use salve_proto::Name;
+use salve_proto::wire::machines::CapiCluster;
+use salve_proto::wire::{Body, Key, Kind, Meta, Object};
+
+use super::hosts::{ByNode, Few, capi_cluster_name, machine, node_name};
+use super::store::{Seen, Store};
+use super::view::ClusterView;
+
+#[derive(Default)]
+pub struct Cluster {
+    pub objects: Store,
+    pub view: ClusterView,
+    pub(super) by_node: ByNode,
+}
+
+impl Cluster {
+    pub fn capi_cluster_of(&self, machine: &Meta) -> Option<&CapiCluster> {
+        let found = self.objects.get(Kind::CapiCluster, &machine.namespace, capi_cluster_name(machine)?)?;
+        if let Body::CapiCluster(cluster) = &found.body { Some(cluster) } else { None }
+    }
+
+    /// The `Meta::namespace` of the Nodes of this Cluster API cluster.
+    pub fn node_scope(&self, namespace: &str, capi_cluster: &str) -> Name {
+        match self.objects.get(Kind::CapiCluster, namespace, capi_cluster).map(|found| &found.body) {
+            Some(Body::CapiCluster(cluster)) if cluster.own_nodes => Name::default(),
+            _ => format!("{namespace}/{capi_cluster}").into(),
+        }
+    }
+
+    pub fn node_scope_of(&self, machine: &Meta) -> Name {
+        capi_cluster_name(machine).map(|name| self.node_scope(&machine.namespace, name)).unwrap_or_default()
+    }
+
+    pub fn node_key(&self, of: &Object) -> Option<Key> {
+        Some(Key {
+            kind: Kind::Node,
+            name: machine(of)?.node.clone()?,
+            namespace: self.node_scope_of(&of.meta),
+        })
+    }
+
+    pub fn node_of(&self, machine: &Object) -> Option<&Seen> {
+        let name = node_name(machine)?;
+        self.objects.get(Kind::Node, &self.node_scope_of(&machine.meta), name)
+    }
+
+    /// Usually one. There are two while a replacement reuses the Node's name.
+    pub fn machines_on(&self, node: &Meta) -> Few<'_> {
+        let mut machines = self.by_node.on(&node.name);
+        machines.retain(|machine| self.node_scope_of(&machine.meta) == node.namespace);
+        machines
+    }
+
+    /// The Machines whose Node is, or is found through, this other object.
+    pub fn machines_joined_by(&self, other: &Meta) -> Few<'_> {
+        match other.kind {
+            Kind::Node => self.machines_on(other),
+            Kind::CapiCluster => {
+                let machines = self.objects.within(Kind::CapiMachine, &other.namespace);
+                machines.filter(|machine| capi_cluster_name(&machine.meta) == Some(&other.name)).collect()
+            }
+            _ => Few::new(),
+        }
+    }
+
+    /// Gives a new object the copy of a Node's name that its Node or Machine already holds.
+    pub(super) fn share_node_name(&self, object: &mut Object) {
+        let held = match &object.body {
+            Body::Node(_) => {
+                self.by_node.on(&object.meta.name).first().and_then(|it| machine(it)?.node.clone())
+            }
+            Body::Machine(machine) => {
+                self.node_of(object).map(|it| it.meta.name.clone()).or(machine.node.clone())
+            }
+            _ => None,
+        };
+        let Some(held) = held else { return };
+        if object.meta.name == held {
+            object.meta.name = held.clone();
+        }
+        if let Body::Machine(machine) = &mut object.body {
+            machine.node = Some(held);
+        }
+    }
+}

@@ -1,0 +1,159 @@
+//! Everything that the watchers have shown, and the policies from files.
+
+mod change;
+mod cluster;
+pub mod hosts;
+mod settings;
+mod store;
+mod view;
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use salve_proto::wire::{Config, FLEET, Kind, Labels, Meta, Mode, Object, Place};
+use salve_proto::{Name, Timestamp};
+
+use crate::model::IndexMap;
+
+pub use change::{Change, Move};
+pub use cluster::Cluster;
+pub use store::{Seen, Store};
+pub use view::{ClusterView, FeedState};
+
+pub struct World {
+    pub mode: Mode,
+    pub files: Store,
+    /// Sorted by name.
+    pub clusters: IndexMap<Name, Cluster>,
+    /// One copy of each distinct set of labels.
+    labels: BTreeSet<Labels>,
+}
+
+impl Default for World {
+    fn default() -> Self {
+        Self {
+            mode: Mode::Observe,
+            files: Store::default(),
+            clusters: IndexMap::default(),
+            labels: BTreeSet::new(),
+        }
+    }
+}
+
+impl World {
+    pub fn objects(&self, cluster: &str) -> &Store {
+        self.clusters.get(cluster).map_or(&store::EMPTY, |cluster| &cluster.objects)
+    }
+
+    pub fn at(&self, place: &Place) -> Option<&Seen> {
+        self.objects(&place.cluster).at(&place.key)
+    }
+
+    pub fn view_of(&self, cluster: &str) -> Option<&ClusterView> {
+        self.clusters.get(cluster).map(|cluster| &cluster.view)
+    }
+
+    pub fn is_fresh(&self, cluster: &str) -> bool {
+        cluster == FLEET || self.view_of(cluster).is_some_and(ClusterView::is_fresh)
+    }
+
+    /// Fresh, and with every feed listed.
+    pub fn is_whole(&self, cluster: &str) -> bool {
+        cluster == FLEET || self.view_of(cluster).is_some_and(ClusterView::is_whole)
+    }
+
+    /// Those from files, then the cluster's own that no file stands in for. The caller checks `clusters`.
+    pub fn policies<'a>(&'a self, cluster: &str, kind: Kind) -> impl Iterator<Item = &'a Seen> + use<'a> {
+        self.policies_among(cluster, &[kind]).into_iter()
+    }
+
+    /// The same for several kinds, in their order.
+    pub fn policies_among(&self, cluster: &str, kinds: &[Kind]) -> hosts::Few<'_> {
+        let (own, mut found) = (self.objects(cluster), hosts::Few::new());
+        for &kind in kinds {
+            if self.files.has(kind) {
+                found.extend(self.files.all(kind));
+            }
+            if own.has(kind) {
+                found.extend(own.all(kind).filter(|it| self.stand_in(&it.meta).is_none()));
+            }
+        }
+        found
+    }
+
+    /// The policy from a file that is used in place of this one.
+    pub fn stand_in(&self, policy: &Meta) -> Option<&Seen> {
+        let in_namespace = |namespace| self.files.get(policy.kind, namespace, &policy.name);
+        in_namespace(&policy.namespace).or_else(|| in_namespace(""))
+    }
+
+    pub fn is_from_file(&self, policy: &Seen) -> bool {
+        self.stand_in(&policy.meta).is_some_and(|file| Arc::ptr_eq(&file.object, &policy.object))
+    }
+
+    /// A cluster is stale from when it is first heard of.
+    pub fn cluster_mut(&mut self, name: &Name, now: Timestamp) -> &mut Cluster {
+        let index = self.clusters.get_index_of(name).unwrap_or_else(|| {
+            let view = ClusterView { stale_since: Some(now), ..ClusterView::default() };
+            self.clusters.insert_sorted(name.clone(), Cluster { view, ..Cluster::default() }).0
+        });
+        &mut self.clusters[index]
+    }
+
+    pub fn has_policies_of(&self, config: &Config) -> bool {
+        let is_known =
+            |policy: &Object| self.files.at(&policy.meta.key()).is_some_and(|known| **known == *policy);
+        self.files.iter().count() == config.policies.len() && config.policies.iter().all(is_known)
+    }
+
+    pub fn set_files(&mut self, policies: impl IntoIterator<Item = Seen>) {
+        self.files = Store::default();
+        for policy in policies {
+            self.files.insert(policy);
+        }
+    }
+
+    /// Empties every cluster, and returns what each held.
+    pub fn take_objects(&mut self) -> Vec<(Name, Store)> {
+        let take = |(name, cluster): (&Name, &mut Cluster)| {
+            cluster.by_node = hosts::ByNode::default();
+            (name.clone(), std::mem::take(&mut cluster.objects))
+        };
+        self.clusters.iter_mut().map(take).collect()
+    }
+
+    /// The same object, sharing its labels and names with those that are already held.
+    pub fn compact(&mut self, cluster: &str, mut seen: Seen, old: Option<&Seen>) -> Seen {
+        let object = Arc::make_mut(&mut seen.object);
+        let unchanged = old.map(|old| &old.meta.labels).filter(|labels| **labels == object.meta.labels);
+        if let Some(shared) = unchanged.or_else(|| self.labels.get(&object.meta.labels)) {
+            object.meta.labels = shared.clone();
+        } else {
+            self.labels.insert(object.meta.labels.clone());
+        }
+        if let Some(old) = old.filter(|old| hosts::machine(old).is_none()) {
+            object.meta.name = old.meta.name.clone();
+        } else if let Some(cluster) = self.clusters.get(cluster) {
+            cluster.share_node_name(object);
+        }
+        seen
+    }
+
+    pub fn drop_unused_labels(&mut self) {
+        self.labels.retain(|labels| labels.holders() > 1);
+    }
+
+    pub fn commit(&mut self, change: &Change) {
+        let Some(cluster) = self.clusters.get_mut(change.cluster) else { return };
+        match change.new {
+            Some(new) => cluster.objects.insert(new.clone()),
+            None => cluster.objects.remove(&change.meta.key()),
+        }
+        if let Some(old) = change.old {
+            cluster.by_node.remove(old);
+        }
+        if let Some(new) = change.new {
+            cluster.by_node.insert(new);
+        }
+    }
+}

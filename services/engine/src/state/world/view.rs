@@ -1,0 +1,90 @@
+//! How well a cluster is seen.
+
+use std::collections::BTreeMap;
+
+use salve_proto::Timestamp;
+use salve_proto::wire::{Feed, Key, Kind};
+use serde::{Deserialize, Serialize};
+
+use super::store::Seen;
+
+#[derive(Default, Serialize, Deserialize)]
+pub struct ClusterView {
+    /// Since when there has been no current heartbeat.
+    pub stale_since: Option<Timestamp>,
+    /// It is stale only because this planner has just taken over.
+    pub taken_over: bool,
+    /// Until its first heartbeat, its lists may be incomplete and nothing is decided.
+    pub ever_fresh: bool,
+    pub feeds: BTreeMap<Feed, FeedState>,
+    /// Objects that could not be read, with the cause as their body.
+    pub invalid: BTreeMap<Key, Seen>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub enum FeedState {
+    /// The objects so far, which swap in together.
+    Listing(BTreeMap<Key, Seen>),
+    Listed,
+    Lost {
+        cause: String,
+        since: Timestamp,
+    },
+}
+
+impl ClusterView {
+    pub fn is_fresh(&self) -> bool {
+        self.stale_since.is_none()
+    }
+
+    pub fn is_listed(&self, feed: &Feed) -> bool {
+        matches!(self.feeds.get(feed), Some(FeedState::Listed))
+    }
+
+    /// A feed that every step depends on and that is not current. A workload cluster's Nodes, and a kind of
+    /// remediation request, concern only the steps that name them.
+    pub fn blind_spot(&self) -> Option<&Feed> {
+        let is_shared = |feed: &Feed| match feed.kind {
+            Kind::Node => *feed == Feed::of(Kind::Node),
+            kind => kind != Kind::Remediation,
+        };
+        let mut unlisted = self.feeds.iter().filter(|(_, state)| !matches!(state, FeedState::Listed));
+        unlisted.find(|(feed, _)| is_shared(feed)).map(|(feed, _)| feed)
+    }
+
+    pub fn is_whole(&self) -> bool {
+        self.is_fresh() && self.blind_spot().is_none()
+    }
+
+    pub fn lost(&self) -> impl Iterator<Item = (&Feed, Timestamp)> {
+        self.feeds.iter().filter_map(|(feed, state)| match state {
+            FeedState::Lost { since, .. } => Some((feed, *since)),
+            _ => None,
+        })
+    }
+
+    /// A sentence on why this feed is not current.
+    pub fn describe(&self, feed: &Feed) -> String {
+        let place = feed.namespace.as_ref().filter(|name| !name.is_empty());
+        let place = place.map(|name| format!(" of {name}")).unwrap_or_default();
+        match self.feeds.get(feed) {
+            Some(FeedState::Lost { cause, .. }) => {
+                format!("The {} objects{place} cannot be read: {}.", feed.kind, cause.trim_end_matches('.'))
+            }
+            _ => format!("The {} objects{place} have not been listed yet.", feed.kind),
+        }
+    }
+
+    pub fn listing_for(&mut self, kind: Kind, namespace: &str) -> Option<&mut BTreeMap<Key, Seen>> {
+        let mut feeds = self.feeds.range_mut(Feed { kind, namespace: None }..);
+        let (_, state) = feeds
+            .find(|(feed, state)| {
+                feed.kind != kind || feed.covers(kind, namespace) && matches!(state, FeedState::Listing(_))
+            })
+            .filter(|(feed, _)| feed.kind == kind)?;
+        match state {
+            FeedState::Listing(objects) => Some(objects),
+            _ => None,
+        }
+    }
+}
