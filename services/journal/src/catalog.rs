@@ -4,11 +4,13 @@ use std::collections::BTreeSet;
 use std::path::Path;
 use std::sync::Arc;
 
+use crate::entry::Position;
+use crate::error::Error;
 use crate::files::{self, Layout};
 use crate::head::Head;
-use crate::index::Sealed;
+use crate::index::{Key, Sealed};
+use crate::snapshot;
 use crate::store::Store;
-use crate::{Error, Key, Position, snapshot};
 
 pub(crate) struct Catalog {
     pub head: Head,

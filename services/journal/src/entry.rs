@@ -6,7 +6,7 @@ use std::str::FromStr;
 use sha2::{Digest, Sha256};
 use uuid::Uuid;
 
-use crate::Error;
+use crate::error::Error;
 use crate::files::{FORMAT, Fields};
 
 /// A SHA-256 digest.

@@ -4,8 +4,8 @@ use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use crate::error::Doing;
-use crate::{Error, Hash};
+use crate::entry::Hash;
+use crate::error::{Doing, Error};
 
 /// The first byte of every entry and file.
 pub(crate) const FORMAT: u8 = 1;

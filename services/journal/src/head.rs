@@ -6,8 +6,9 @@ use std::path::Path;
 
 use uuid::Uuid;
 
-use crate::error::Doing;
-use crate::{Error, Position, files};
+use crate::entry::Position;
+use crate::error::{Doing, Error};
+use crate::files;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) struct Head {

@@ -7,9 +7,9 @@ use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
-use crate::error::Doing;
+use crate::entry::{Hash, Position};
+use crate::error::{Doing, Error};
 use crate::files::{self, Fields};
-use crate::{Error, Hash, Position};
 
 /// Says that record `seq` is about `term`, a number that the journal's owner chooses.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

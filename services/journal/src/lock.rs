@@ -3,8 +3,7 @@
 use std::fs::{File, TryLockError};
 use std::path::Path;
 
-use crate::Error;
-use crate::error::Doing;
+use crate::error::{Doing, Error};
 
 pub(crate) struct Lock(File);
 

@@ -4,9 +4,12 @@ use std::sync::{Arc, Mutex, MutexGuard, RwLock, RwLockReadGuard, RwLockWriteGuar
 use uuid::Uuid;
 
 use crate::catalog::Catalog;
+use crate::entry::{Entry, Position};
+use crate::error::Error;
 use crate::files::{self, Layout};
+use crate::index::Key;
+use crate::snapshot;
 use crate::store::Store;
-use crate::{Entry, Error, Key, Position, snapshot};
 
 /// A copy taken while the writer works can be torn, and is then taken again.
 const LOAD_ATTEMPTS: usize = 20;

@@ -2,8 +2,9 @@ use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 
-use crate::error::Doing;
-use crate::{Error, Hash, Position, files};
+use crate::entry::{Hash, Position};
+use crate::error::{Doing, Error};
+use crate::files;
 
 const HEADER_BYTES: u64 = (files::SEAL_BYTES + Position::BYTES + 32) as u64;
 

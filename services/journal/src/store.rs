@@ -7,9 +7,10 @@ use std::time::Duration;
 
 use tempfile::TempDir;
 
-use crate::error::Doing;
+use crate::entry::Entry;
+use crate::error::{Doing, Error};
 use crate::files::{self, Fields};
-use crate::{Entry, Error, Key};
+use crate::index::Key;
 
 /// Larger values make sled spill pages into blob files, which it never syncs.
 const CHUNK_BYTES: usize = 3072;

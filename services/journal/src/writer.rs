@@ -6,13 +6,15 @@ use std::sync::Arc;
 use uuid::Uuid;
 
 use crate::catalog::{Active, Catalog};
-use crate::error::Doing;
+use crate::entry::{Entry, Position};
+use crate::error::{Doing, Error};
 use crate::files::{self, Layout};
 use crate::head::Head;
-use crate::index::Sealed;
+use crate::index::{Key, Sealed};
 use crate::lock::Lock;
+use crate::reader::Reader;
+use crate::snapshot;
 use crate::store::Store;
-use crate::{Entry, Error, Key, Position, Reader, snapshot};
 
 #[derive(Clone, Copy, Debug)]
 pub struct Limits {

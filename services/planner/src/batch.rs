@@ -5,8 +5,9 @@ use salve_proto::wire::{Record, codec};
 use salve_proto::{Name, Timestamp};
 use serde::{Deserialize, Serialize};
 
+use crate::error::Error;
+use crate::keys;
 use crate::sources::Cursor;
-use crate::{Error, keys};
 
 /// A batch is closed once it is this large. With one more record it still fits a NATS message.
 const FULL_BYTES: usize = 256 << 10;
@@ -74,7 +75,9 @@ impl Batch {
 
     pub(crate) fn keys(&self) -> Vec<Key> {
         let mut found = Vec::new();
-        self.numbered().for_each(|(seq, record)| keys::add(seq, record, &mut found));
+        for (seq, record) in self.numbered() {
+            keys::add(seq, record, &mut found);
+        }
         found
     }
 }

@@ -10,10 +10,12 @@ use salve_proto::{Decision, Guard, Name, OutcomeKind, Span, Timestamp};
 use uuid::Uuid;
 
 use crate::batch::{Batch, Draft};
+use crate::error::Error;
+use crate::feed::{FeedBody, FeedEvent};
 use crate::fold::{Fold, forgotten};
+use crate::log::{Log, MemoryLog, Recorded};
 use crate::read_ahead::each_batch;
 use crate::sources::{Cursor, Sources};
-use crate::{Error, FeedBody, FeedEvent, Log, MemoryLog, Recorded};
 
 const RESEND_EVERY: Span = Span::seconds(5);
 pub(crate) const CHECKPOINT_BYTES: u64 = 32 << 20;
@@ -140,7 +142,9 @@ impl Core {
         let epoch = (self.epoch() + 1).max(u64::try_from(now.millis() / 1000).unwrap_or(0));
         self.sources = Sources::new(&self.fold.progress, now);
         self.queue = vec![(Input::Epoch(epoch), None)];
-        opening.into_iter().for_each(|input| self.submit(input));
+        for input in opening {
+            self.submit(input);
+        }
     }
 
     pub fn receive_events(&mut self, cluster: &Name, batch: EventBatch, now: Timestamp) {
@@ -275,7 +279,9 @@ impl Core {
     /// New commands, those that are due to be sent again, and whatever else the engine has for executors.
     fn orders(&mut self, issued: &[Uuid], now: Timestamp) -> Vec<(Name, Order)> {
         let returned = mem::take(&mut self.returned);
-        returned.iter().for_each(|cluster| self.fold.engine.resend_reports(cluster));
+        for cluster in &returned {
+            self.fold.engine.resend_reports(cluster);
+        }
         let at = now.max(self.fold.time());
         let mut orders = self.fold.engine.take_orders(at);
         let (engine, epoch) = (&self.fold.engine, self.epoch());
@@ -330,7 +336,9 @@ pub fn plan(
     core.set_checkpoint_bytes(u64::MAX);
     core.lead(opening, at);
     for (cluster, events) in clusters {
-        events.into_iter().for_each(|event| core.submit(Input::Event { cluster: cluster.clone(), event }));
+        for event in events {
+            core.submit(Input::Event { cluster: cluster.clone(), event });
+        }
         core.submit(Input::View { cluster, fresh: true });
     }
     Ok(core.step(at, &mut MemoryLog::new(Uuid::nil()))?.decisions().cloned().collect())

@@ -53,10 +53,6 @@ impl Error {
         )
     }
 
-    pub fn is_broken_pipe(&self) -> bool {
-        matches!(self, Self::Io { cause, .. } if cause.kind() == std::io::ErrorKind::BrokenPipe)
-    }
-
     pub(crate) fn io(action: impl Into<String>) -> impl FnOnce(std::io::Error) -> Self {
         |cause| Self::Io { action: action.into(), cause }
     }

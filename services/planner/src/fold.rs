@@ -10,8 +10,9 @@ use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 use crate::batch::{Batch, Header};
+use crate::error::Error;
+use crate::log::Recorded;
 use crate::sources::{Cursor, Progress};
-use crate::{Error, Recorded};
 
 pub(crate) struct Fold {
     pub journal: Uuid,
@@ -122,7 +123,9 @@ impl Fold {
     /// Applies what was recorded, and decides nothing.
     pub fn follow(&mut self, entry: &Entry, batch: &Batch) -> Result<(), Error> {
         entry.check_follows(&self.position)?;
-        batch.numbered().for_each(|(seq, record)| self.apply(seq, batch.at, record));
+        for (seq, record) in batch.numbered() {
+            self.apply(seq, batch.at, record);
+        }
         self.close(entry, &batch.header.cursors);
         Ok(())
     }
@@ -130,7 +133,11 @@ impl Fold {
     pub fn apply(&mut self, seq: u64, at: Timestamp, record: &Record) {
         match record {
             Record::Input(Input::Configure(config)) => self.config = Some(Config::clone(config)),
-            Record::Input(input) => drop(forgotten(input).map(|cluster| self.progress.remove(cluster))),
+            Record::Input(input) => {
+                if let Some(cluster) = forgotten(input) {
+                    self.progress.remove(cluster);
+                }
+            }
             Record::Output(_) => {}
         }
         self.engine.apply(seq, at, record);

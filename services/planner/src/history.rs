@@ -10,9 +10,12 @@ use salve_proto::{Decision, JournalHead, Timestamp};
 use tempfile::TempDir;
 use uuid::Uuid;
 
+use crate::batch::Batch;
+use crate::error::Error;
+use crate::feed::{FeedBody, FeedEvent};
 use crate::fold::Fold;
+use crate::keys;
 use crate::read_ahead::each_batch;
-use crate::{Batch, Error, FeedBody, FeedEvent, keys};
 
 const PAGE: usize = 1024;
 
@@ -53,7 +56,11 @@ impl History {
                 let misfiled = || Error::damaged(format!("the index is wrong about record {seq}"));
                 FeedEvent::of(seq, at, record).map(Some).ok_or_else(misfiled)
             };
-            next().inspect_err(|_| after = u64::MAX).transpose()
+            let event = next();
+            if event.is_err() {
+                after = u64::MAX;
+            }
+            event.transpose()
         })
     }
 

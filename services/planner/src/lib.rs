@@ -24,11 +24,11 @@ pub use audit::{
 };
 pub use batch::Batch;
 pub use error::Error;
-pub use feed::{Feed, FeedBody, FeedEvent};
+pub use feed::{FeedBody, FeedEvent};
 pub use history::History;
 pub use log::{Log, MemoryLog, Recorded};
 pub use salve_journal::{Entry, Key, Position};
 pub use salve_proto::JournalHead as Head;
-pub use service::{Clock, Handle, Health, Options, Planner, Receipt, Retention, Role};
+pub use service::{Clock, Feed, Handle, Health, Options, Planner, Receipt, Retention, Role};
 
 pub use self::core::{Committed, Core, plan};

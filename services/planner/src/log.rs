@@ -3,7 +3,7 @@
 use salve_journal::{Entry, Journal, Key, Position, Reader};
 use uuid::Uuid;
 
-use crate::Error;
+use crate::error::Error;
 
 pub trait Log {
     /// Returns once the entry is committed. Refuses one that does not follow the head.

@@ -6,6 +6,7 @@ mod parse;
 mod shell;
 #[cfg(test)]
 mod tests;
+mod text;
 
 use std::fs;
 use std::io::{self, Read};
@@ -16,6 +17,7 @@ use serde_json::Value;
 use crate::Problem;
 pub use document::Document;
 pub use parse::{parse, parse_status};
+pub use text::as_utf8;
 
 /// `kubectl get pods -A -o json` of a 5,000-node cluster is about half of this.
 const FILE_BYTES_MAX: usize = 1 << 30;

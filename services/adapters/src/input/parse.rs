@@ -1,6 +1,6 @@
 //! Bytes to JSON values, within limits.
 
-use std::borrow::Cow;
+use std::io::Read;
 use std::sync::Arc;
 
 use serde_json::Value;
@@ -9,6 +9,7 @@ use serde_saphyr::{Error as YamlError, NonFiniteFloatPolicy, Options, UserMessag
 
 use super::Document;
 use super::lines::Source;
+use super::text::as_utf8;
 use crate::Problem;
 use crate::json::Json;
 
@@ -50,17 +51,20 @@ pub fn parse_status(name: &str, bytes: &[u8]) -> Result<Value, Problem> {
     }
 }
 
-fn decode<'b>(name: &str, bytes: &'b [u8]) -> Result<Cow<'b, str>, Problem> {
-    let (text, encoding, malformed) = encoding_rs::UTF_8.decode(bytes);
-    match text.find(|c| c == '\0' || (malformed && c == char::REPLACEMENT_CHARACTER)) {
-        // Files that were joined keep their byte-order marks.
-        None if text.contains("\n\u{feff}") => Ok(text.replace("\n\u{feff}", "\n").into()),
-        None => Ok(text),
-        Some(at) => {
-            let message = format!("this is not {} text; save the file as UTF-8", encoding.name());
-            Err(Problem::in_file(name, Some(count_lines(&text[..at]) + 1), message))
-        }
+fn decode(name: &str, bytes: &[u8]) -> Result<String, Problem> {
+    let not_text = |before: &[u8]| {
+        let line = count_lines(&String::from_utf8_lossy(before)) + 1;
+        Problem::in_file(name, Some(line), "this is not UTF-8 text; save the file as UTF-8")
+    };
+    let mut utf8 = Vec::with_capacity(bytes.len());
+    as_utf8(bytes).read_to_end(&mut utf8).map_err(|error| Problem::in_file(name, None, error))?;
+    let text = String::from_utf8(utf8)
+        .map_err(|error| not_text(&error.as_bytes()[..error.utf8_error().valid_up_to()]))?;
+    if let Some(at) = text.find('\0') {
+        return Err(not_text(&text.as_bytes()[..at]));
     }
+    // Files that were joined keep their byte-order marks.
+    Ok(if text.contains("\n\u{feff}") { text.replace("\n\u{feff}", "\n") } else { text })
 }
 
 fn count_lines(text: &str) -> u64 {

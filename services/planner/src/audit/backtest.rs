@@ -9,10 +9,12 @@ use salve_proto::{Name, OutcomeKind, Span, Target, Timestamp, Uid, Verdict};
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-use super::ReplayOptions;
-use super::replay::decide_again;
+use super::replay::{ReplayOptions, decide_again};
+use crate::batch::Batch;
+use crate::error::Error;
 use crate::fold::Fold;
-use crate::{Batch, Error, History, keys};
+use crate::history::History;
+use crate::keys;
 
 /// A real planner is a moment late for each deadline, and the second engine is not.
 const SAME_TIME: Span = Span::seconds(1);
@@ -65,34 +67,34 @@ impl History {
         progress: &mut dyn FnMut(u64, u64),
     ) -> Result<Backtest, Error> {
         let (mut real, twin) = (options.start(&self.reader)?, options.start(&self.reader)?);
-        let mut trial = Trial::new(twin, policies);
+        let mut simulated = Simulated::new(twin, policies);
         let (mut recorded, mut records) = (Steps::default(), 0);
         options.each_batch(&self.reader, real.position, progress, |entry, batch| {
             let real_deadline = real.engine.next_deadline();
             decide_again(&mut real, entry, batch, |_, _, _| ());
             if !options.has_begun(batch.at) {
-                return decide_again(&mut trial.fold, entry, batch, |_, _, _| ());
+                return decide_again(&mut simulated.fold, entry, batch, |_, _, _| ());
             }
             records += batch.records.len() as u64;
-            trial.begin(options.from, batch);
-            trial.wait_for(batch, real_deadline, &recorded);
-            trial.take(batch);
+            simulated.begin(options.from, batch);
+            simulated.wait_for(batch, real_deadline, &recorded);
+            simulated.take(batch);
             for record in &batch.records {
-                recorded.note(record, batch.at, |ruling| trial.stance(&ruling.subject));
+                recorded.note(record, batch.at, |ruling| simulated.reason_for(&ruling.subject));
             }
         })?;
         options
             .check_cluster(&real, recorded.by_key.keys().any(|key| options.covers(&key.subject.cluster)))?;
-        self.drop_repeated_dry_runs(&mut trial, &recorded)?;
-        trial.confirm_delays(&mut recorded);
-        let (unchanged, changes) = compare(recorded, trial.steps, options);
+        self.drop_repeated_dry_runs(&mut simulated, &recorded)?;
+        simulated.confirm_delays(&mut recorded);
+        let (unchanged, changes) = compare(recorded, simulated.steps, options);
         Ok(Backtest { records, unchanged, changes })
     }
 
     /// A change of policy makes the engine rehearse again what it rehearsed before the range. That is no new step.
-    fn drop_repeated_dry_runs(&self, trial: &mut Trial, recorded: &Steps) -> Result<(), Error> {
-        let (mut records, began) = (self.records(), trial.began.unwrap_or(0));
-        for (key, steps) in trial.steps.by_key.iter_mut().filter(|(key, _)| key.dry_run) {
+    fn drop_repeated_dry_runs(&self, simulated: &mut Simulated, recorded: &Steps) -> Result<(), Error> {
+        let (mut records, began) = (self.records(), simulated.began.unwrap_or(0));
+        for (key, steps) in simulated.steps.by_key.iter_mut().filter(|(key, _)| key.dry_run) {
             let Some(incident) = steps.first().map(|step| step.incident) else { continue };
             if recorded
                 .by_key
@@ -165,7 +167,7 @@ impl Steps {
         &mut self,
         record: &Record,
         at: Timestamp,
-        stance: impl FnOnce(&Ruling) -> (String, Option<Timestamp>),
+        reason_for: impl FnOnce(&Ruling) -> (String, Option<Timestamp>),
     ) {
         if let Record::Output(Output::Ruling(ruling)) = record
             && let Some(key) = StepKey::of(ruling)
@@ -175,7 +177,7 @@ impl Steps {
             match steps.last_mut().filter(|last| last.incident == ruling.incident) {
                 Some(last) if last.goes_on || ruling.dry_run => last.goes_on = false,
                 _ => {
-                    let ((reason, due), order, incident) = (stance(ruling), self.taken, ruling.incident);
+                    let ((reason, due), order, incident) = (reason_for(ruling), self.taken, ruling.incident);
                     steps.push(Step { at, incident, order, reason, due, goes_on: false, restorative });
                     self.taken += 1;
                 }
@@ -195,7 +197,7 @@ impl Steps {
 }
 
 /// The engine under the other policies.
-struct Trial {
+struct Simulated {
     fold: Fold,
     policies: Vec<Policy>,
     /// The first record of the range.
@@ -204,15 +206,15 @@ struct Trial {
     now: Timestamp,
     steps: Steps,
     /// The message of each target's current decision.
-    stances: BTreeMap<Subject, String>,
+    reasons: BTreeMap<Subject, String>,
     /// The recorded answers to commands that this engine had not sent.
     unclaimed: BTreeMap<StepKey, OutcomeKind>,
 }
 
-impl Trial {
+impl Simulated {
     fn new(fold: Fold, policies: Vec<Policy>) -> Self {
-        let (seq, now, steps, stances, unclaimed) = Default::default();
-        Self { fold, policies, began: None, seq, now, steps, stances, unclaimed }
+        let (seq, now, steps, reasons, unclaimed) = Default::default();
+        Self { fold, policies, began: None, seq, now, steps, reasons, unclaimed }
     }
 
     fn begin(&mut self, from: Option<Timestamp>, batch: &Batch) {
@@ -308,10 +310,10 @@ impl Trial {
                 let result = command.result(result.outcome, result.message.clone());
                 self.apply(&Record::Input(Input::Result(Box::new(result))));
             }
-            None => drop(
-                self.unclaimed
-                    .insert(StepKey::sent(&result.target, &result.uid, &result.action), result.outcome),
-            ),
+            None => {
+                let key = StepKey::sent(&result.target, &result.uid, &result.action);
+                self.unclaimed.insert(key, result.outcome);
+            }
         }
     }
 
@@ -321,8 +323,8 @@ impl Trial {
         self.steps.note(record, self.now, |ruling| (ruling.message.clone(), None));
         if let Record::Output(Output::Ruling(ruling)) = record {
             match ruling.verdict {
-                Verdict::Resolve => self.stances.remove(&ruling.subject),
-                _ => self.stances.insert(ruling.subject.clone(), ruling.message.clone()),
+                Verdict::Resolve => self.reasons.remove(&ruling.subject),
+                _ => self.reasons.insert(ruling.subject.clone(), ruling.message.clone()),
             };
         }
     }
@@ -334,9 +336,9 @@ impl Trial {
     }
 
     /// Why it takes no step on this target now, and when a timeout that it is waiting out passes.
-    fn stance(&self, subject: &Subject) -> (String, Option<Timestamp>) {
+    fn reason_for(&self, subject: &Subject) -> (String, Option<Timestamp>) {
         let (_, outlook) = self.fold.engine.outlook(subject, self.now);
-        let message = self.stances.get(subject).filter(|_| outlook.due.is_none());
+        let message = self.reasons.get(subject).filter(|_| outlook.due.is_none());
         (message.cloned().unwrap_or(outlook.message), outlook.due.filter(|due| *due > self.now))
     }
 
@@ -352,12 +354,14 @@ impl Trial {
     }
 }
 
-fn compare(mut recorded: Steps, mut trial: Steps, options: &ReplayOptions) -> (u64, Vec<Change>) {
-    let keys: BTreeSet<StepKey> = recorded.by_key.keys().chain(trial.by_key.keys()).cloned().collect();
+fn compare(mut recorded: Steps, mut simulated: Steps, options: &ReplayOptions) -> (u64, Vec<Change>) {
+    let keys: BTreeSet<StepKey> = recorded.by_key.keys().chain(simulated.by_key.keys()).cloned().collect();
     let (mut unchanged, mut changes) = (0, Vec::new());
     for key in keys.iter().filter(|key| options.covers(&key.subject.cluster)) {
-        let (old, new) =
-            (recorded.by_key.remove(key).unwrap_or_default(), trial.by_key.remove(key).unwrap_or_default());
+        let (old, new) = (
+            recorded.by_key.remove(key).unwrap_or_default(),
+            simulated.by_key.remove(key).unwrap_or_default(),
+        );
         if old.iter().chain(&new).any(|step| step.restorative) {
             continue;
         }

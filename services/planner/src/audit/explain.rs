@@ -11,9 +11,11 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use uuid::Uuid;
 
-use super::{summary, to_json};
-use crate::history::Records;
-use crate::{Error, History, keys};
+use super::json::to_json;
+use super::summary;
+use crate::error::Error;
+use crate::history::{History, Records};
+use crate::keys;
 
 /// Of a longer incident, the latest are shown.
 const TIMELINE_MAX: usize = 200;
@@ -73,50 +75,50 @@ pub struct Sent {
     pub outcome: Option<Outcome>,
 }
 
-struct Found {
+struct Decided {
     seq: u64,
     time: Timestamp,
     ruling: Box<Ruling>,
 }
 
-impl Found {
+impl Decided {
     fn published(&self) -> Decision {
         self.ruling.published(self.seq, self.time)
     }
 }
 
 /// A query, with the decisions that the journal has for it.
-pub(crate) struct Inquiry {
+pub(crate) struct Search {
     query: String,
     cluster: Option<String>,
     /// It names a decision or an incident, not a target.
     is_by_id: bool,
-    decided: Vec<Found>,
+    decided: Vec<Decided>,
 }
 
-/// One target of an inquiry, as the engine sees it.
-pub(crate) struct Examined {
+/// One target of a search, as the engine sees it.
+pub(crate) struct Match {
     subject: Subject,
     target: Target,
     now: Outlook,
     /// That of its open incident, which the engine knows even after retention has dropped the record.
     current: Option<Decision>,
-    asked: Option<Found>,
+    asked: Option<Decided>,
     is_by_id: bool,
 }
 
-impl Inquiry {
-    pub fn examine(self, engine: &Engine, now: Timestamp) -> Vec<Examined> {
+impl Search {
+    pub fn matches(self, engine: &Engine, now: Timestamp) -> Vec<Match> {
         let mut undecided =
             if self.is_by_id { Vec::new() } else { engine.find(&self.query, self.cluster.as_deref()) };
         undecided.retain(|subject| self.decided.iter().all(|found| found.ruling.subject != *subject));
         let decided = self.decided.into_iter().map(|found| (found.ruling.subject.clone(), Some(found)));
-        let examine = |(subject, asked)| {
+        let describe = |(subject, asked)| {
             let (target, now) = engine.outlook(&subject, now);
             let current = engine.incident(&subject).map(|incident| incident.decision);
-            Examined { subject, target, now, current, asked, is_by_id: self.is_by_id }
+            Match { subject, target, now, current, asked, is_by_id: self.is_by_id }
         };
-        decided.chain(undecided.into_iter().map(|subject| (subject, None))).map(examine).collect()
+        decided.chain(undecided.into_iter().map(|subject| (subject, None))).map(describe).collect()
     }
 }
 
@@ -124,23 +126,23 @@ impl History {
     /// `query` is a name, `namespace/name`, either after `Kind/`, a UID, or a decision's or incident's id.
     /// There is one explanation for each target that it fits, the most recently decided first.
     pub fn explain(&self, query: &str, cluster: Option<&str>) -> Result<Vec<Explanation>, Error> {
-        let inquiry = self.inquire(query, cluster)?;
+        let search = self.search(query, cluster)?;
         let (engine, now) = self.engine_at(None)?;
-        self.explanations(inquiry.examine(&engine, now))
+        self.explanations(search.matches(&engine, now))
     }
 
-    pub(crate) fn inquire(&self, query: &str, cluster: Option<&str>) -> Result<Inquiry, Error> {
+    pub(crate) fn search(&self, query: &str, cluster: Option<&str>) -> Result<Search, Error> {
         let (query, mut records) = (query.trim(), self.records());
         let by_id = query.parse().map_or(Ok(None), |id| records.by_id(id))?;
         let is_by_id = by_id.is_some();
         let mut decided = by_id.map_or_else(|| records.by_name(query), |found| Ok(vec![found]))?;
         decided.retain(|found| cluster.is_none_or(|cluster| found.ruling.subject.cluster == cluster));
-        Ok(Inquiry { query: query.into(), cluster: cluster.map(Into::into), is_by_id, decided })
+        Ok(Search { query: query.into(), cluster: cluster.map(Into::into), is_by_id, decided })
     }
 
-    pub(crate) fn explanations(&self, examined: Vec<Examined>) -> Result<Vec<Explanation>, Error> {
+    pub(crate) fn explanations(&self, matches: Vec<Match>) -> Result<Vec<Explanation>, Error> {
         let mut records = self.records();
-        examined.into_iter().filter_map(|examined| records.explain(examined).transpose()).collect()
+        matches.into_iter().filter_map(|matched| records.explain(matched).transpose()).collect()
     }
 }
 
@@ -149,10 +151,10 @@ impl Records {
         Ok(self.reader.find(term, 0, usize::MAX)?)
     }
 
-    fn ruling(&mut self, seq: u64) -> Result<Option<Found>, Error> {
+    fn ruling(&mut self, seq: u64) -> Result<Option<Decided>, Error> {
         Ok(match self.get(seq)? {
             (time, Record::Output(Output::Ruling(ruling))) => {
-                Some(Found { seq, time, ruling: ruling.clone() })
+                Some(Decided { seq, time, ruling: ruling.clone() })
             }
             _ => None,
         })
@@ -164,7 +166,7 @@ impl Records {
         term: u64,
         limit: usize,
         is_wanted: impl Fn(&Ruling) -> bool,
-    ) -> Result<Vec<Found>, Error> {
+    ) -> Result<Vec<Decided>, Error> {
         let seqs = self.find(term)?.into_iter().rev();
         let rulings = seqs.filter_map(|seq| self.ruling(seq).transpose());
         rulings
@@ -173,12 +175,12 @@ impl Records {
             .collect()
     }
 
-    fn by_id(&mut self, id: Uuid) -> Result<Option<Found>, Error> {
+    fn by_id(&mut self, id: Uuid) -> Result<Option<Decided>, Error> {
         Ok(self.latest(keys::id(id), 1, |ruling| ruling.id == id || ruling.incident == id)?.pop())
     }
 
     /// Reads one decision for each target of that name, however many it has had.
-    fn by_name(&mut self, query: &str) -> Result<Vec<Found>, Error> {
+    fn by_name(&mut self, query: &str) -> Result<Vec<Decided>, Error> {
         // A name may hold slashes itself, so each of the query's endings may be it.
         let names =
             [query].into_iter().chain(query.match_indices('/').take(3).map(|(at, _)| &query[at + 1..]));
@@ -189,9 +191,9 @@ impl Records {
         let mut fitting = Vec::new();
         while let Some(seq) = candidates.pop_last() {
             let Some(found) = self.ruling(seq)? else { continue };
-            self.find(keys::subject(&found.ruling.subject))?
-                .iter()
-                .for_each(|seq| _ = candidates.remove(seq));
+            for seq in self.find(keys::subject(&found.ruling.subject))? {
+                candidates.remove(&seq);
+            }
             if fits(query, &found.ruling.subject) || found.ruling.uid.to_string() == query {
                 fitting.push(found);
             }
@@ -200,13 +202,13 @@ impl Records {
     }
 
     /// `None` for a name that the engine only counts by, and that is no target.
-    fn explain(&mut self, examined: Examined) -> Result<Option<Explanation>, Error> {
-        let Examined { subject, target, now, current, mut asked, is_by_id } = examined;
+    fn explain(&mut self, matched: Match) -> Result<Option<Explanation>, Error> {
+        let Match { subject, target, now, current, mut asked, is_by_id } = matched;
         if asked.is_none() {
             // A Node's name leads to its Machine, whose decisions go by another.
             asked = self.latest(keys::subject(&subject), 1, |ruling| ruling.subject == subject)?.pop();
         }
-        let decision = asked.as_ref().map(Found::published).or(current);
+        let decision = asked.as_ref().map(Decided::published).or(current);
         if decision.is_none() && now.state == TargetState::Gone && target.uid.is_empty() {
             return Ok(None);
         }
@@ -230,7 +232,7 @@ impl Records {
             target: decision.as_ref().map_or(target, |decision| decision.target.clone()),
             now,
             decision,
-            timeline: timeline.iter().rev().map(Found::published).collect(),
+            timeline: timeline.iter().rev().map(Decided::published).collect(),
             evidence: cited.into_iter().map(|seq| self.evidence(seq)).collect::<Result<_, _>>()?,
             guards: so_far()
                 .find(|found| !found.ruling.checks.is_empty())
@@ -244,7 +246,7 @@ impl Records {
         Ok(Evidence { seq, time, summary: summary::of(record), record: to_json(record) })
     }
 
-    fn sent(&mut self, found: &Found) -> Result<Sent, Error> {
+    fn sent(&mut self, found: &Decided) -> Result<Sent, Error> {
         let (decision, mut outcome) = (found.ruling.id, None);
         for seq in self.find(keys::id(decision))?.into_iter().filter(|&seq| seq > found.seq) {
             let (time, record) = self.get(seq)?;

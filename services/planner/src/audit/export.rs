@@ -9,9 +9,10 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use uuid::Uuid;
 
-use super::to_json;
-use crate::history::head_at;
-use crate::{Batch, Error, History};
+use super::json::to_json;
+use crate::batch::Batch;
+use crate::error::Error;
+use crate::history::{History, head_at};
 
 pub(super) const FORMAT: u32 = 1;
 const SNAPSHOT_LINE_BYTES: usize = 48 << 10;

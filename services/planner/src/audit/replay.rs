@@ -6,10 +6,13 @@ use salve_proto::{JournalHead, Timestamp};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::to_json;
+use super::json::to_json;
+use crate::batch::Batch;
+use crate::error::Error;
 use crate::fold::Fold;
-use crate::history::head_at;
-use crate::{Batch, Error, History, Recorded, read_ahead};
+use crate::history::{History, head_at};
+use crate::log::Recorded;
+use crate::read_ahead;
 
 #[derive(Clone, Debug, Default)]
 pub struct ReplayOptions {

@@ -1,7 +1,7 @@
 //! Reads an export back, checking every line.
 
 use std::fs;
-use std::io::{BufRead, BufReader, Read};
+use std::io::{BufRead, Read};
 use std::path::Path;
 use std::sync::Arc;
 
@@ -13,12 +13,13 @@ use tempfile::TempDir;
 use uuid::Uuid;
 
 use super::export::{FORMAT, Line};
-use super::text::Text;
-use super::to_json;
+use super::json::to_json;
+use crate::batch::Batch;
+use crate::core::Core;
+use crate::error::Error;
 use crate::fold::{Fold, vouches_for};
-use crate::history::head_at;
+use crate::history::{History, head_at};
 use crate::log::Copying;
-use crate::{Batch, Core, Error, History};
 
 /// Far above any line that an export holds.
 const LINE_BYTES_MAX: u64 = 64 << 20;
@@ -31,7 +32,7 @@ pub struct Verified {
     pub head: JournalHead,
 }
 
-/// `known_head` is a hash that the journal is known to have had. The export has to reach it.
+/// `export` is UTF-8. `known_head` is a hash that the journal is known to have had. The export has to reach it.
 pub fn verify(export: impl BufRead, known_head: Option<&str>) -> Result<Verified, Error> {
     let known = known_head.map(|hash| hash.trim().parse::<Hash>()).transpose();
     let mut sought = known.map_err(|cause| Error::Unusable(format!("the known head {cause}")))?;
@@ -95,7 +96,7 @@ struct Export<R> {
 
 impl<R: BufRead> Export<R> {
     fn open(input: R) -> Result<Self, Error> {
-        let mut lines = Lines { input: Text::new(input), number: 0, ahead: None };
+        let mut lines = Lines { input, number: 0, ahead: None };
         let (journal, seq, hash) = match lines.next() {
             Ok(Some(Line::Journal { format: FORMAT, journal, seq, hash })) => (journal, seq, hash),
             Ok(Some(Line::Journal { format, .. })) => {
@@ -195,7 +196,7 @@ impl<R: BufRead> Export<R> {
 }
 
 struct Lines<R> {
-    input: BufReader<Text<R>>,
+    input: R,
     number: u64,
     ahead: Option<Line>,
 }

@@ -5,11 +5,12 @@ use std::time::{Duration, Instant};
 use salve_bus::{Shared, Stored};
 use salve_journal::Entry;
 
-use super::Role;
+use super::health::Role;
 use super::worker::Worker;
+use crate::core::Core;
+use crate::error::Error;
 use crate::fold::{Fold, vouches_for};
 use crate::log::Copying;
-use crate::{Core, Error};
 
 const POLL: Duration = Duration::from_millis(200);
 const COMPARE_EVERY: Duration = Duration::from_secs(5);
@@ -27,16 +28,19 @@ impl Worker {
             if holds_lease || compared.is_some_and(|at| at.elapsed() >= COMPARE_EVERY) {
                 compared = None;
             }
-            let turn = match compared {
-                None => self.compare(shared, core).inspect(|()| compared = Some(Instant::now())),
-                Some(_) => Ok(()),
-            };
+            let mut turn = Ok(());
+            if compared.is_none() {
+                turn = self.compare(shared, core);
+                compared = turn.is_ok().then(Instant::now);
+            }
             let role = self.handle.health().role;
             let mut pause = POLL;
             match turn.and_then(|()| self.catch_up(shared, core)) {
                 Ok(true) if holds_lease => return Ok(()),
                 Ok(true) => {
-                    self.lease.iter().for_each(|lease| lease.stand());
+                    if let Some(lease) = &self.lease {
+                        lease.stand();
+                    }
                     // Not ready before the first election, lest a request find no leader where there is one planner.
                     let has_lost = self.lease.as_ref().is_some_and(|lease| lease.is_anothers());
                     self.report(if has_lost { Role::Follower } else { role }, core, None);
@@ -169,7 +173,9 @@ impl Worker {
 
     /// Copies the local journal to a stream that was never written. A failure here is a halt, not a retry.
     fn seed(&mut self, shared: &Shared, core: &Core) -> Result<(), Error> {
-        self.lease.iter().for_each(|lease| lease.stand());
+        if let Some(lease) = &self.lease {
+            lease.stand();
+        }
         while !self.may_lead() {
             if self.wait(shared.bounds())??.1 > 0 {
                 return Ok(());
@@ -182,7 +188,10 @@ impl Worker {
             self.wait(shared.begin_at(base.number + 1))??;
             self.wait(shared.trim(base.number + 1, reader.snapshot(&base)?.into()))??;
         }
-        reader.entries(base).try_for_each(|entry| self.append_shared(shared, &entry?))
+        for entry in reader.entries(base) {
+            self.append_shared(shared, &entry?)?;
+        }
+        Ok(())
     }
 
     fn forked(&self, journal: uuid::Uuid, seq: u64) -> Error {

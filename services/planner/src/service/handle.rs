@@ -5,40 +5,18 @@ use std::sync::Arc;
 use prometheus_client::registry::Registry;
 use salve_engine::Engine;
 use salve_journal::Position;
-use salve_proto::wire::Input;
+use salve_proto::wire::{Input, codec};
 use salve_proto::{Decision, Timestamp};
-use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tokio::sync::{mpsc, oneshot, watch};
 
+use super::blocking;
+use super::feed_reader::Feed;
+use super::health::{Health, Role};
 use super::metrics::Metrics;
-use super::{Clock, blocking, check_size};
-use crate::{Error, Explanation, Feed, History};
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "lowercase")]
-pub enum Role {
-    Starting,
-    Leader,
-    Follower,
-    Halted,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Health {
-    pub role: Role,
-    pub epoch: u64,
-    /// The last record in the local journal.
-    pub seq: u64,
-    /// Why it has halted, or cannot follow.
-    pub cause: Option<String>,
-}
-
-impl Health {
-    pub fn is_ready(&self) -> bool {
-        matches!(self.role, Role::Leader | Role::Follower)
-    }
-}
+use crate::audit::Explanation;
+use crate::error::Error;
+use crate::history::History;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Receipt {
@@ -46,6 +24,8 @@ pub struct Receipt {
     /// Those that were committed with it.
     pub decisions: Vec<Decision>,
 }
+
+pub type Clock = Arc<dyn Fn() -> Timestamp + Send + Sync>;
 
 pub(super) type Reply = oneshot::Sender<Result<Receipt, Error>>;
 type Query = Box<dyn FnOnce(&Engine, Timestamp) + Send>;
@@ -102,10 +82,10 @@ impl Handle {
     /// As [`History::explain`], but from the running engine.
     pub async fn explain(&self, query: String, cluster: Option<String>) -> Result<Vec<Explanation>, Error> {
         let history = self.history();
-        let inquiry = blocking(move || history.inquire(&query, cluster.as_deref())).await?;
-        let examined = self.with_engine(move |engine, now| inquiry.examine(engine, now)).await?;
+        let search = blocking(move || history.search(&query, cluster.as_deref())).await?;
+        let matches = self.with_engine(move |engine, now| search.matches(engine, now)).await?;
         let history = self.history();
-        blocking(move || history.explanations(examined)).await
+        blocking(move || history.explanations(matches)).await
     }
 
     /// Returns once the input is committed. A person's request is first put to the engine, which may refuse it.
@@ -121,5 +101,12 @@ impl Handle {
         let (reply, answer) = oneshot::channel();
         self.calls.send(call(reply)).await.map_err(|_| Error::Stopped)?;
         answer.await.map_err(|_| Error::Stopped)
+    }
+}
+
+pub(super) fn check_size(input: &Input, what: &str) -> Result<(), Error> {
+    match codec::encode(input) {
+        Ok(bytes) if bytes.len() <= salve_bus::MAX_BATCH_BYTES => Ok(()),
+        _ => Err(Error::TooLarge(what.into())),
     }
 }

@@ -6,11 +6,14 @@ use salve_bus::{Appended, Arrival, Inbox, LEASE, Shared, Stored, Trace, Uplink};
 use salve_journal::{Entry, Key, Position};
 use salve_proto::wire::{Input, Order};
 
-use super::handle::{Call, Reply};
+use super::handle::{Call, Receipt, Reply};
+use super::health::Role;
 use super::traces::Traces;
 use super::worker::Worker;
-use super::{Receipt, Role, write_behind};
-use crate::{Committed, Core, Error, Log};
+use super::write_behind;
+use crate::core::{Committed, Core};
+use crate::error::Error;
+use crate::log::Log;
 
 /// One step takes in about this much, which bounds how long a decision waits behind other clusters' events.
 const STEP_BYTES: usize = 2 << 20;
@@ -88,7 +91,8 @@ impl Worker {
         if let Input::Request(request) = &input
             && let Err(why) = core.engine().admit(request, self.now())
         {
-            return drop(reply.send(Err(Error::Refused(why))));
+            let _ = reply.send(Err(Error::Refused(why)));
+            return;
         }
         term.asker = Some((core.next_seq(), reply));
         core.submit(input);
@@ -117,7 +121,9 @@ impl Worker {
     }
 
     fn dispatch(&self, committed: Committed, term: &mut Term) -> Result<(), Error> {
-        term.receipts.drain(..).for_each(salve_bus::Receipt::ack);
+        for receipt in term.receipts.drain(..) {
+            receipt.ack();
+        }
         for event in &committed.events {
             self.handle.metrics.count(event);
             term.traces.record(event);

@@ -10,7 +10,7 @@ use salve_bus::{LEASE, Shared};
 use tokio::sync::{Notify, watch};
 use uuid::Uuid;
 
-use crate::Error;
+use crate::error::Error;
 
 const RENEW_EVERY: Duration = Duration::from_secs(1);
 const TRY_EVERY: Duration = Duration::from_millis(250);

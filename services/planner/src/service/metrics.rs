@@ -12,8 +12,9 @@ use salve_journal::Reader;
 use salve_proto::wire::EventBatch;
 use salve_proto::{Guard, Name, Timestamp};
 
-use super::{Health, Role};
-use crate::{Core, FeedBody, FeedEvent};
+use super::health::{Health, Role};
+use crate::core::Core;
+use crate::feed::{FeedBody, FeedEvent};
 
 /// Gauges that take a scan are read this often.
 const SAMPLE_EVERY: Duration = Duration::from_secs(1);
@@ -112,7 +113,9 @@ impl Metrics {
         self.stale.clear();
         self.holds.clear();
         self.event_lag.set(0.0);
-        [&self.leader, &self.unresolved, &self.feed_lag].iter().for_each(|gauge| _ = gauge.set(0));
+        for gauge in [&self.leader, &self.unresolved, &self.feed_lag] {
+            gauge.set(0);
+        }
     }
 
     pub fn count_events(&self, batch: &EventBatch, now: Timestamp) {
@@ -176,6 +179,8 @@ impl Metrics {
             self.stale.get_or_create(&labels([("cluster", cluster)])).set((!is_fresh).into());
             sampled.clusters.insert(gone.take(cluster).unwrap_or_else(|| cluster.clone()));
         }
-        gone.iter().for_each(|cluster| _ = self.stale.remove(&labels([("cluster", cluster)])));
+        for cluster in &gone {
+            self.stale.remove(&labels([("cluster", cluster)]));
+        }
     }
 }

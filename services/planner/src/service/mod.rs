@@ -1,56 +1,43 @@
 //! The planner as a service. The core runs on a thread of its own, since it blocks on the disk; the lease, the
 //! subscribers' feed and retention are tasks beside it.
 
+mod blocking;
+mod feed_reader;
 mod follower;
 mod handle;
+mod health;
 mod leader;
 mod lease;
 mod metrics;
+mod options;
 mod publisher;
 mod retention;
 mod traces;
 mod worker;
 pub(crate) mod write_behind;
 
-use std::path::PathBuf;
 use std::sync::Arc;
 
 use salve_bus::Bus;
 use salve_journal::Journal;
 use salve_proto::Timestamp;
-use salve_proto::wire::{Input, codec};
 use tokio::sync::{mpsc, watch};
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 use uuid::Uuid;
 
-pub use handle::{Handle, Health, Receipt, Role};
+pub use feed_reader::Feed;
+pub use handle::{Clock, Handle, Receipt};
+pub use health::{Health, Role};
+pub use options::Options;
 pub use retention::Retention;
 
-use self::handle::Call;
+use self::blocking::blocking;
+use self::handle::{Call, check_size};
 use self::lease::Lease;
 use self::worker::Worker;
-use crate::{Error, History};
-
-pub type Clock = Arc<dyn Fn() -> Timestamp + Send + Sync>;
-
-#[derive(Clone, Debug)]
-pub struct Options {
-    pub data_dir: PathBuf,
-    pub fleet: String,
-    /// Recorded after each takeover: the mode, and the policies from files.
-    pub opening: Vec<Input>,
-    pub retention: Retention,
-    /// Copy the local journal to JetStream if nothing was ever written there, where that would else be a halt.
-    pub seed_stream: bool,
-}
-
-impl Default for Options {
-    fn default() -> Self {
-        let (data_dir, opening, retention) = Default::default();
-        Self { data_dir, fleet: "default".into(), opening, retention, seed_stream: false }
-    }
-}
+use crate::error::Error;
+use crate::history::History;
 
 pub struct Planner {
     bus: Bus,
@@ -68,7 +55,9 @@ impl Planner {
     }
 
     pub async fn start_with_clock(bus: Bus, options: Options, clock: Clock) -> Result<Self, Error> {
-        options.opening.iter().try_for_each(|input| check_size(input, "the policies from files"))?;
+        for input in &options.opening {
+            check_size(input, "the policies from files")?;
+        }
         options.retention.prepare()?;
         let dir = options.data_dir.clone();
         let journal = blocking(move || Ok(Journal::open(&dir, Uuid::new_v4())?)).await?;
@@ -135,18 +124,5 @@ impl Planner {
             lease.release().await;
         }
         result
-    }
-}
-
-async fn blocking<T: Send + 'static>(
-    work: impl FnOnce() -> Result<T, Error> + Send + 'static,
-) -> Result<T, Error> {
-    tokio::task::spawn_blocking(work).await.map_err(|error| Error::Crashed(error.to_string()))?
-}
-
-fn check_size(input: &Input, what: &str) -> Result<(), Error> {
-    match codec::encode(input) {
-        Ok(bytes) if bytes.len() <= salve_bus::MAX_BATCH_BYTES => Ok(()),
-        _ => Err(Error::TooLarge(what.into())),
     }
 }

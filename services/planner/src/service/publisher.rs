@@ -5,8 +5,9 @@ use std::time::Duration;
 use salve_bus::{FeedCursor, FeedWriter};
 use tokio::sync::watch;
 
-use super::{Handle, Role};
-use crate::Error;
+use super::handle::Handle;
+use super::health::Role;
+use crate::error::Error;
 
 pub(super) async fn run(
     mut writer: FeedWriter,

@@ -9,11 +9,14 @@ use salve_journal::{Position, Reader};
 use salve_proto::{Span, Timestamp};
 use tokio::sync::watch;
 
-use super::handle::Call;
-use super::{Handle, Role, blocking};
-use crate::core::{CHECKPOINT_AGE, CHECKPOINT_BYTES};
+use super::blocking;
+use super::handle::{Call, Handle};
+use super::health::Role;
+use crate::core::{CHECKPOINT_AGE, CHECKPOINT_BYTES, Core};
+use crate::error::Error;
 use crate::fold::vouches_for;
-use crate::{Core, Error, History, keys};
+use crate::history::History;
+use crate::keys;
 
 const CHECK_EVERY: Duration = Duration::from_secs(2);
 const RETRY_AFTER: Duration = Duration::from_secs(30);
@@ -95,7 +98,9 @@ impl Retention {
             let snapshot = reader.snapshot(&position)?;
             // An export can begin only at a snapshot that the chain vouches for.
             if vouches_for(&reader.entry(position.seq + 1)?, &snapshot)? {
-                self.archive.iter().try_for_each(|folder| archive(history, position, folder))?;
+                if let Some(folder) = &self.archive {
+                    archive(history, position, folder)?;
+                }
                 return Ok(Some((position, snapshot)));
             }
         }
@@ -149,7 +154,10 @@ pub(super) async fn scrub(handle: Handle) {
         match piece.await {
             Ok(reached) => position = reached,
             Err(Error::Journal(salve_journal::Error::Trimmed { .. })) => position = reader.base(),
-            Err(error) => return drop(handle.calls.send(Call::Halt(error)).await),
+            Err(error) => {
+                let _ = handle.calls.send(Call::Halt(error)).await;
+                return;
+            }
         }
     }
 }

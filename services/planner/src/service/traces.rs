@@ -7,7 +7,7 @@ use salve_bus::Trace;
 use salve_proto::{Decision, Verdict};
 use uuid::Uuid;
 
-use crate::{FeedBody, FeedEvent};
+use crate::feed::{FeedBody, FeedEvent};
 
 /// A decision on older evidence begins a trace of its own.
 const REMEMBERED: usize = 4096;

@@ -6,10 +6,12 @@ use salve_proto::Timestamp;
 use tokio::sync::{mpsc, watch};
 use tokio_util::sync::CancellationToken;
 
-use super::handle::Call;
+use super::handle::{Call, Handle};
+use super::health::{Health, Role};
 use super::lease::Lease;
-use super::{Handle, Health, Options, Role};
-use crate::{Core, Error};
+use super::options::Options;
+use crate::core::Core;
+use crate::error::Error;
 
 pub(super) struct Worker {
     pub runtime: tokio::runtime::Handle,
@@ -71,7 +73,9 @@ impl Worker {
     pub fn serve(&mut self, call: Call, core: &Core) -> Result<(), Error> {
         match call {
             Call::Query(read) => read(core.engine(), self.now()),
-            Call::Submit(_, reply) => drop(reply.send(Err(Error::NotLeader))),
+            Call::Submit(_, reply) => {
+                let _ = reply.send(Err(Error::NotLeader));
+            }
             Call::Trim(position, done) => {
                 if self.journal.reader().snapshots().contains(&position) {
                     self.journal.trim(&position)?;

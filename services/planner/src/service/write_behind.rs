@@ -6,7 +6,9 @@ use std::thread;
 use salve_journal::{Entry, Key, Position};
 use salve_proto::Timestamp;
 
-use crate::{Committed, Core, Error, Log};
+use crate::core::{Committed, Core};
+use crate::error::Error;
+use crate::log::Log;
 
 /// Fewer inputs than this make about one batch, so there is nothing to overlap.
 const LARGE_STEP: u64 = 2048;
@@ -19,10 +21,13 @@ pub(crate) fn step(core: &mut Core, now: Timestamp, log: &mut (impl Log + Send))
     thread::scope(|scope| {
         let (sender, writes) = sync_channel(1);
         let writer = scope.spawn(move || {
-            writes.into_iter().try_for_each(|write| match write {
-                Write::Entry(entry, keys) => log.append(&entry, &keys),
-                Write::Snapshot(position, state) => log.save_snapshot(&position, &state),
-            })
+            for write in writes {
+                match write {
+                    Write::Entry(entry, keys) => log.append(&entry, &keys)?,
+                    Write::Snapshot(position, state) => log.save_snapshot(&position, &state)?,
+                }
+            }
+            Ok(())
         });
         let step = core.step(now, &mut Queue(sender));
         writer.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)).and(step)

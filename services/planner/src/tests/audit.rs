@@ -14,7 +14,9 @@ fn rewritten(log: &MemoryLog, change: impl Fn(&mut Batch)) -> MemoryLog {
     for entry in log.entries() {
         let (mut batch, mut draft) = (Batch::decode(entry).unwrap(), Draft::new());
         change(&mut batch);
-        batch.numbered().for_each(|(seq, record)| draft.push(seq, record).unwrap());
+        for (seq, record) in batch.numbered() {
+            draft.push(seq, record).unwrap();
+        }
         draft.header = batch.header;
         copy.append(&draft.entry(&copy.head(), batch.at).unwrap(), &[]).unwrap();
     }
@@ -158,7 +160,9 @@ fn explain_says_how_a_target_stands_with_no_decision_or_only_an_old_one() {
 #[test]
 fn explain_says_why_not() {
     let (mut rig, history, _dir) = Rig::on_disk(Mode::Enforce);
-    ["n1", "n2", "n3"].into_iter().for_each(|name| rig.set_ready(name, false));
+    for name in ["n1", "n2", "n3"] {
+        rig.set_ready(name, false);
+    }
     rig.pass(300);
     let explained = history.explain("n3", None).unwrap().remove(0);
     let check = |guard| explained.guards.iter().find(|check| check.guard == guard).unwrap();

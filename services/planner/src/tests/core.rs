@@ -185,7 +185,9 @@ fn a_backlogs_old_fault_waits_for_its_recovery() {
     ];
     rig.now = later(600);
     rig.restart();
-    backlog.into_iter().for_each(|batch| rig.deliver(batch));
+    for batch in backlog {
+        rig.deliver(batch);
+    }
     assert!(rig.is_fresh() && rig.reboots().is_empty());
 }
 
@@ -254,7 +256,9 @@ fn a_follower_takes_the_very_snapshots_that_the_leader_took() {
     rig.incident("n3");
     rig.checkpoint();
     let (mut follower, mut copy) = (Core::new(ID), MemoryLog::new(ID));
-    rig.log.entries().iter().for_each(|entry| follower.copy(entry, &mut copy).unwrap());
+    for entry in rig.log.entries() {
+        follower.copy(entry, &mut copy).unwrap();
+    }
     assert!(rig.log.snapshots().len() > 3);
     for at in rig.log.snapshots() {
         assert!(copy.snapshot(&at).unwrap() == rig.log.snapshot(&at).unwrap(), "at {}", at.seq);

@@ -5,6 +5,7 @@ use std::io::{self, BufRead, BufReader};
 use std::path::{Path, PathBuf};
 
 use clap::Subcommand;
+use salve_adapters::input::as_utf8;
 use salve_planner::Verified;
 
 use crate::failure::{Exit, Failure, Result};
@@ -81,7 +82,7 @@ pub fn read_export<T>(
     read: impl FnOnce(Box<dyn BufRead>) -> Result<T, salve_planner::Error>,
 ) -> Result<T> {
     if path == "-" {
-        return read(Box::new(io::stdin().lock()))
+        return read(Box::new(as_utf8(io::stdin().lock())))
             .map_err(|error| Failure::from(error).about("standard input"));
     }
     let opened = File::open(path).map(BufReader::new).and_then(|mut export| {
@@ -90,7 +91,7 @@ pub fn read_export<T>(
         Ok(export)
     });
     let export = opened.map_err(|error| Failure::unusable(error).about(path.display()))?;
-    read(Box::new(export)).map_err(|error| Failure::from(error).about(path.display()))
+    read(Box::new(as_utf8(export))).map_err(|error| Failure::from(error).about(path.display()))
 }
 
 fn report(verb: &str, verified: &Verified, format: Format, terminal: &mut Terminal) {
@@ -103,5 +104,24 @@ fn report(verb: &str, verified: &Verified, format: Format, terminal: &mut Termin
             head.seq,
             head.hash
         )),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_export_is_read_however_a_shell_saved_it() {
+        let (plain, marked) = ("{\"é\":1}\r\n", "\u{feff}{\"é\":1}\r\n");
+        let utf16 = |order: fn(u16) -> [u8; 2]| marked.encode_utf16().flat_map(order).collect();
+        let saved: [Vec<u8>; 4] =
+            [plain.into(), marked.into(), utf16(u16::to_le_bytes), utf16(u16::to_be_bytes)];
+        for bytes in saved {
+            let file = tempfile::NamedTempFile::new().unwrap();
+            std::fs::write(&file, bytes).unwrap();
+            let text = read_export(file.path(), |export| Ok(io::read_to_string(export).unwrap()));
+            assert_eq!(text.ok().as_deref(), Some(plain));
+        }
     }
 }

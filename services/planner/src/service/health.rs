@@ -1,0 +1,29 @@
+//! How a planner stands, for probes and the API.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Role {
+    Starting,
+    Leader,
+    Follower,
+    Halted,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Health {
+    pub role: Role,
+    pub epoch: u64,
+    /// The last record in the local journal.
+    pub seq: u64,
+    /// Why it has halted, or cannot follow.
+    pub cause: Option<String>,
+}
+
+impl Health {
+    pub fn is_ready(&self) -> bool {
+        matches!(self.role, Role::Leader | Role::Follower)
+    }
+}
