@@ -26,7 +26,7 @@ mod tests;
 mod time;
 
 pub use authority::{Authority, Identity};
-pub use cluster::{Cluster, Write};
+pub use cluster::{Cluster, Endpoint, Write};
 pub use crds::{Crds, Scope};
 pub use files::{corpus, program, repository, scratch, write_file, yaml};
 pub use kinds::Kind;

@@ -45,7 +45,7 @@ impl Cluster {
 
     fn requests(&self) -> Vec<Write> {
         let mut text = String::new();
-        if let Ok(mut log) = File::open(self.server().audit_log()) {
+        if let Ok(mut log) = File::open(&self.0.endpoint.audit_log) {
             log.seek(SeekFrom::Start(self.0.audit_start)).unwrap();
             log.read_to_string(&mut text).unwrap();
         }

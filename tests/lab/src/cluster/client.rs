@@ -209,7 +209,7 @@ impl Cluster {
 
     #[track_caller]
     fn send(&self, method: &str, path: &str, media: &str, body: Option<&Value>) -> Reply {
-        match self.server().send(method, path, media, body) {
+        match self.0.endpoint.send(method, path, media, body) {
             Ok(reply) => reply,
             Err(error) => panic!("{method} {path}: {error:?}"),
         }

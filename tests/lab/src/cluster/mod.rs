@@ -2,6 +2,7 @@
 
 mod audit;
 mod client;
+mod endpoint;
 mod etcd;
 mod server;
 
@@ -10,11 +11,13 @@ use std::path::PathBuf;
 use std::process::Command;
 use std::sync::{Arc, Mutex};
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::json;
 use tempfile::TempDir;
 
 pub use audit::Write;
 use client::Resource;
+pub use endpoint::Endpoint;
 use server::ApiServer;
 
 use crate::{program, scratch, write_file};
@@ -27,7 +30,8 @@ static IDLE: Mutex<Vec<ApiServer>> = Mutex::new(Vec::new());
 pub struct Cluster(Arc<Lease>);
 
 struct Lease {
-    /// Taken only by `drop`.
+    endpoint: Endpoint,
+    /// None for a server that something else runs.
     server: Option<ApiServer>,
     audit_start: u64,
     resources: Mutex<HashMap<(String, String), Resource>>,
@@ -38,20 +42,28 @@ impl Cluster {
     pub fn start() -> Self {
         let idle = IDLE.lock().unwrap().pop();
         let server = idle.inspect(ApiServer::empty).unwrap_or_else(ApiServer::start);
-        let audit_start = server.audit_log().metadata().map_or(0, |log| log.len());
-        let lease =
-            Lease { server: Some(server), audit_start, resources: Mutex::default(), files: scratch() };
+        Self::lease(server.endpoint.clone(), Some(server))
+    }
+
+    /// A handle on a cluster that is already running, and that other tests may share.
+    pub fn attach(endpoint: Endpoint) -> Self {
+        Self::lease(endpoint, None)
+    }
+
+    fn lease(endpoint: Endpoint, server: Option<ApiServer>) -> Self {
+        let audit_start = endpoint.audit_log.metadata().map_or(0, |log| log.len());
+        let lease = Lease { endpoint, server, audit_start, resources: Mutex::default(), files: scratch() };
         let cluster = Self(Arc::new(lease));
-        cluster.write_kubeconfig("kubeconfig", &cluster.server().guest_token, "default");
+        cluster.write_kubeconfig("kubeconfig", &cluster.0.endpoint.guest_token, "default");
         cluster
     }
 
     pub fn url(&self) -> String {
-        format!("https://127.0.0.1:{}", self.port())
+        format!("https://{}", self.0.endpoint.address)
     }
 
     pub fn port(&self) -> u16 {
-        self.server().port
+        self.0.endpoint.address.port()
     }
 
     /// A user with every right, whose writes show in `writes`. The context is named `lab`.
@@ -74,7 +86,7 @@ impl Cluster {
     pub fn kubectl(&self, arguments: &[&str]) -> String {
         let output = Command::new(program("kubectl"))
             .arg("--kubeconfig")
-            .arg(self.write_kubeconfig("kubectl", &self.server().test_token, "default"))
+            .arg(self.write_kubeconfig("kubectl", &self.0.endpoint.test_token, "default"))
             .arg("--cache-dir")
             .arg(self.0.files.path().join("cache"))
             .args(arguments)
@@ -89,8 +101,8 @@ impl Cluster {
     }
 
     fn write_kubeconfig(&self, file: &str, token: &str, namespace: &str) -> PathBuf {
-        let cluster =
-            json!({"server": self.url(), "certificate-authority-data": self.server().authority_base64()});
+        let authority = BASE64_STANDARD.encode(&self.0.endpoint.authority_pem);
+        let cluster = json!({"server": self.url(), "certificate-authority-data": authority});
         let config = json!({
             "apiVersion": "v1",
             "kind": "Config",
@@ -100,10 +112,6 @@ impl Cluster {
             "contexts": [{"name": "lab", "context": {"cluster": "lab", "user": "lab", "namespace": namespace}}],
         });
         write_file(&self.0.files, file, format!("{config:#}"))
-    }
-
-    fn server(&self) -> &ApiServer {
-        self.0.server.as_ref().expect("a lease has its server until it is dropped")
     }
 }
 

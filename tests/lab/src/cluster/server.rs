@@ -2,19 +2,17 @@
 
 use std::collections::BTreeSet;
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::net::Ipv4Addr;
+use std::path::Path;
 use std::process::Command;
 
-use base64::prelude::{BASE64_STANDARD, Engine};
 use rcgen::KeyPair;
-use reqwest::{Certificate, Client};
-use serde_json::Value;
 use tempfile::TempDir;
 use uuid::Uuid;
 
 use super::audit;
+use super::endpoint::Endpoint;
 use super::etcd::Etcd;
-use crate::http::{self, Reply};
 use crate::objects::items;
 use crate::{Authority, Process, free_port, program, scratch, wait_until, write_file};
 
@@ -36,12 +34,7 @@ const FLAGS: &[&str] = &[
 ];
 
 pub(super) struct ApiServer {
-    pub port: u16,
-    /// For the test's own calls, which the audit log leaves out.
-    pub test_token: String,
-    /// For the program under test.
-    pub guest_token: String,
-    client: Client,
+    pub endpoint: Endpoint,
     authority: Authority,
     keys_when_empty: BTreeSet<String>,
     groups_when_empty: usize,
@@ -54,12 +47,13 @@ impl ApiServer {
     pub fn start() -> Self {
         let folder = scratch();
         let authority = Authority::new();
-        let trusted = Certificate::from_pem(&fs::read(authority.certificate()).unwrap()).unwrap();
         let mut server = Self {
-            port: free_port(),
-            test_token: Uuid::new_v4().to_string(),
-            guest_token: Uuid::new_v4().to_string(),
-            client: http::client(Some(trusted)),
+            endpoint: Endpoint::new(
+                (Ipv4Addr::LOCALHOST, free_port()).into(),
+                fs::read_to_string(authority.certificate()).unwrap(),
+                [(); 2].map(|()| Uuid::new_v4().to_string()),
+                folder.path().join("audit.log"),
+            ),
             authority,
             keys_when_empty: BTreeSet::new(),
             groups_when_empty: 0,
@@ -72,7 +66,7 @@ impl ApiServer {
             ["/readyz", "/api/v1/namespaces/default/services/kubernetes", "/api/v1/namespaces/kube-system"]
         {
             process.wait_until(path, || {
-                server.send("GET", path, "", None).is_ok_and(|reply| reply.is_success())
+                server.endpoint.send("GET", path, "", None).is_ok_and(|reply| reply.is_success())
             });
         }
         server.process = Some(process);
@@ -91,31 +85,11 @@ impl ApiServer {
         wait_until("the last test's CRDs to leave discovery", || self.groups() == self.groups_when_empty);
     }
 
-    pub fn send(
-        &self,
-        method: &str,
-        path: &str,
-        media: &str,
-        body: Option<&Value>,
-    ) -> reqwest::Result<Reply> {
-        let url = format!("https://127.0.0.1:{}{path}", self.port);
-        let request = self.client.request(method.parse().unwrap(), url).bearer_auth(&self.test_token);
-        http::execute(match body {
-            Some(body) => request.header("content-type", media).body(body.to_string()),
-            None => request,
-        })
-    }
-
-    pub fn authority_base64(&self) -> String {
-        BASE64_STANDARD.encode(fs::read(self.authority.certificate()).unwrap())
-    }
-
-    pub fn audit_log(&self) -> PathBuf {
-        self.folder.path().join("audit.log")
-    }
-
     fn groups(&self) -> usize {
-        items(&self.send("GET", "/apis", "", None).expect("kube-apiserver has gone").json()["groups"]).len()
+        items(
+            &self.endpoint.send("GET", "/apis", "", None).expect("kube-apiserver has gone").json()["groups"],
+        )
+        .len()
     }
 
     fn command(&self) -> Command {
@@ -123,9 +97,9 @@ impl ApiServer {
         let signing = KeyPair::generate().unwrap();
         let tokens = format!(
             "{},{},1,system:masters\n{},guest,2,system:masters\n",
-            self.test_token,
+            self.endpoint.test_token,
             audit::TEST_USER,
-            self.guest_token
+            self.endpoint.guest_token
         );
         let write = |name, content: String| write_file(&self.folder, name, content);
         let files: [(&str, &Path); 7] = [
@@ -135,12 +109,12 @@ impl ApiServer {
             ("--service-account-signing-key-file", &write("signing.key", signing.serialize_pem())),
             ("--token-auth-file", &write("tokens.csv", tokens)),
             ("--audit-policy-file", &write("audit.json", audit::policy().to_string())),
-            ("--audit-log-path", &self.audit_log()),
+            ("--audit-log-path", &self.endpoint.audit_log),
         ];
         let mut command = Command::new(program("kube-apiserver"));
         // Memory is plentiful and CPU is not.
         command.env("GOGC", "400").env("GOMAXPROCS", "1");
-        command.args(FLAGS).arg(format!("--secure-port={}", self.port));
+        command.args(FLAGS).arg(format!("--secure-port={}", self.endpoint.address.port()));
         command.arg(format!("--etcd-servers={}", self.etcd.url));
         for (flag, file) in files {
             command.arg(flag).arg(file);

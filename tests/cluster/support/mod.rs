@@ -1,0 +1,14 @@
+//! The lab's nodes, workloads on them, and Salve as its chart installs it.
+
+#[path = "../../e2e/support/cli.rs"]
+#[allow(dead_code, reason = "shared with the end-to-end tests")]
+pub mod cli;
+pub mod controllers;
+mod lab;
+mod node;
+mod release;
+pub mod workloads;
+
+pub use lab::{cluster, cluster_lab, script};
+pub use node::Node;
+pub use release::{Release, policy};
