@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 use crate::Timestamp;
+use crate::open_enum::open_enum;
 
 /// What Salve decided about one target, and why.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -120,7 +121,7 @@ named_enum! {
     }
 }
 
-named_enum! {
+open_enum! {
     /// A check that every disruptive step passes, in this order.
     Guard {
         Paused = "paused",

@@ -1,10 +1,12 @@
 //! What Salve publishes and what it reads: decisions, outcomes, their subjects, and its policy kinds.
 //!
 //! Later releases may add fields, and values to the enums, so those types are `#[non_exhaustive]`.
+//! A guard or a result that this release does not know is read from JSON as `Unrecognized`.
 
 mod cloud_event;
 mod decision;
 pub mod kinds;
+mod open_enum;
 mod outcome;
 pub mod subjects;
 mod time;
@@ -14,6 +16,8 @@ pub mod wire;
 
 pub use cloud_event::{CloudEvent, JournalHead};
 pub use decision::{Decision, Guard, Target, Verdict};
+#[doc(hidden)]
+pub use open_enum::Known;
 pub use outcome::{Outcome, OutcomeKind};
 #[doc(hidden)]
 pub use time::Span;

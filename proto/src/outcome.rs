@@ -1,13 +1,10 @@
 //! What came of a command, as it is published.
 
-use std::fmt;
-use std::str::FromStr;
-
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-use crate::decision::named_enum;
+use crate::open_enum::open_enum;
 use crate::{Target, Timestamp};
 
 /// What came of the command that an `act` decision sent.
@@ -27,7 +24,7 @@ pub struct Outcome {
     pub message: String,
 }
 
-named_enum! {
+open_enum! {
     OutcomeKind {
         /// The step took effect.
         Done = "done",

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 
 use salve_planner::{Error, Explanation, Handle, History};
 use salve_proto::wire::qualified;
-use salve_proto::{Decision, Guard, Timestamp, Verdict};
+use salve_proto::{Decision, Guard, Known, Timestamp, Verdict};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -17,7 +17,7 @@ const FIRST_STRETCH: u64 = 32;
 pub struct DecisionQuery {
     pub cluster: Option<String>,
     pub verdict: Option<Verdict>,
-    pub guard: Option<Guard>,
+    pub guard: Option<Known<Guard>>,
     /// A name, NAMESPACE/NAME, KIND/NAMESPACE/NAME, a UID, or the id of a decision or an incident.
     pub target: Option<String>,
     pub since: Option<Timestamp>,
@@ -71,7 +71,7 @@ impl DecisionQuery {
     pub fn matches(&self, decision: &Decision) -> bool {
         self.cluster.as_ref().is_none_or(|cluster| *cluster == decision.cluster)
             && self.verdict.is_none_or(|verdict| verdict == decision.verdict)
-            && self.guard.is_none_or(|guard| Some(guard) == decision.guard)
+            && self.guard.is_none_or(|Known(guard)| Some(guard) == decision.guard)
             && self.since.is_none_or(|since| since <= decision.time)
             && self.after.is_none_or(|after| after < decision.seq)
             && self.target.as_ref().is_none_or(|query| is_about(decision, query))

@@ -2,7 +2,7 @@
 
 use salve_engine::Engine;
 use salve_proto::wire::{Ask, Reach, Subject};
-use salve_proto::{Guard, Span, Timestamp};
+use salve_proto::{Guard, Known, Span, Timestamp};
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -61,7 +61,7 @@ pub struct Repair {
     pub action: Option<String>,
     /// Guards to set aside for this one step.
     #[serde(default)]
-    pub overrides: Vec<Guard>,
+    pub overrides: Vec<Known<Guard>>,
     /// How long it may wait for the guards: 900 by default.
     pub seconds: Option<u64>,
     pub reason: String,
@@ -130,7 +130,7 @@ impl Repair {
         Ok(Ask::Repair {
             target: find(engine, &self.target, self.cluster)?,
             action: self.action.map(Into::into),
-            overrides: self.overrides,
+            overrides: self.overrides.into_iter().map(|Known(guard)| guard).collect(),
             until: expiry(self.seconds, now)?,
         })
     }

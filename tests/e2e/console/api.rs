@@ -47,6 +47,10 @@ fn every_route_of_the_openapi_document_checks_its_token() {
 
     assert_eq!(call("GET", "/status", &reader, ""), 200);
     assert_eq!(call("GET", "/status?at=yesterday", &reader, ""), 400);
+    assert_eq!(call("GET", "/decisions?guard=rate", &reader, ""), 200);
+    assert_eq!(call("GET", "/decisions?guard=rat", &reader, ""), 400);
+    let misspelt = r#"{"target": "workers-0", "overrides": ["rat"], "reason": "a test"}"#;
+    assert_eq!(call("POST", "/request", &writer, misspelt), 400);
     assert_eq!(call("POST", "/pause", &writer, r#"{"scope": {"all": true}, "reason": " "}"#), 400);
     assert_eq!(call("POST", "/pause", &writer, r#"{"scope": {}, "reason": "no scope"}"#), 400);
     assert_eq!(call("POST", "/pause", &writer, PAUSE), 200);

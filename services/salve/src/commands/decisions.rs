@@ -6,7 +6,7 @@ use std::time::Duration;
 use clap::Args;
 use reqwest::blocking::Response;
 use salve_console::{DecisionQuery, Session};
-use salve_proto::{CloudEvent, Decision, Guard, Timestamp, Verdict};
+use salve_proto::{CloudEvent, Decision, Guard, Known, Timestamp, Verdict};
 
 use crate::client::Client;
 use crate::failure::{Exit, Failure, Result};
@@ -52,7 +52,7 @@ pub struct Decisions {
 impl Decisions {
     pub fn run(self, terminal: &mut Terminal) -> Result<Exit> {
         let Self { cluster, verdict, guard, target, since, after, last, .. } = self;
-        let query = DecisionQuery { cluster, verdict, guard, target, since, after, last };
+        let query = DecisionQuery { cluster, verdict, guard: guard.map(Known), target, since, after, last };
         if self.follow {
             let mut printer = DecisionPrinter::live(terminal, self.output.format);
             return follow(&self.source.server.client()?, &query, &mut printer);

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use clap::{ArgGroup, Args};
 use salve_console::{Recorded, requests};
-use salve_proto::Guard;
+use salve_proto::{Guard, Known};
 use serde::Serialize;
 
 use crate::client::ServerFlags;
@@ -137,6 +137,7 @@ impl Answer {
 impl Repair {
     pub fn run(self, terminal: &mut Terminal) -> Result<Exit> {
         let Self { named: Named { target, cluster }, action, overrides, lasts, sender } = self;
+        let overrides = overrides.into_iter().map(Known).collect();
         let request =
             |reason| requests::Repair { target, cluster, action, overrides, seconds: seconds(lasts), reason };
         sender.send("request", request, terminal)
