@@ -5,6 +5,8 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use flate2::read::GzDecoder;
+use serde_json::Value;
+use tempfile::TempDir;
 
 pub fn root() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("fae9b55")
@@ -24,6 +26,60 @@ impl Export {
     pub fn bytes(&self) -> Vec<u8> {
         gunzip(&self.path)
     }
+}
+
+/// A planner's `--data-dir`.
+pub struct Folder {
+    pub name: String,
+    path: PathBuf,
+}
+
+impl Folder {
+    pub fn all() -> Vec<Self> {
+        files("folders", ".tar.gz").into_iter().map(|(name, path)| Self { name, path }).collect()
+    }
+
+    /// A copy that a test may write to.
+    pub fn unpack(&self) -> TempDir {
+        let copy = TempDir::new().unwrap();
+        tar::Archive::new(&gunzip(&self.path)[..]).unpack(&copy).unwrap();
+        copy
+    }
+
+    /// What subscribers were sent, as objects with a `subject` and an `event`. The last is the head.
+    pub fn feed(&self) -> Vec<Value> {
+        json_lines(&root().join(format!("feed/{}.jsonl.gz", self.name)))
+    }
+}
+
+/// A payload on the bus, and what the release read from it.
+pub struct Message {
+    pub bytes: Vec<u8>,
+    pub json: Value,
+}
+
+impl Message {
+    /// `kind` is `events`, `results` or `orders`.
+    pub fn all(kind: &str) -> Vec<Self> {
+        let message = |mut line: Value| Self {
+            bytes: hex::decode(line["hex"].as_str().unwrap()).unwrap(),
+            json: line["json"].take(),
+        };
+        json_lines(&root().join(format!("bus/{kind}.jsonl.gz"))).into_iter().map(message).collect()
+    }
+}
+
+/// A file of `interface/`.
+pub fn interface(name: &str) -> String {
+    fs::read_to_string(root().join("interface").join(name)).unwrap()
+}
+
+fn json_lines(path: &Path) -> Vec<Value> {
+    let bytes = gunzip(path);
+    let lines: Vec<Value> =
+        serde_json::Deserializer::from_slice(&bytes).into_iter().map(Result::unwrap).collect();
+    assert!(!lines.is_empty(), "{} is empty", path.display());
+    lines
 }
 
 /// The files of a folder that end in `suffix`, in order, each with the rest of its name.

@@ -1,5 +1,12 @@
 //! Today's code against what release fae9b55 wrote. README.md describes the corpus.
 
+mod bus;
 mod corpus;
 mod exports;
+mod folders;
+mod interface;
+mod json;
+mod manifest;
+mod proto_api;
 mod replay;
+mod schema;
