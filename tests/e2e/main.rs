@@ -2,6 +2,7 @@
 
 mod agent;
 mod cli;
+mod compat;
 mod console;
 mod crash;
 mod deploy;
