@@ -55,6 +55,7 @@ const KEEPS: bool = false;
 /// No timeout of its own runs once the executor has answered.
 const UNTIMED: Span = Span::ZERO;
 
+// Add a row at the end: what an agent of the first release knows is the start of this table.
 actions! {
     ReplaceMachine = "replace-machine", Disruptive, DESTROYS, Span::minutes(30), "its replacement is healthy";
     RebootMachine = "reboot-machine", Disruptive, KEEPS, Span::minutes(10), "the node is healthy";

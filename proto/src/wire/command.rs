@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-use super::{Action, Notice, Report, Subject, fdb, machines, mongodb, pods, volumes};
+use super::{Action, Notice, Report, Subject, fdb, machines, mongodb, pods};
 use crate::{Name, Outcome, OutcomeKind, Timestamp, Uid};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -36,7 +36,8 @@ pub struct Command {
 pub enum Effect {
     Machines(machines::Effect),
     Pods(pods::Effect),
-    Volumes(volumes::Effect),
+    /// Never sent. It keeps the positions of those after it.
+    Unused,
     Mongodb(mongodb::Effect),
     Fdb(fdb::Effect),
 }
@@ -53,11 +54,13 @@ pub struct CommandResult {
 }
 
 impl Effect {
+    /// It is what an effect does that counts, never the label on its command.
     pub fn action(&self) -> Action {
         match self {
             Self::Machines(effect) => effect.change.action(),
             Self::Pods(pods::Effect::Evict { .. }) => Action::RestartPod,
-            Self::Volumes(effect) => match *effect {},
+            // Executors refuse it. Until then it counts as the worst.
+            Self::Unused => Action::ReplaceMachine,
             Self::Mongodb(effect) => effect.step.action(),
             Self::Fdb(effect) => effect.step.action(),
         }

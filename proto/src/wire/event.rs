@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-use super::{Key, Kind, Object};
+use super::{Key, Kind, Object, Vocabulary};
 use crate::{Name, Timestamp};
 
 /// An empty batch is a heartbeat. A watcher sends one only while every feed is listed or reported lost.
@@ -33,6 +33,15 @@ pub enum Event {
     },
     Upsert(Arc<Object>),
     Delete(Key),
+    /// Follows `Started`. A watcher that leaves it out is of the first release.
+    Knows(Box<Vocabulary>),
+}
+
+impl Event {
+    /// How a watcher of this release begins.
+    pub fn opening() -> Vec<Self> {
+        vec![Self::Started, Self::Knows(Vocabulary::own().clone().into())]
+    }
 }
 
 /// The objects that are listed together: those of one kind, in one `Meta::namespace` or in all.

@@ -21,6 +21,7 @@ pub const CLASS_LABEL: &str = "foundationdb.org/fdb-process-class";
 pub const CLUSTER_LABEL: &str = "foundationdb.org/fdb-cluster-name";
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename = "FdbObject")]
 pub enum Object {
     Cluster(Cluster),
     Policy(Policy),
@@ -159,6 +160,7 @@ pub fn is_stateful(class: &str) -> bool {
 
 /// A DatabasePolicy with a `foundationdb` section.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename = "FdbPolicy")]
 pub struct Policy {
     pub mode: Option<Mode>,
     /// The cluster object that it is for. `None` means each one in its namespace, unless it is direct.

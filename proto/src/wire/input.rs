@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{CommandResult, Event, Mode, Note, Output, Policy, Subject};
+use super::{CommandResult, Event, Mode, Note, Output, Policy, Subject, Vocabulary};
 use crate::{Decision, Guard, Name, Outcome, Timestamp};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -30,6 +30,23 @@ pub enum Input {
     },
     Result(Box<CommandResult>),
     Request(Box<Request>),
+    /// What the cluster's executor knows has changed.
+    Executor {
+        cluster: Name,
+        knows: Box<Vocabulary>,
+    },
+    /// Follows the epoch of the first planner to lead under these rules.
+    Rules(Box<RulesCheckpoint>),
+}
+
+/// What the planner remembered when new rules took over. Each release applies old records in its own way, so only
+/// this lets a standby, an import and a replay go on from the very state that the leader did.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct RulesCheckpoint {
+    pub rules: u32,
+    /// A piece of the memory, in base64.
+    pub memory: String,
+    pub is_last: bool,
 }
 
 /// The planner's flags.

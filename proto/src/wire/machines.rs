@@ -33,6 +33,7 @@ pub struct Condition {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename = "MachineStatus")]
 pub enum Status {
     True,
     False,
@@ -78,6 +79,7 @@ pub struct Machine {
 
 /// The controlling owner.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename = "MachineOwner")]
 pub struct Owner {
     pub kind: OwnerKind,
     pub name: Name,
@@ -104,6 +106,7 @@ pub struct CapiCluster {
 /// family's rules on owners, control planes and skipping, and that a MachineHealthCheck selects in its own
 /// namespace.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename = "MachinePolicy")]
 pub struct Policy {
     pub generation: i64,
     /// Empty for all.
@@ -199,6 +202,7 @@ impl Template {
 
 /// One change to a host, which has a Machine, a Node or both.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename = "MachineEffect")]
 pub struct Effect {
     pub machine: Option<ObjectRef>,
     /// Its UID is empty when the Node is missing.

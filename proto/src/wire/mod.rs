@@ -1,7 +1,7 @@
 //! The types on the bus and in the journal. They are Salve's own, not part of this crate's API.
 //!
-//! bincode stores fields and variants by position, so these types use plain serde derives, variants are only
-//! appended, and any other change needs a new [`codec::FORMAT`].
+//! They are stored by position, so add a field or a variant at the end, and never move or remove one. Older data
+//! reads an added field as absent: see [`codec`].
 
 mod action;
 pub mod codec;
@@ -20,12 +20,13 @@ mod report;
 mod subject;
 #[cfg(test)]
 mod tests;
+mod vocabulary;
 pub mod volumes;
 
 pub use action::{Action, Class};
 pub use command::{Command, CommandResult, Effect, Order};
 pub use event::{Event, EventBatch, Feed};
-pub use input::{Ask, Config, Input, Reach, Record, Request};
+pub use input::{Ask, Config, Input, Reach, Record, Request, RulesCheckpoint};
 pub use labels::{Labels, Operator, Requirement, Selector};
 pub use object::{Body, Key, Kind, Meta, Object, ObjectRef};
 pub use output::{Check, Claims, Ending, Futility, Issued, Note, Numbers, Output, Ruling, Slot, numbers};
@@ -35,6 +36,8 @@ pub use policy::{
 };
 pub use report::{BudgetReport, Notice, PoolReport, Report, UnhealthyNode};
 pub use subject::{FLEET, Place, Playbook, Subject, qualified};
+
+pub use vocabulary::{Hello, Vocabulary};
 
 /// A policy is an object like any other.
 pub type Policy = Object;

@@ -8,6 +8,7 @@ use super::{Action, Body, Key, Kind, Meta, Mode, Selector};
 use crate::{Name, Uid};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename = "MongodbObject")]
 pub enum Object {
     /// A PerconaServerMongoDB.
     Database(Database),
@@ -17,6 +18,7 @@ pub enum Object {
 
 /// A DatabasePolicy with a `mongodb` section.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename = "MongodbPolicy")]
 pub struct Policy {
     pub mode: Option<Mode>,
     pub covers: Covers,
@@ -145,6 +147,7 @@ pub struct Probe {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename = "MongodbAnswer")]
 pub enum Answer {
     /// It has a replica set configuration that lists it.
     Member,
@@ -156,6 +159,7 @@ pub enum Answer {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename = "MongodbStatus")]
 pub struct Status {
     /// The `replicaSetId`, which is the same in every cluster that holds members.
     pub id: Option<Name>,
@@ -167,6 +171,7 @@ pub struct Status {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename = "MongodbMember")]
 pub struct Member {
     pub host: Name,
     /// `None` in another cluster, or when no pod is known to be this member.
@@ -316,6 +321,7 @@ impl Status {
 
 /// A step on the member whose pod is the command's target.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename = "MongodbEffect")]
 pub struct Effect {
     pub database: Database,
     pub set: Name,
@@ -323,6 +329,7 @@ pub struct Effect {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename = "MongodbStep")]
 pub enum Step {
     StepDown,
     Restart { unless_recovered: bool },

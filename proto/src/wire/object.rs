@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use serde::de::value::{self, U32Deserializer};
 use serde::{Deserialize, Serialize};
 
 use super::{Budget, FleetPolicy, Freeze, Labels, fdb, machines, mongodb, pods, qualified, volumes};
@@ -111,6 +112,48 @@ pub struct ObjectRef {
 }
 
 impl Kind {
+    pub(super) fn at(index: u32) -> Option<Self> {
+        Self::deserialize(U32Deserializer::<value::Error>::new(index)).ok()
+    }
+
+    /// An object of this kind can forbid a step, so a watcher that does not know the kind cannot vouch for a cluster
+    /// that has one.
+    pub const fn can_forbid(self) -> bool {
+        match self {
+            Self::Node
+            | Self::CapiCluster
+            | Self::MachineDisruptionBudget
+            | Self::DisruptionBudget
+            | Self::FreezeWindow
+            | Self::FleetPolicy
+            | Self::Brake
+            | Self::DatabasePolicy
+            | Self::Pod
+            | Self::PersistentVolumeClaim
+            | Self::PersistentVolume
+            | Self::PerconaServerMongoDB
+            | Self::MongodbStatus
+            | Self::FoundationDBCluster
+            | Self::FdbStatus => true,
+            Self::OpenShiftMachine
+            | Self::CapiMachine
+            | Self::OpenShiftMachineSet
+            | Self::CapiMachineSet
+            | Self::KubeadmControlPlane
+            | Self::Remediation
+            | Self::RemediationPolicy
+            | Self::NodeHealthCheck
+            | Self::OpenShiftHealthCheck
+            | Self::LegacyHealthCheck
+            | Self::CapiHealthCheck
+            | Self::WorkloadPolicy
+            | Self::Deployment
+            | Self::StatefulSet
+            | Self::DaemonSet
+            | Self::Service => false,
+        }
+    }
+
     /// The `kind` that Kubernetes shows.
     pub const fn as_str(self) -> &'static str {
         match self {

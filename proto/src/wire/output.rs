@@ -121,6 +121,19 @@ pub enum Ending {
     Abandoned,
 }
 
+impl Output {
+    /// The same, without the text that is meant for people.
+    #[must_use]
+    pub fn without_wording(mut self) -> Self {
+        match &mut self {
+            Self::Ruling(ruling) => ruling.message.clear(),
+            Self::Note(Note::Observed(result)) => result.message.clear(),
+            Self::Note(_) => {}
+        }
+        self
+    }
+}
+
 impl Futility {
     pub fn scope(&self) -> &Subject {
         let (Self::Failures(scope) | Self::Relapses(scope)) = self;

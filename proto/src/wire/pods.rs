@@ -6,6 +6,7 @@ use super::{Amount, Mode, Selector};
 use crate::{Name, Span, Timestamp};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename = "PodObject")]
 pub enum Object {
     Pod(Pod),
     Workload(Workload),
@@ -20,6 +21,7 @@ impl Object {
 
 /// Its `meta.deleting` is the end of its grace period.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename = "PodPod")]
 pub struct Pod {
     /// `None` when nothing would create the pod again.
     pub owner: Option<Owner>,
@@ -38,6 +40,7 @@ pub struct Pod {
 
 /// A pod's controller. A Deployment stands in for its ReplicaSets, so that counts outlive a rollout.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename = "PodOwner")]
 pub struct Owner {
     pub kind: Name,
     pub name: Name,
@@ -130,6 +133,7 @@ pub struct Workload {
 
 /// A WorkloadPolicy.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename = "PodPolicy")]
 pub struct Policy {
     pub selector: Selector,
     /// Of each workload's pods.
@@ -140,6 +144,7 @@ pub struct Policy {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename = "PodEffect")]
 pub enum Effect {
     /// Evicts the command's target.
     Evict { unless_recovered: bool },

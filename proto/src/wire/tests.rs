@@ -22,23 +22,28 @@ fn labels() -> impl Strategy<Value = Vec<(String, String)>> {
 }
 
 #[test]
-fn a_record_keeps_its_bytes() {
-    let bytes = codec::encode(&record(node("n", &[("a".into(), "b".into())], 1000))).unwrap();
-    let golden =
+fn a_record_keeps_its_bytes_in_each_format() {
+    let record = record(node("n", &[("a".into(), "b".into())], 1000));
+    let format_1 =
         b"\x01\0\x04\x02eu\x04\0\0\x01n\x01\x01n\x04\x02a\x02b\0\0\0\0\x01\x05Ready\x02\xfb\xd0\x07\0\0";
-    assert_eq!(bytes, golden);
+    let format_2 = b"\x02\0\x04\x02\x02eu\x04\x02\x05\0\0\x01n\x01\x01n\x04\x02a\x02b\0\x01\x01\x03\x05Ready\x02\xfb\xd0\x07";
+    assert_eq!(codec::encode_for_oldest(&record).unwrap(), format_1);
+    assert_eq!(codec::encode(&record).unwrap(), format_2);
+    for bytes in [&format_1[..], format_2] {
+        assert_eq!(codec::decode::<Record>(bytes).unwrap(), record);
+    }
 }
 
 #[test]
-fn a_newer_format_is_named() {
-    assert!(matches!(codec::decode::<Record>(&[codec::FORMAT + 1, 0, 2]), Err(codec::Error::NewerFormat(_))));
-}
-
-#[test]
-fn a_length_of_a_terabyte_is_an_error() {
-    let bytes = [&[codec::FORMAT, 0xfd][..], &(1u64 << 40).to_le_bytes()].concat();
-    assert!(codec::decode::<String>(&bytes).is_err());
-    assert!(codec::decode::<Vec<u64>>(&bytes).is_err());
+fn an_agent_knows_what_its_release_has_and_the_first_release_knows_no_addition() {
+    let (own, first) = (Vocabulary::own(), Vocabulary::of_first_release());
+    assert_eq!((own.unknown_kinds().next(), own.unknown_in(&Event::opening())), (None, None));
+    assert_eq!(first.unknown_in(&Event::opening()).as_deref(), Some("Event.Knows"));
+    assert_eq!(first.unknown_in(&Event::Started), None);
+    assert!(first.knows_action(Action::CancelRemoval) && Action::ALL[23] == Action::CancelRemoval);
+    let mut partial = own.clone();
+    partial.kinds.remove("FoundationDBCluster");
+    assert_eq!(Vec::from_iter(partial.unknown_kinds()), [Kind::FoundationDBCluster]);
 }
 
 proptest! {

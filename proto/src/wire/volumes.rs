@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 use crate::{Name, Uid};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename = "VolumeObject")]
 pub enum Object {
     Claim(Claim),
     Volume(Volume),
@@ -14,11 +15,13 @@ pub enum Object {
 pub const ORIGINAL_RECLAIM_ANNOTATION: &str = "salve.dev/reclaim-policy";
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename = "VolumeClaim")]
 pub struct Claim {
     pub volume: Option<Name>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename = "VolumeVolume")]
 pub struct Volume {
     /// Stays after the claim is deleted, while the volume is Released.
     pub claim: Option<ClaimRef>,
@@ -45,7 +48,3 @@ pub enum Reclaim {
     Delete,
     Recycle,
 }
-
-/// Steps on volumes belong to the database that takes them.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Effect {}

@@ -89,7 +89,7 @@ proptest! {
 
     #[test]
     fn whatever_the_codec_accepts_it_can_write_again(noise in prop::collection::vec(prop_oneof![0..4_u8, any::<u8>()], 0..24)) {
-        let bytes = [vec![codec::FORMAT], noise].concat();
+        let bytes = [vec![codec::BUS.newest], noise].concat();
         if let Ok(record) = codec::decode::<Record>(&bytes) {
             prop_assert_eq!(codec::decode::<Record>(&codec::encode(&record)?)?, record);
         }

@@ -80,7 +80,7 @@ pub fn saved_events(
 
     let kinds = Watched::all().map(|watched| watched.kind).chain([Kind::MongodbStatus, Kind::FdbStatus]);
     let requests = request_kinds.iter().map(|request| Feed::within(Kind::Remediation, &request.kind));
-    let mut events = vec![Event::Started];
+    let mut events = Event::opening();
     for feed in kinds.map(Feed::of).chain(requests) {
         events.push(Event::ListBegin(feed.clone()));
         let listed = objects.extract_if(.., |key, _| feed.covers(key.kind, &key.namespace));

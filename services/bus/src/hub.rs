@@ -1,7 +1,7 @@
 //! The planner's end of the bus.
 
 use salve_proto::Name;
-use salve_proto::wire::{CommandResult, EventBatch, Order, codec};
+use salve_proto::wire::{CommandResult, EventBatch, Hello, Order, Vocabulary, codec};
 use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 
@@ -30,7 +30,7 @@ pub struct Arrival {
 pub enum Uplink {
     Events(EventBatch),
     Result(Box<CommandResult>),
-    ExecutorReady,
+    Executor(Box<Hello>),
     SetAside(SetAside),
 }
 
@@ -89,12 +89,13 @@ impl Hub {
         Ok(Inbox { arrivals, _reader: reader })
     }
 
-    /// At most once: an executor that is not listening misses it.
+    /// At most once: an executor that is not listening misses it. It goes in the oldest format that holds it, since
+    /// an executor may have been rolled back a moment ago.
     pub async fn send_order(&self, cluster: &str, order: &Order, trace: &Trace) -> Result<(), BusError> {
         self.send(
             Down::Commands,
             cluster,
-            Packet { payload: codec::encode(order)?.into(), trace: trace.clone() },
+            Packet { payload: codec::encode_for_oldest(order)?.into(), trace: trace.clone() },
         )
         .await
     }
@@ -128,8 +129,10 @@ fn read(kind: Up, cluster: &str, payload: &[u8]) -> Result<Uplink, SetAside> {
     let aside = |reason, detail: &dyn ToString| SetAside { reason, detail: detail.to_string() };
     let unreadable = |error| match error {
         // Formats count up from 1. A printable first byte is somebody's text.
-        codec::Error::NewerFormat(format) if format < b' ' => aside("newer-version", &error),
-        codec::Error::NewerFormat(_) => aside("malformed", &"it is not in Salve's encoding"),
+        codec::Error::NewerFormat { found: ..b' ', .. } | codec::Error::NewerTerm(_) => {
+            aside("newer-version", &error)
+        }
+        codec::Error::NewerFormat { .. } => aside("malformed", &"it is not in Salve's encoding"),
         _ => aside("malformed", &error),
     };
     names::checked(cluster).map_err(|error| aside("wrong-cluster", &error))?;
@@ -137,7 +140,11 @@ fn read(kind: Up, cluster: &str, payload: &[u8]) -> Result<Uplink, SetAside> {
         return Err(aside("oversized", &BusError::TooLarge(payload.len())));
     }
     match kind {
-        Up::Ready => Ok(Uplink::ExecutorReady),
+        Up::Ready if payload.is_empty() => {
+            let knows = Vocabulary::of_first_release().clone();
+            Ok(Uplink::Executor(Hello { knows, has_connected: true }.into()))
+        }
+        Up::Ready => codec::decode(payload).map(Uplink::Executor).map_err(unreadable),
         Up::Events => codec::decode(payload).map(Uplink::Events).map_err(unreadable),
         Up::Results => match codec::decode::<CommandResult>(payload).map_err(unreadable)? {
             result if result.cluster == cluster => Ok(Uplink::Result(Box::new(result))),

@@ -1,14 +1,19 @@
 //! An agent's end of the bus.
 
+use std::time::Duration;
+
 use futures::StreamExt;
 use futures::stream::BoxStream;
 use salve_proto::Name;
-use salve_proto::wire::{CommandResult, EventBatch, Order, codec};
+use salve_proto::wire::{CommandResult, EventBatch, Hello, Order, Vocabulary, codec};
 use serde::Serialize;
 use tokio::task::JoinSet;
 
 use crate::names::{Down, Up};
 use crate::{BusError, MAX_BATCH_BYTES, Packet, Trace, Traced, Transport};
+
+/// A planner that has lost its journal learns this soon what the executor knows.
+const HELLO_EVERY: Duration = Duration::from_secs(30);
 
 #[derive(Clone)]
 pub struct Link {
@@ -41,7 +46,8 @@ impl Link {
         Ok(RelistRequests(self.subscribe(Down::Relist).await?))
     }
 
-    /// Also tells the planner, now and after each reconnection, to send again whatever was missed.
+    /// Also tells the planner, now and after each reconnection, what this release knows, and to send again whatever was
+    /// missed.
     pub async fn orders(&self) -> Result<Orders, BusError> {
         let packets = self.subscribe(Down::Commands).await?;
         let (link, mut announcer) = (self.clone(), JoinSet::new());
@@ -50,10 +56,15 @@ impl Link {
                 Transport::Memory(_) => None,
                 Transport::Nats(nats) => Some(nats.reconnections()),
             };
-            loop {
-                link.store(Up::Ready, Packet { payload: Default::default(), trace: Trace::default() }).await;
+            let mut has_connected = true;
+            while let Ok(hello) = pack(&Hello { knows: Vocabulary::own().clone(), has_connected }) {
+                link.store(Up::Ready, hello).await;
                 let Some(reconnections) = &mut reconnections else { return };
-                let Ok(()) = reconnections.changed().await else { return };
+                has_connected = match tokio::time::timeout(HELLO_EVERY, reconnections.changed()).await {
+                    Ok(Ok(())) => true,
+                    Ok(Err(_)) => return,
+                    Err(_) => false,
+                };
             }
         });
         Ok(Orders { packets, _announcer: announcer })

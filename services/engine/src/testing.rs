@@ -4,7 +4,7 @@
 
 use salve_proto::wire::{
     Ask, Command, Config, Event, Feed, Input, Key, Kind, Mode, Object, Order, Output, Record, Request,
-    Ruling, Subject,
+    Ruling, Subject, Vocabulary,
 };
 use salve_proto::{Name, OutcomeKind, Span, Timestamp};
 use uuid::Uuid;
@@ -45,8 +45,14 @@ impl Bench {
     /// Adds a fresh, empty cluster, and sends later events there.
     pub fn join(&mut self, cluster: &str) {
         self.cluster = cluster.into();
+        self.events(Event::opening());
+        self.executor_knows(Vocabulary::own().clone());
         self.list(Feed::of(Kind::Node), []);
         self.view(true);
+    }
+
+    pub fn executor_knows(&mut self, knows: Vocabulary) {
+        self.input(Input::Executor { cluster: self.cluster.clone(), knows: knows.into() });
     }
 
     pub fn view(&mut self, fresh: bool) {

@@ -11,7 +11,6 @@ mod mongodb;
 mod pods;
 mod run;
 mod status;
-mod volumes;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;

@@ -10,7 +10,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::cluster::Cluster;
 use crate::status::Reporter;
-use crate::{Context, Stop, events, fdb, machines, mongodb, passes_pause, pods, volumes};
+use crate::{Context, Stop, events, fdb, machines, mongodb, passes_pause, pods};
 
 const ATTEMPTS_MAX: u32 = 8;
 /// No effect waits this long by design.
@@ -60,7 +60,7 @@ async fn attempts(cx: &Context<'_>) -> Result<String, Stop> {
         let ended = match &cx.command.effect {
             Effect::Machines(effect) => machines::apply(cx, effect).boxed(),
             Effect::Pods(effect) => pods::apply(cx, effect).boxed(),
-            Effect::Volumes(effect) => volumes::apply(cx, effect).boxed(),
+            Effect::Unused => return Err(Stop::Refused("the command has no effect".to_owned())),
             Effect::Mongodb(effect) => mongodb::apply(cx, effect).boxed(),
             Effect::Fdb(effect) => fdb::apply(cx, effect).boxed(),
         };

@@ -38,10 +38,10 @@ impl Header {
         Ok(Self::split(entry)?.0)
     }
 
-    fn split(entry: &Entry) -> Result<(Self, &[u8]), Error> {
+    fn split(entry: &Entry) -> Result<(Self, codec::Reader<'_>), Error> {
         let mut rest =
-            codec::after_format(entry.payload()).map_err(|cause| unreadable(entry.first_seq(), cause))?;
-        let header = codec::take(&mut rest).map_err(|cause| unreadable(entry.first_seq(), cause))?;
+            codec::BATCH.open(entry.payload()).map_err(|cause| unreadable(entry.first_seq(), cause))?;
+        let header = rest.take().map_err(|cause| unreadable(entry.first_seq(), cause))?;
         Ok((header, rest))
     }
 }
@@ -57,11 +57,9 @@ impl Batch {
         let written_by = |cause| format!("{cause} (release {} wrote it)", header.release);
         let mut records = Vec::new();
         for seq in first_seq..=end.seq {
-            records.push(codec::take(&mut rest).map_err(|cause| unreadable(seq, written_by(cause)))?);
+            records.push(rest.take().map_err(|cause| unreadable(seq, written_by(cause)))?);
         }
-        if !rest.is_empty() {
-            return Err(unreadable(end.seq, "bytes are left over after it"));
-        }
+        rest.finish().map_err(|cause| unreadable(end.seq, cause))?;
         Ok(Self { first_seq, at: Timestamp::from_millis(end.at), records, header })
     }
 
@@ -122,7 +120,8 @@ impl Draft {
     }
 
     pub fn entry(&self, previous: &Position, at: Timestamp) -> Result<Entry, Error> {
-        let mut payload = codec::encode(&self.header).map_err(|cause| unreadable(previous.seq + 1, cause))?;
+        let mut payload =
+            codec::BATCH.encode(&self.header).map_err(|cause| unreadable(previous.seq + 1, cause))?;
         payload.extend_from_slice(&self.body);
         Ok(Entry::after(previous, at.millis(), self.records, &payload))
     }

@@ -1,11 +1,13 @@
 //! The planner's loop, without I/O or a clock: inputs are queued, and a step commits them with their decisions.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::mem;
 
-use salve_engine::Engine;
+use salve_engine::{Engine, RULES};
 use salve_journal::{Entry, Hash, Position};
-use salve_proto::wire::{Command, CommandResult, Event, EventBatch, Input, Order, Output, Record};
+use salve_proto::wire::{
+    Command, CommandResult, Event, EventBatch, Hello, Input, Order, Output, Record, Vocabulary,
+};
 use salve_proto::{Decision, Guard, Name, OutcomeKind, Span, Timestamp};
 use uuid::Uuid;
 
@@ -15,6 +17,7 @@ use crate::feed::{FeedBody, FeedEvent};
 use crate::fold::{Fold, forgotten};
 use crate::log::{Log, MemoryLog, Recorded};
 use crate::read_ahead::each_batch;
+use crate::rules_checkpoint;
 use crate::sources::{Cursor, Sources};
 
 const RESEND_EVERY: Span = Span::seconds(5);
@@ -29,6 +32,8 @@ pub struct Core {
     relists: Vec<Name>,
     /// Clusters that may have missed their orders.
     returned: BTreeSet<Name>,
+    /// What executors have said that they know. It is recorded once their cluster has a watcher.
+    executors: BTreeMap<Name, Vocabulary>,
     next_resend: Option<Timestamp>,
     checkpoints: Checkpoints,
 }
@@ -80,8 +85,17 @@ impl Core {
             bytes_since: 0,
             changed_at: None,
         };
-        let (queue, relists, returned) = Default::default();
-        Self { fold, sources: Sources::default(), queue, relists, returned, next_resend: None, checkpoints }
+        let (queue, relists, returned, executors) = Default::default();
+        Self {
+            fold,
+            sources: Sources::default(),
+            queue,
+            relists,
+            returned,
+            executors,
+            next_resend: None,
+            checkpoints,
+        }
     }
 
     /// Applies an entry that another planner committed.
@@ -178,8 +192,19 @@ impl Core {
         }
     }
 
-    pub fn executor_ready(&mut self, cluster: &Name) {
-        self.returned.insert(cluster.clone());
+    pub fn receive_hello(&mut self, cluster: &Name, hello: Hello) {
+        self.returned.extend(hello.has_connected.then(|| cluster.clone()));
+        self.executors.insert(cluster.clone(), hello.knows);
+    }
+
+    fn queue_executors(&mut self) {
+        for (cluster, knows) in
+            self.executors.extract_if(.., |cluster, _| self.sources.has_events_of(cluster))
+        {
+            if self.fold.engine.executor_of(&cluster) != Some(&knows) {
+                self.queue.push((Input::Executor { cluster, knows: knows.into() }, None));
+            }
+        }
     }
 
     pub fn submit(&mut self, input: Input) {
@@ -203,6 +228,11 @@ impl Core {
         let at = now.max(self.fold.time());
         while let Some(cluster) = self.sources.expire(now) {
             self.submit(Input::View { cluster, fresh: false });
+        }
+        self.queue_executors();
+        if self.fold.rules != RULES && matches!(self.queue.first(), Some((Input::Epoch(_), _))) {
+            let memory = rules_checkpoint::records(&self.fold.engine)?;
+            self.queue.splice(1..1, memory.into_iter().map(|piece| (piece, None)));
         }
         if self.queue.is_empty() && self.fold.engine.next_deadline().is_some_and(|deadline| deadline <= at) {
             self.submit(Input::Tick);
@@ -262,7 +292,7 @@ impl Core {
                 _ => {}
             }
             events.extend(FeedEvent::of(seq, at, &record));
-            self.fold.apply(seq, at, &record);
+            self.fold.apply(seq, at, &record)?;
         }
         draft.header.settled = true;
         self.append(&draft, at, log)
@@ -271,7 +301,7 @@ impl Core {
     fn append(&mut self, draft: &Draft, at: Timestamp, log: &mut impl Log) -> Result<(), Error> {
         let entry = draft.entry(&self.position(), at)?;
         log.append(&entry, &draft.keys)?;
-        self.fold.close(&entry, &draft.header.cursors);
+        self.fold.close(&entry, &draft.header);
         self.checkpoints.count(&entry, draft.header.snapshot.is_some());
         Ok(())
     }
@@ -295,7 +325,10 @@ impl Core {
             orders.extend(engine.unresolved_commands().filter(is_wanted).map(order));
         }
         orders.extend(issued.iter().filter_map(|id| engine.unresolved_command(id)).map(order));
-        orders.retain(|(cluster, order)| matches!(order, Order::Cancel(_)) || self.sources.is_fresh(cluster));
+        orders.retain(|(cluster, order)| {
+            (matches!(order, Order::Cancel(_)) || self.sources.is_fresh(cluster))
+                && engine.can_send(cluster, order)
+        });
         let next = self.next_resend.filter(|_| !is_due).unwrap_or(now + RESEND_EVERY);
         self.next_resend = engine.unresolved_commands().next().map(|_| next);
         orders

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use salve_engine::Engine;
+use salve_engine::{Engine, RULES};
 use salve_journal::{Entry, Hash, Position};
 use salve_proto::wire::{Ask, Config, Input, Record, codec};
 use salve_proto::{Name, Timestamp};
@@ -12,7 +12,8 @@ use uuid::Uuid;
 use crate::batch::{Batch, Header};
 use crate::error::Error;
 use crate::log::Recorded;
-use crate::sources::{Cursor, Progress};
+use crate::rules_checkpoint::Pieces;
+use crate::sources::Progress;
 
 pub(crate) struct Fold {
     pub journal: Uuid,
@@ -23,6 +24,9 @@ pub(crate) struct Fold {
     pub progress: BTreeMap<Name, Progress>,
     /// The size of the snapshot that it began from.
     pub restored_bytes: u64,
+    /// The rules that the journal began under, or those of its last rules checkpoint.
+    pub rules: u32,
+    pieces: Pieces,
 }
 
 /// Follows the engine's bytes in a snapshot, and is followed by its own length.
@@ -32,6 +36,13 @@ struct Trailer {
     position: (u64, u64, i64, [u8; 32]),
     config: Option<Config>,
     progress: BTreeMap<Name, Progress>,
+    /// Absent under the first rules.
+    rules: Option<u32>,
+}
+
+/// Of every type in a batch or a snapshot, beside the engine's own.
+pub fn stored_layout() -> Result<codec::Layout, codec::Error> {
+    codec::layout_of::<(Header, Record, Trailer)>()
 }
 
 impl Trailer {
@@ -41,7 +52,7 @@ impl Trailer {
             rest.split_at_checked(rest.len().checked_sub(u64::from_be_bytes(*length).try_into().ok()?)?)
         };
         let (engine, trailer) = split().ok_or_else(|| unreadable(seq, "it is cut short"))?;
-        Ok((engine, codec::decode(trailer).map_err(|cause| unreadable(seq, cause))?))
+        Ok((engine, codec::SNAPSHOT.decode(trailer).map_err(|cause| unreadable(seq, cause))?))
     }
 
     fn position(&self) -> Position {
@@ -57,7 +68,16 @@ fn unreadable(seq: u64, cause: impl ToString) -> Error {
 impl Fold {
     pub fn new(journal: Uuid) -> Self {
         let (engine, position) = (Engine::new(journal), Position::origin(journal));
-        Self { journal, engine, position, config: None, progress: BTreeMap::new(), restored_bytes: 0 }
+        Self {
+            journal,
+            engine,
+            position,
+            config: None,
+            progress: BTreeMap::new(),
+            restored_bytes: 0,
+            rules: RULES,
+            pieces: Pieces::default(),
+        }
     }
 
     /// The state at the newest usable snapshot that is no later than `until`, or else at the origin.
@@ -98,8 +118,13 @@ impl Fold {
     pub fn snapshot(&self) -> Result<Vec<u8>, Error> {
         let Position { number, seq, at, hash } = self.position;
         let (journal, config, progress) = (self.journal, self.config.clone(), self.progress.clone());
-        let trailer =
-            codec::encode(&Trailer { journal, position: (number, seq, at, hash.0), config, progress });
+        let trailer = codec::SNAPSHOT.encode(&Trailer {
+            journal,
+            position: (number, seq, at, hash.0),
+            config,
+            progress,
+            rules: Some(self.rules),
+        });
         let too_large = |_| Error::TooLarge("a snapshot".into());
         let (mut state, trailer) = (self.engine.snapshot().map_err(too_large)?, trailer.map_err(too_large)?);
         state.extend_from_slice(&trailer);
@@ -111,8 +136,17 @@ impl Fold {
     fn restore(state: &[u8], seq: u64) -> Result<Self, Error> {
         let (engine, trailer) = Trailer::split(state, seq)?;
         let engine = Engine::restore(engine).map_err(|cause| unreadable(seq, cause))?;
-        let (position, Trailer { journal, config, progress, .. }) = (trailer.position(), trailer);
-        Ok(Self { journal, engine, position, config, progress, restored_bytes: state.len() as u64 })
+        let (position, Trailer { journal, config, progress, rules, .. }) = (trailer.position(), trailer);
+        Ok(Self {
+            journal,
+            engine,
+            position,
+            config,
+            progress,
+            restored_bytes: state.len() as u64,
+            rules: rules.unwrap_or(1),
+            pieces: Pieces::default(),
+        })
     }
 
     /// The journal that a snapshot is of, and where in it it was taken.
@@ -124,14 +158,22 @@ impl Fold {
     pub fn follow(&mut self, entry: &Entry, batch: &Batch) -> Result<(), Error> {
         entry.check_follows(&self.position)?;
         for (seq, record) in batch.numbered() {
-            self.apply(seq, batch.at, record);
+            self.apply(seq, batch.at, record)?;
         }
-        self.close(entry, &batch.header.cursors);
+        self.close(entry, &batch.header);
         Ok(())
     }
 
-    pub fn apply(&mut self, seq: u64, at: Timestamp, record: &Record) {
+    pub fn apply(&mut self, seq: u64, at: Timestamp, record: &Record) -> Result<(), Error> {
         match record {
+            Record::Input(Input::Epoch(_)) => self.pieces = Pieces::default(),
+            Record::Input(Input::Rules(piece)) => {
+                let unreadable = |cause| Error::unreadable(format!("record {seq} of the journal"), cause);
+                self.pieces.add(piece, &mut self.engine, at).map_err(unreadable)?;
+                if piece.is_last {
+                    self.rules = piece.rules;
+                }
+            }
             Record::Input(Input::Configure(config)) => self.config = Some(Config::clone(config)),
             Record::Input(input) => {
                 if let Some(cluster) = forgotten(input) {
@@ -141,11 +183,15 @@ impl Fold {
             Record::Output(_) => {}
         }
         self.engine.apply(seq, at, record);
+        Ok(())
     }
 
     /// Ends a batch whose records have been applied.
-    pub fn close(&mut self, entry: &Entry, cursors: &[(Name, Cursor)]) {
-        for (cluster, cursor) in cursors {
+    pub fn close(&mut self, entry: &Entry, header: &Header) {
+        if entry.first_seq() == 1 {
+            self.rules = header.rules;
+        }
+        for (cluster, cursor) in &header.cursors {
             self.progress.entry(cluster.clone()).or_default().advance(*cursor);
         }
         self.position = entry.end();

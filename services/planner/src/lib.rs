@@ -13,6 +13,7 @@ mod history;
 mod keys;
 mod log;
 mod read_ahead;
+mod rules_checkpoint;
 mod service;
 mod sources;
 #[cfg(test)]
@@ -20,11 +21,12 @@ mod tests;
 
 pub use audit::{
     Backtest, Change, ChangeKind, Difference, Evidence, Explanation, GuardCheck, GuardState, Replay,
-    ReplayOptions, Sent, Verified, import, replay, verify,
+    ReplayOptions, Sent, Stretch, StretchResult, Verified, import, replay, verify,
 };
 pub use batch::Batch;
 pub use error::Error;
 pub use feed::{FeedBody, FeedEvent};
+pub use fold::stored_layout;
 pub use history::History;
 pub use log::{Log, MemoryLog, Recorded};
 pub use salve_journal::{Entry, Key, Position};

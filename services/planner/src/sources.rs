@@ -105,6 +105,10 @@ impl Sources {
         Some(cluster)
     }
 
+    pub fn has_events_of(&self, cluster: &str) -> bool {
+        self.clusters.get(cluster).is_some_and(|source| source.progress.cursor.is_some())
+    }
+
     pub fn is_fresh(&self, cluster: &str) -> bool {
         self.clusters.get(cluster).is_some_and(|source| source.fresh_until.is_some())
     }

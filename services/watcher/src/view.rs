@@ -45,7 +45,7 @@ enum State {
 
 impl View {
     pub fn started() -> Self {
-        Self { events: vec![Event::Started], ..Self::default() }
+        Self { events: Event::opening(), ..Self::default() }
     }
 
     pub fn update(&mut self, feed: &Feed, update: Update) {

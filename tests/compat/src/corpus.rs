@@ -4,7 +4,10 @@ use std::fs::{self, File};
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
+use base64::prelude::{BASE64_STANDARD, Engine as _};
 use flate2::read::GzDecoder;
+use salve_engine::Engine;
+use salve_planner::{Batch, Entry};
 use serde_json::Value;
 use tempfile::TempDir;
 
@@ -25,6 +28,28 @@ impl Export {
 
     pub fn bytes(&self) -> Vec<u8> {
         gunzip(&self.path)
+    }
+
+    /// The engine that it begins with, and its batches.
+    pub fn contents(&self) -> (Engine, Vec<Batch>) {
+        let (mut engine, mut snapshot, mut batches) = (None, Vec::new(), Vec::new());
+        let text = String::from_utf8(self.bytes()).unwrap();
+        for line in text.lines().filter(|line| !line.starts_with(r#"{"type":"record""#)) {
+            let line: Value = serde_json::from_str(line).unwrap();
+            let bytes = || BASE64_STANDARD.decode(line["bytes"].as_str().unwrap()).unwrap();
+            match line["type"].as_str().unwrap() {
+                "journal" => engine = Some(Engine::new(line["journal"].as_str().unwrap().parse().unwrap())),
+                "snapshot" => snapshot.extend(bytes()),
+                "batch" => batches.push(Batch::decode(&Entry::from_bytes(bytes()).unwrap()).unwrap()),
+                _ => {}
+            }
+        }
+        // The planner's own part follows the engine's, and ends with its length.
+        if let Some((state, length)) = snapshot.split_last_chunk() {
+            engine =
+                Some(Engine::restore(&state[..state.len() - u64::from_be_bytes(*length) as usize]).unwrap());
+        }
+        (engine.unwrap(), batches)
     }
 }
 

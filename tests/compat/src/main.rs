@@ -2,6 +2,7 @@
 
 mod bus;
 mod corpus;
+mod coverage;
 mod exports;
 mod folders;
 mod interface;
@@ -9,4 +10,5 @@ mod json;
 mod manifest;
 mod proto_api;
 mod replay;
+mod rules;
 mod schema;

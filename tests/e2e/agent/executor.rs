@@ -29,7 +29,7 @@ struct Bench {
 fn executor(kubeconfig: &Path) -> Agent {
     let executor = Executor::new(connect(kubeconfig), Options::default());
     let mut agent = Agent::start(|link, stop| executor.run(link, stop));
-    agent.wait_for("the executor", |message| (message == Uplink::ExecutorReady).then_some(()));
+    agent.wait_for("the executor", |message| matches!(message, Uplink::Executor(_)).then_some(()));
     agent
 }
 

@@ -3,7 +3,7 @@
 use crate::rules::Rule;
 
 /// Folders under `services`. None may have a circle, whatever its rules.
-pub const CRATES: &[(&str, &[Rule])] = &[("planner", &[])];
+pub const CRATES: &[(&str, &[Rule])] = &[("engine", ENGINE), ("planner", &[])];
 
 pub const ENGINE: &[Rule] = &[
     Rule::Layers(&[&["model"], &["state"], &["contract"], &["guards", "playbooks"], &["run"], &["query"]]),

@@ -71,9 +71,8 @@ impl Hub {
 
     /// Checks that the journal replays and recovers, and that no decision was missed.
     pub fn finish(self) -> Result<MemoryLog> {
-        if let Some(difference) = replay(&self.journal, &ReplayOptions::default(), &mut |_, _| {})?.difference
-        {
-            bail!("the journal does not replay: {difference:#?}");
+        for stretch in replay(&self.journal, &ReplayOptions::default(), &mut |_, _| {})?.stretches {
+            ensure!(stretch.different + stretch.reworded == 0, "the journal does not replay: {stretch:#?}");
         }
         let head = self.recover()?.position();
         // Whatever a look at everything finds now, some change should already have woken.

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use salve_adapters::input::Document;
 use salve_planner::MemoryLog;
-use salve_proto::wire::{Config, Input, Key, Mode, Policy};
+use salve_proto::wire::{Config, Hello, Input, Key, Mode, Policy, Vocabulary};
 use salve_proto::{Span, Timestamp};
 
 use crate::cluster::Cluster;
@@ -195,6 +195,10 @@ impl Session {
             for batch in watcher.batches(self.now) {
                 hub.core.receive_events(&name.into(), batch, self.now);
             }
+            hub.core.receive_hello(
+                &name.into(),
+                Hello { knows: Vocabulary::own().clone(), has_connected: false },
+            );
         }
         self.printed.extend(show::news(prefix, &hub.step(self.now)?, self.clusters.len() > 1));
         Ok(())

@@ -40,7 +40,7 @@ impl Watcher {
 
     pub fn look(&mut self, cluster: &Cluster, now: Timestamp) -> Result<()> {
         if self.known.is_empty() {
-            self.unsent.push(Event::Started);
+            self.unsent.extend(Event::opening());
         }
         for (feed, listing) in feeds(cluster, now)? {
             if self.lost.contains(&feed) {

@@ -7,6 +7,7 @@ use crate::wire::Action;
 use crate::{Name, Span, Timestamp, Uid};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename = "FdbEffect")]
 pub struct Effect {
     pub namespace: Name,
     /// The cluster object, or the policy of a database that has none.
@@ -27,6 +28,7 @@ pub struct Connection {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename = "FdbStep")]
 pub enum Step {
     /// Sets Retain, and notes the volume's own reclaim policy on it.
     ProtectVolume {
@@ -127,6 +129,7 @@ impl Exclusion {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename = "FdbRestart")]
 pub struct Restart {
     /// False for the stateless processes, which go first.
     pub storage: bool,

@@ -7,6 +7,7 @@ use crate::{Name, Timestamp};
 
 /// Any field of the document may be absent, and absence never reads as health.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename = "FdbStatus")]
 pub struct Status {
     pub available: bool,
     pub healthy: bool,

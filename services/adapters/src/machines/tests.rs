@@ -86,7 +86,7 @@ fn saved_nodes_join_their_cluster_api_machines_inside_a_list() {
                 assert!(!matches!(&object.body, Body::CapiCluster(cluster) if !cluster.own_nodes));
                 keys.push((object.meta.kind, object.meta.qualified_name()));
             }
-            other => assert_eq!(other, Event::Started),
+            other => assert!(Event::opening().contains(&other)),
         }
     }
     let expected = [(Kind::Node, "n"), (Kind::CapiMachine, "m/a"), (Kind::CapiCluster, "m/c")];

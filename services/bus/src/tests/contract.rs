@@ -62,7 +62,9 @@ async fn orders_reach_only_their_cluster_with_their_trace(bus: Bus) {
     let mut ready = BTreeSet::new();
     while ready.len() < 2 {
         let arrival = soon(inbox.next()).await.unwrap();
-        assert_eq!(arrival.message, Uplink::ExecutorReady);
+        assert!(
+            matches!(arrival.message, Uplink::Executor(hello) if hello.knows == *salve_proto::wire::Vocabulary::own())
+        );
         ready.insert(arrival.cluster);
     }
 
@@ -123,11 +125,11 @@ async fn unusable_messages_are_set_aside_and_block_nothing(bus: Bus) {
         message: String::new(),
     };
     let cases = [
-        (Up::Events, vec![codec::FORMAT, 0xff], "malformed"),
+        (Up::Events, vec![codec::BUS.newest, 0xff], "malformed"),
         (Up::Events, b"{\"hello\": 1}".to_vec(), "malformed"),
         (Up::Events, Vec::new(), "malformed"),
-        (Up::Events, vec![codec::FORMAT + 1, 0], "newer-version"),
-        (Up::Events, vec![codec::FORMAT; MAX_BATCH_BYTES + 1], "oversized"),
+        (Up::Events, vec![codec::BUS.newest + 1, 0], "newer-version"),
+        (Up::Events, vec![codec::BUS.newest; MAX_BATCH_BYTES + 1], "oversized"),
         (Up::Results, codec::encode(&foreign).unwrap(), "wrong-cluster"),
     ];
     let mut inbox = hub.inbox(1).await.unwrap();

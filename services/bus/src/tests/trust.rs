@@ -92,7 +92,7 @@ async fn each_role_can_do_its_work() {
     let hub = soon(server.bus(None).await.hub()).await.unwrap();
     let link = server.bus(Some("eu-1")).await.link("eu-1").unwrap();
     let (mut inbox, mut orders) = (hub.inbox(1).await.unwrap(), link.orders().await.unwrap());
-    assert_eq!(soon(inbox.next()).await.unwrap().message, Uplink::ExecutorReady);
+    assert!(matches!(soon(inbox.next()).await.unwrap().message, Uplink::Executor(_)));
     // More than a window, so acks must be getting through.
     for seq in 0..20 {
         soon(link.publish_events(&batch(seq))).await.unwrap();

@@ -5,7 +5,7 @@ use salve_proto::wire::{Check, Claims, Rate, Subject};
 
 use super::proposal::Proposal;
 use super::table::GUARDS;
-use super::{futile, rate};
+use super::{futile, rate, stale_view};
 use crate::model::Hold;
 use crate::state::ledger::Signature;
 
@@ -33,7 +33,11 @@ impl Clearance {
         let mut checks = Vec::new();
         for row in GUARDS.iter().filter(|row| (row.binds)(proposal.step)) {
             let (guard, answer) = (row.guard, (row.ask)(proposal));
-            let overridden = answer.as_ref().is_err_and(|hold| proposal.overrides(hold.guard));
+            // No request makes an executor understand a command.
+            let overridden = answer.as_ref().is_err_and(|hold| {
+                proposal.overrides(hold.guard)
+                    && (guard != Guard::StaleView || stale_view::old_executor(proposal).is_none())
+            });
             let passed = answer.is_ok() || overridden || sabotaged == Some(guard);
             let numbers = answer.as_ref().unwrap_or_else(|hold| &hold.numbers).clone();
             checks.push(Check { guard, passed, overridden, numbers });

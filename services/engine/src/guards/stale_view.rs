@@ -1,4 +1,4 @@
-//! `stale-view`: what the step depends on cannot be seen.
+//! `stale-view`: what the step depends on cannot be seen, or the agent is too old for it.
 
 use salve_proto::wire::{Key, Kind};
 use salve_proto::{Guard, Name};
@@ -14,13 +14,16 @@ const BRAKES: [Kind; 4] =
 pub fn ask(proposal: &Proposal) -> Passed {
     let (view, own) = (proposal.view, &proposal.view.subject.cluster);
     if !proposal.step.is_disruptive() {
-        return held_by(view.stale_cluster(proposal.cluster()));
+        return held_by(view.stale_cluster(proposal.cluster()).or_else(|| old_executor(proposal)));
     }
     let places = proposal.step.places.iter().map(|place| &place.cluster);
     let mut clusters = [proposal.cluster(), own].into_iter().chain(&proposal.step.clusters).chain(places);
-    held_by(
-        clusters.find_map(|cluster| view.stale_cluster(cluster).or_else(|| blind_spot(proposal, cluster))),
-    )
+    let unseen = clusters.find_map(|cluster| {
+        view.stale_cluster(cluster)
+            .or_else(|| blind_spot(proposal, cluster))
+            .or_else(|| old_watcher(proposal, cluster))
+    });
+    held_by(unseen.or_else(|| old_executor(proposal)))
 }
 
 fn blind_spot(proposal: &Proposal, cluster: &Name) -> Option<Hold> {
@@ -36,5 +39,32 @@ fn blind_spot(proposal: &Proposal, cluster: &Name) -> Option<Hold> {
         Some(format!("{key} is invalid and has no earlier version, so what it would forbid is not known."))
     };
     let message = feed.map(|feed| seen.describe(feed)).or_else(unread_brake)?;
+    Some(Hold::new(Guard::StaleView, cluster_subject(cluster), message))
+}
+
+/// A watcher says nothing of a kind that it does not know, and that silence is no consent.
+fn old_watcher(proposal: &Proposal, cluster: &Name) -> Option<Hold> {
+    let world = proposal.view.world;
+    let knows = world.view_of(cluster)?.watcher_knows();
+    let is_in_use =
+        |kind: &Kind| kind.can_forbid() && (world.files.has(*kind) || world.objects(cluster).has(*kind));
+    let kind = knows.unknown_kinds().find(is_in_use)?;
+    let message = format!(
+        "The watcher in {cluster} is of release {} and does not know {kind} objects, which may forbid the step. Upgrade its agent.",
+        knows.release
+    );
+    Some(Hold::new(Guard::StaleView, cluster_subject(cluster), message))
+}
+
+/// An executor passes over a command that it cannot read, and never answers it.
+pub fn old_executor(proposal: &Proposal) -> Option<Hold> {
+    let (cluster, step) = (proposal.cluster(), proposal.step);
+    let knows = proposal.view.world.view_of(cluster).filter(|_| !proposal.view.dry_run)?.executor_knows();
+    let action = (!knows.knows_action(step.action())).then(|| step.action().to_string());
+    let unknown = action.or_else(|| knows.unknown_in(&step.effect))?;
+    let message = format!(
+        "No executor in {cluster} has said that it knows {unknown}; Salve takes it to be of release {}. Upgrade its agent.",
+        knows.release
+    );
     Some(Hold::new(Guard::StaleView, cluster_subject(cluster), message))
 }

@@ -119,6 +119,8 @@ impl Engine {
             databases: objects(&[Kind::MongodbStatus, Kind::FoundationDBCluster]),
             incidents: count(incidents.sum()),
             zones,
+            watcher: Some(cluster.view.watcher_knows().release.to_string()),
+            executor: cluster.view.executor.as_ref().map(|knows| knows.release.to_string()),
         }
     }
 

@@ -43,6 +43,12 @@ pub struct ClusterStatus {
     pub databases: u32,
     pub incidents: u32,
     pub zones: Vec<ZoneStatus>,
+    /// The release of its watcher.
+    #[serde(default)]
+    pub watcher: Option<String>,
+    /// The release of its executor, once that has been heard.
+    #[serde(default)]
+    pub executor: Option<String>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]

@@ -1,6 +1,6 @@
 //! The engine's state.
 
-use salve_proto::wire::{Command, FLEET, Mode, Order, Subject};
+use salve_proto::wire::{Command, FLEET, Mode, Order, Subject, Vocabulary};
 use salve_proto::{Guard, Name, Timestamp};
 use uuid::Uuid;
 
@@ -12,6 +12,11 @@ use crate::state::schedule::Schedule;
 
 /// Raised whenever the same inputs could give other outputs.
 pub const RULES: u32 = 1;
+
+/// The same under all rules.
+pub fn decision_id(journal: Uuid, seq: u64) -> Uuid {
+    Uuid::new_v5(&journal, &seq.to_be_bytes())
+}
 
 pub struct Engine {
     pub(crate) journal: Uuid,
@@ -62,6 +67,16 @@ impl Engine {
     /// Each cluster, and whether its view is fresh.
     pub fn views(&self) -> impl Iterator<Item = (&Name, bool)> {
         self.state.world.clusters.iter().map(|(name, cluster)| (name, cluster.view.is_fresh()))
+    }
+
+    /// What the cluster's executor has said that it knows.
+    pub fn executor_of(&self, cluster: &str) -> Option<&Vocabulary> {
+        self.state.world.view_of(cluster)?.executor.as_deref()
+    }
+
+    /// Whether the cluster's executor could read this order.
+    pub fn can_send(&self, cluster: &str, order: &Order) -> bool {
+        self.executor_of(cluster).unwrap_or(Vocabulary::of_first_release()).unknown_in(order).is_none()
     }
 
     /// Lets every step past this guard, so that the simulator can show that its checker notices.

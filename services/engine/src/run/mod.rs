@@ -9,5 +9,5 @@ mod registry;
 mod snapshot;
 
 pub use decide::{Decider, Turn};
-pub use engine::{Engine, RULES};
+pub use engine::{Engine, RULES, decision_id};
 pub use registry::{ALL_PLAYBOOKS, label_in_status};

@@ -72,13 +72,9 @@ impl Playbooks {
     }
 
     /// Snapshots of format 1 have the topology's memory in the midst of the playbooks'.
-    pub fn take_format_1(from: &mut &[u8]) -> Result<(Topology, Self), codec::Error> {
-        let (machines, topology, pods, mongodb, fdb, fleet) = codec::take(from)?;
+    pub fn take_format_1(from: &mut codec::Reader) -> Result<(Topology, Self), codec::Error> {
+        let (machines, topology, pods, mongodb, fdb, fleet) = from.take()?;
         Ok((topology, Self { machines, pods, mongodb, fdb, fleet, ..Self::default() }))
-    }
-
-    pub fn append_format_1(&self, topology: &Topology, to: &mut Vec<u8>) -> Result<(), codec::Error> {
-        codec::append(&(&self.machines, topology, &self.pods, &self.mongodb, &self.fdb, &self.fleet), to)
     }
 }
 

@@ -3,54 +3,96 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use salve_proto::wire::codec::{self, append, take};
+use salve_proto::wire::codec::{self, Layout, Reader, SNAPSHOT, Term, append};
 use salve_proto::wire::{Labels, Meta, Mode, Object};
 use salve_proto::{Name, Timestamp};
+use serde::Serialize;
 use uuid::Uuid;
 
+use super::engine::Engine;
 use super::registry::Playbooks;
-use crate::run::engine::Engine;
+use crate::state::ledger::Ledger;
 use crate::state::schedule::Schedule;
+use crate::state::topology::Topology;
 use crate::state::world::{ClusterView, Seen};
+
+/// The part of the state that rules make, as against what watchers have shown.
+type Memory = (Ledger, Topology, Playbooks);
 
 impl Engine {
     /// An engine restored from it decides exactly as this one does, from the next epoch or checkpoint on.
     pub fn snapshot(&self) -> Result<Vec<u8>, codec::Error> {
-        let mut bytes = vec![codec::FORMAT];
-        let files: Vec<&Seen> = self.state.world.files.iter().collect();
-        append(
-            &(self.journal, self.epoch, self.state.world.mode, files, self.state.world.clusters.len()),
-            &mut bytes,
-        )?;
-        append(&self.state.ledger, &mut bytes)?;
-        self.playbooks.append_format_1(&self.state.topology, &mut bytes)?;
+        let (world, mut bytes) = (&self.state.world, SNAPSHOT.begin());
+        let files: Vec<&Seen> = world.files.iter().collect();
+        append(&(self.journal, self.epoch, world.mode, files, world.clusters.len()), &mut bytes)?;
+        append(&self.remembered(), &mut bytes)?;
         let mut writer = ObjectWriter::default();
-        for (name, cluster) in &self.state.world.clusters {
+        for (name, cluster) in &world.clusters {
             append(&(name, &cluster.view, cluster.objects.iter().count()), &mut bytes)?;
-            cluster.objects.iter().try_for_each(|object| writer.write(object, &mut bytes))?;
+            for object in cluster.objects.iter() {
+                writer.write(object, &mut bytes)?;
+            }
         }
         Ok(bytes)
     }
 
     pub fn restore(snapshot: &[u8]) -> Result<Self, codec::Error> {
-        let rest = &mut codec::after_format(snapshot)?;
-        let (journal, epoch, mode, files, clusters): (Uuid, u64, Mode, Vec<Seen>, usize) = take(rest)?;
+        let mut from = SNAPSHOT.open(snapshot)?;
+        let (journal, epoch, mode, files, clusters): (Uuid, u64, Mode, Vec<Seen>, usize) = from.take()?;
         let mut engine = Self { epoch, ..Self::new(journal) };
-        engine.state.ledger = take(rest)?;
-        (engine.state.topology, engine.playbooks) = Playbooks::take_format_1(rest)?;
-        engine.state.ledger.incidents.reindex();
+        engine.take_memory(&mut from)?;
         engine.state.world.mode = mode;
         engine.state.world.set_files(files);
         let mut labels = Vec::new();
         for _ in 0..clusters {
-            let (name, seen, objects): (Name, ClusterView, usize) = take(rest)?;
-            engine.state.world.cluster_mut(&name, Timestamp::default()).view = seen;
+            let (name, view, objects): (Name, ClusterView, usize) = from.take()?;
+            engine.state.world.cluster_mut(&name, Timestamp::default()).view = view;
             for _ in 0..objects {
-                engine.index_again(&name, read_object(rest, &mut labels)?);
+                engine.index_again(&name, read_object(&mut from, &mut labels)?);
             }
             engine.schedule = Schedule::default();
         }
+        from.finish()?;
         Ok(engine)
+    }
+
+    /// The ledger and every playbook's memory, without the objects.
+    pub fn memory(&self) -> Result<Vec<u8>, codec::Error> {
+        let mut bytes = SNAPSHOT.begin();
+        append(&self.remembered(), &mut bytes)?;
+        Ok(bytes)
+    }
+
+    /// Goes on from the memory of another engine, which has seen the same objects.
+    pub fn adopt_memory(&mut self, memory: &[u8], now: Timestamp) -> Result<(), codec::Error> {
+        let mut from = SNAPSHOT.open(memory)?;
+        self.take_memory(&mut from)?;
+        self.reindex();
+        self.checkpoint(now);
+        from.finish()
+    }
+
+    /// Of every type in a snapshot.
+    pub fn stored_layout() -> Result<Layout, codec::Error> {
+        codec::layout_of::<(Memory, ClusterView)>()
+    }
+
+    /// The fields and variants that its memory and its views hold now.
+    pub fn stored_terms(&self) -> Result<Vec<Term>, codec::Error> {
+        let views: Vec<_> = self.state.world.clusters.values().map(|cluster| &cluster.view).collect();
+        codec::terms_in(&(self.remembered(), views))
+    }
+
+    fn remembered(&self) -> impl Serialize {
+        (&self.state.ledger, &self.state.topology, &self.playbooks)
+    }
+
+    fn take_memory(&mut self, from: &mut Reader) -> Result<(), codec::Error> {
+        self.state.ledger = from.take()?;
+        self.state.ledger.incidents.reindex();
+        (self.state.topology, self.playbooks) =
+            if from.version() == 1 { Playbooks::take_format_1(from)? } else { from.take()? };
+        Ok(())
     }
 }
 
@@ -63,24 +105,28 @@ struct ObjectWriter<'a> {
 
 impl<'a> ObjectWriter<'a> {
     fn write(&mut self, seen: &'a Seen, to: &mut Vec<u8>) -> Result<(), codec::Error> {
-        let Meta { kind, namespace, name, uid, labels, created, deleting, paused } = &seen.meta;
-        let next = self.numbers.len();
+        let (labels, next) = (&seen.meta.labels, self.numbers.len());
         let number = match self.last {
             Some((last, number)) if last == labels => number,
             _ => *self.numbers.entry(labels).or_insert(next),
         };
         self.last = Some((labels, number));
-        let meta = (kind, namespace, name, uid, created, deleting, paused);
+        let meta = Meta { labels: Labels::default(), ..seen.meta.clone() };
         append(&(number, (number == next).then_some(labels), meta, &seen.body, seen.seq), to)
     }
 }
 
-fn read_object(from: &mut &[u8], known: &mut Vec<Labels>) -> Result<Seen, codec::Error> {
-    let (number, first, meta, body, seq): (usize, Option<Labels>, _, _, _) = take(from)?;
-    let (kind, namespace, name, uid, created, deleting, paused) = meta;
+fn read_object(from: &mut Reader, known: &mut Vec<Labels>) -> Result<Seen, codec::Error> {
+    let (number, first): (usize, Option<Labels>) = from.take()?;
     known.extend(first);
+    let mut meta = if from.version() == 1 {
+        let (kind, namespace, name, uid, created, deleting, paused) = from.take()?;
+        Meta { namespace, name, uid, created, deleting, paused, ..Meta::new(kind, "", "") }
+    } else {
+        from.take()?
+    };
     let missing = || codec::Error::Malformed(format!("there is no set of labels {number}"));
-    let labels = known.get(number).ok_or_else(missing)?.clone();
-    let meta = Meta { kind, namespace, name, uid, labels, created, deleting, paused };
+    meta.labels = known.get(number).ok_or_else(missing)?.clone();
+    let (body, seq) = from.take()?;
     Ok(Seen { object: Arc::new(Object { meta, body }), seq })
 }

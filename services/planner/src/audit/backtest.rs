@@ -71,9 +71,9 @@ impl History {
         let (mut recorded, mut records) = (Steps::default(), 0);
         options.each_batch(&self.reader, real.position, progress, |entry, batch| {
             let real_deadline = real.engine.next_deadline();
-            decide_again(&mut real, entry, batch, |_, _, _| ());
+            decide_again(&mut real, entry, batch, |_, _, _, _| ())?;
             if !options.has_begun(batch.at) {
-                return decide_again(&mut simulated.fold, entry, batch, |_, _, _| ());
+                return decide_again(&mut simulated.fold, entry, batch, |_, _, _, _| ());
             }
             records += batch.records.len() as u64;
             simulated.begin(options.from, batch);
@@ -82,6 +82,7 @@ impl History {
             for record in &batch.records {
                 recorded.note(record, batch.at, |ruling| simulated.reason_for(&ruling.subject));
             }
+            Ok(())
         })?;
         options
             .check_cluster(&real, recorded.by_key.keys().any(|key| options.covers(&key.subject.cluster)))?;
@@ -222,7 +223,7 @@ impl Simulated {
             (self.began, self.seq) = (Some(batch.first_seq), batch.first_seq);
             self.now = from.unwrap_or(batch.at).max(self.fold.time());
             if let Some(config) = self.fold.config.as_ref().map(|config| self.stand_in(config)) {
-                self.fold.apply(self.seq - 1, self.now, &Record::Input(config));
+                self.fold.engine.apply(self.seq - 1, self.now, &Record::Input(config));
                 if !matches!(batch.records[0], Record::Input(Input::Epoch(_))) {
                     self.settle();
                 }
@@ -318,7 +319,7 @@ impl Simulated {
     }
 
     fn apply(&mut self, record: &Record) {
-        self.fold.apply(self.seq, self.now, record);
+        self.fold.engine.apply(self.seq, self.now, record);
         self.seq += 1;
         self.steps.note(record, self.now, |ruling| (ruling.message.clone(), None));
         if let Record::Output(Output::Ruling(ruling)) = record {

@@ -277,9 +277,10 @@ fn guards(ruling: &Ruling) -> Vec<GuardCheck> {
         numbers: check.numbers.iter().map(|(name, number)| (name.to_string(), *number)).collect(),
     });
     let held = ruling.checks.last().filter(|last| !last.passed && !last.overridden);
-    let later = Guard::ALL.iter().filter(|guard| held.is_some_and(|held| **guard > held.guard));
+    let later =
+        salve_engine::guard_order().skip_while(|guard| held.is_none_or(|held| held.guard != *guard)).skip(1);
     asked
-        .chain(later.map(|&guard| GuardCheck {
+        .chain(later.map(|guard| GuardCheck {
             guard,
             state: GuardState::NotReached,
             numbers: BTreeMap::new(),

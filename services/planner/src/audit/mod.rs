@@ -5,10 +5,12 @@ mod explain;
 mod export;
 mod json;
 mod replay;
+mod stretch;
 mod summary;
 mod verify;
 
 pub use backtest::{Backtest, Change, ChangeKind};
 pub use explain::{Evidence, Explanation, GuardCheck, GuardState, Sent};
-pub use replay::{Difference, Replay, ReplayOptions, replay};
+pub use replay::{Replay, ReplayOptions, replay};
+pub use stretch::{Difference, Stretch, StretchResult};
 pub use verify::{Verified, import, verify};

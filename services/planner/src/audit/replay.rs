@@ -4,9 +4,8 @@ use salve_journal::{Entry, Position};
 use salve_proto::wire::{Note, Output, Record};
 use salve_proto::{JournalHead, Timestamp};
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 
-use super::json::to_json;
+use super::stretch::{Difference, Stretch, is_impossible};
 use crate::batch::Batch;
 use crate::error::Error;
 use crate::fold::Fold;
@@ -30,18 +29,9 @@ pub struct Replay {
     pub first_seq: u64,
     pub last_seq: u64,
     pub head: JournalHead,
+    /// The first that other rules do not explain, or else the first of all.
     pub difference: Option<Difference>,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Difference {
-    pub seq: u64,
-    pub time: Timestamp,
-    pub recorded: Option<Value>,
-    pub replayed: Option<Value>,
-    /// The release that reproduces the record, if it was made under other rules.
-    pub other_rules: Option<String>,
+    pub stretches: Vec<Stretch>,
 }
 
 impl ReplayOptions {
@@ -67,11 +57,11 @@ impl ReplayOptions {
         recorded: &impl Recorded,
         start: Position,
         progress: &mut dyn FnMut(u64, u64),
-        mut visit: impl FnMut(&Entry, &Batch),
+        mut visit: impl FnMut(&Entry, &Batch) -> Result<(), Error>,
     ) -> Result<(), Error> {
         let total = recorded.head().seq - start.seq;
         read_ahead::each_batch(recorded, start, self.to, |entry, batch| {
-            visit(entry, batch);
+            visit(entry, batch)?;
             let done = entry.end().seq - start.seq;
             progress(done, total.max(done));
             Ok(())
@@ -105,38 +95,37 @@ pub fn replay(
     options: &ReplayOptions,
     progress: &mut dyn FnMut(u64, u64),
 ) -> Result<Replay, Error> {
-    let mut fold = options.start(recorded)?;
-    let head = head_at(recorded.id(), &recorded.head());
-    let mut replay = Replay { records: 0, decisions: 0, first_seq: 0, last_seq: 0, head, difference: None };
+    let (mut fold, mut stretches) = (options.start(recorded)?, Vec::<Stretch>::new());
     options.each_batch(recorded, fold.position, progress, |entry, batch| {
-        let is_in_range = options.has_begun(batch.at);
-        decide_again(&mut fold, entry, batch, |seq, recorded, replayed| {
-            if is_in_range && recorded.into_iter().chain(replayed).any(|output| options.covers(cluster_of(output))) {
-                replay.note(seq, batch, recorded, replayed);
+        if !options.has_begun(batch.at) {
+            return decide_again(&mut fold, entry, batch, |_, _, _, _| ());
+        }
+        let mut stretch = stretches.pop_if(|last| last.goes_on_with(batch)).unwrap_or_else(|| Stretch::beginning_with(batch));
+        (stretch.last_seq, stretch.to) = (entry.end().seq, batch.at);
+        decide_again(&mut fold, entry, batch, |fold, seq, recorded, replayed| {
+            if recorded.into_iter().chain(replayed).any(|output| options.covers(cluster_of(output))) {
+                let is_impossible = matches!(recorded, Some(Output::Ruling(it)) if is_impossible(it, fold.journal, seq, fold.engine.mode()));
+                stretch.note(seq, is_impossible, recorded, replayed);
             }
-        });
-        if is_in_range {
-            let is_wanted = |record: &&Record| matches!(record, Record::Output(Output::Ruling(it)) if options.covers(&it.subject.cluster));
-            replay.decisions += batch.records.iter().filter(is_wanted).count() as u64;
-            replay.records += batch.records.len() as u64;
-            replay.last_seq = entry.end().seq;
-            replay.first_seq = replay.last_seq + 1 - replay.records;
-        }
+        })?;
+        let is_wanted = |record: &&Record| matches!(record, Record::Output(Output::Ruling(it)) if options.covers(&it.subject.cluster));
+        stretch.decisions += batch.records.iter().filter(is_wanted).count() as u64;
+        stretches.push(stretch);
+        Ok(())
     })?;
-    options.check_cluster(&fold, replay.decisions > 0)?;
-    Ok(replay)
-}
-
-impl Replay {
-    /// Keeps the first difference, unless other rules explain it and a later one has no such excuse.
-    fn note(&mut self, seq: u64, batch: &Batch, recorded: Option<&Output>, replayed: Option<&Output>) {
-        let other_rules =
-            (batch.header.rules != salve_engine::RULES).then(|| batch.header.release.to_string());
-        if self.difference.as_ref().is_none_or(|first| first.other_rules.is_some() && other_rules.is_none()) {
-            let (recorded, replayed) = (recorded.map(to_json), replayed.map(to_json));
-            self.difference = Some(Difference { seq, time: batch.at, recorded, replayed, other_rules });
-        }
-    }
+    let decisions = stretches.iter().map(|stretch| stretch.decisions).sum();
+    options.check_cluster(&fold, decisions > 0)?;
+    // Of equals, the last is taken.
+    let gravest = stretches.iter().rev().max_by_key(|stretch| stretch.result);
+    Ok(Replay {
+        records: stretches.iter().map(|stretch| stretch.last_seq + 1 - stretch.first_seq).sum(),
+        decisions,
+        first_seq: stretches.first().map_or(0, |stretch| stretch.first_seq),
+        last_seq: stretches.last().map_or(0, |stretch| stretch.last_seq),
+        head: head_at(recorded.id(), &recorded.head()),
+        difference: gravest.and_then(|stretch| stretch.difference.clone()),
+        stretches,
+    })
 }
 
 /// Asks the engine wherever the planner asked it, and goes on from what was recorded.
@@ -144,22 +133,23 @@ pub(super) fn decide_again(
     fold: &mut Fold,
     entry: &Entry,
     batch: &Batch,
-    mut differs: impl FnMut(u64, Option<&Output>, Option<&Output>),
-) {
+    mut differs: impl FnMut(&Fold, u64, Option<&Output>, Option<&Output>),
+) -> Result<(), Error> {
     for (seq, record) in batch.numbered() {
         if let Record::Output(recorded) = record {
             let replayed = fold.engine.decide(seq, batch.at);
             if replayed.as_ref() != Some(recorded) {
-                differs(seq, Some(recorded), replayed.as_ref());
+                differs(fold, seq, Some(recorded), replayed.as_ref());
             }
         }
-        fold.apply(seq, batch.at, record);
+        fold.apply(seq, batch.at, record)?;
     }
-    fold.close(entry, &batch.header.cursors);
+    fold.close(entry, &batch.header);
     let next = entry.end().seq + 1;
     while let Some(extra) = batch.header.settled.then(|| fold.engine.decide(next, batch.at)).flatten() {
-        differs(next, None, Some(&extra));
+        differs(fold, next, None, Some(&extra));
     }
+    Ok(())
 }
 
 fn cluster_of(output: &Output) -> &str {

@@ -13,7 +13,7 @@ use tempfile::TempDir;
 use uuid::Uuid;
 
 use super::export::{FORMAT, Line};
-use super::json::to_json;
+use super::json::is_rendering;
 use crate::batch::Batch;
 use crate::core::Core;
 use crate::error::Error;
@@ -162,7 +162,7 @@ impl<R: BufRead> Export<R> {
         for (expected, content) in batch.numbered() {
             match lines.next()? {
                 Some(Line::Record { seq, time, record }) if seq == expected => {
-                    if time != batch.at || record != to_json(content) {
+                    if time != batch.at || !is_rendering(&record, content) {
                         return Err(lines.altered(format!("record {seq} is not what its batch holds")));
                     }
                 }

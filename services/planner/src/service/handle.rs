@@ -105,7 +105,7 @@ impl Handle {
 }
 
 pub(super) fn check_size(input: &Input, what: &str) -> Result<(), Error> {
-    match codec::encode(input) {
+    match codec::BATCH.encode(input) {
         Ok(bytes) if bytes.len() <= salve_bus::MAX_BATCH_BYTES => Ok(()),
         _ => Err(Error::TooLarge(what.into())),
     }

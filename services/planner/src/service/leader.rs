@@ -108,7 +108,7 @@ impl Worker {
                 core.receive_events(&cluster, batch, now);
             }
             Uplink::Result(result) => core.receive_result(&cluster, *result),
-            Uplink::ExecutorReady => core.executor_ready(&cluster),
+            Uplink::Executor(hello) => core.receive_hello(&cluster, *hello),
             Uplink::SetAside(why) => {
                 // A flood of bad messages must not become a flood of log lines.
                 if metrics.count_set_aside(&cluster, why.reason).is_power_of_two() {

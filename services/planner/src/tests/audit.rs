@@ -1,7 +1,7 @@
 //! Replay, explain and the past state.
 
 use salve_engine::status::TargetState;
-use salve_proto::wire::{Mode, Output, Record};
+use salve_proto::wire::{Input, Mode, Output, Record};
 use salve_proto::{Guard, OutcomeKind, Span, Timestamp, Verdict};
 
 use super::fixture::{ID, Rig, START};
@@ -23,12 +23,17 @@ fn rewritten(log: &MemoryLog, change: impl Fn(&mut Batch)) -> MemoryLog {
     copy
 }
 
-fn reword(batch: &mut Batch) {
+fn edit_rulings(batch: &mut Batch, edit: impl Fn(&mut salve_proto::wire::Ruling)) {
     for record in &mut batch.records {
         if let Record::Output(Output::Ruling(ruling)) = record {
-            ruling.message = "Reworded.".into();
+            edit(ruling);
         }
     }
+}
+
+/// Cites other evidence, which changes nothing that follows.
+fn alter(batch: &mut Batch) {
+    edit_rulings(batch, |ruling| ruling.evidence = vec![4_242_424]);
 }
 
 fn replayed(log: &MemoryLog, options: ReplayOptions) -> Replay {
@@ -57,10 +62,10 @@ fn replay_reproduces_every_decision_and_reports_its_progress() {
 #[test]
 fn replay_names_the_first_record_that_differs_within_its_range() {
     let (rig, between) = two_incidents();
-    let log = rewritten(&rig.log, reword);
+    let log = rewritten(&rig.log, alter);
     let first = replayed(&log, ReplayOptions::default()).difference.unwrap();
     assert_eq!((first.seq, first.other_rules), (rig.reboots()[0].seq, None));
-    assert!(first.recorded.unwrap().to_string().contains("Reworded"));
+    assert!(first.recorded.unwrap().to_string().contains("4242424"));
 
     let later = replayed(&log, ReplayOptions { from: Some(between), ..Default::default() });
     assert_eq!(later.difference.unwrap().seq, rig.reboots()[1].seq);
@@ -83,7 +88,7 @@ fn replay_of_one_cluster_passes_over_the_others_but_not_a_misspelling() {
     let (mut rig, _) = two_incidents();
     rig.core.receive_events(&"us".into(), super::fixture::Watcher::new().list(1, rig.now), rig.now);
     rig.step();
-    let log = rewritten(&rig.log, reword);
+    let log = rewritten(&rig.log, alter);
     let of = |cluster: &str| {
         replay(&log, &ReplayOptions { cluster: Some(cluster.into()), ..Default::default() }, &mut |_, _| ())
     };
@@ -97,7 +102,7 @@ fn a_difference_under_other_rules_names_their_release_and_hides_no_other() {
     let (rig, between) = two_incidents();
     let under_old_rules = |until: Timestamp| {
         rewritten(&rig.log, |batch| {
-            reword(batch);
+            alter(batch);
             if batch.at <= until {
                 (batch.header.rules, batch.header.release) = (0, "0.0.9".into());
             }
@@ -107,6 +112,85 @@ fn a_difference_under_other_rules_names_their_release_and_hides_no_other() {
     assert_eq!(excused.other_rules.as_deref(), Some("0.0.9"));
     let real = replayed(&under_old_rules(between), ReplayOptions::default()).difference.unwrap();
     assert_eq!((real.seq, real.other_rules), (rig.reboots()[1].seq, None));
+}
+
+#[test]
+fn new_wording_is_counted_apart_and_hides_no_real_difference() {
+    let (rig, between) = two_incidents();
+    let reworded = |altered_after: Timestamp| {
+        let log = rewritten(&rig.log, |batch| {
+            edit_rulings(batch, |ruling| ruling.message = "Reworded.".into());
+            if batch.at > altered_after {
+                alter(batch);
+            }
+        });
+        replayed(&log, ReplayOptions::default())
+    };
+    let counts = |replay: &Replay| {
+        Vec::from_iter(replay.stretches.iter().map(|it| (it.result, it.different, it.reworded)))
+    };
+    let decisions = rig.decisions.len() as u64;
+    assert_eq!(counts(&reworded(rig.now)), [(crate::StretchResult::Reproduced, 0, decisions)]);
+    assert_eq!(reworded(rig.now).difference, None);
+    assert_eq!(counts(&reworded(between)), [(crate::StretchResult::Different, decisions / 2, decisions / 2)]);
+    assert_eq!(reworded(between).difference.unwrap().seq, rig.reboots()[1].seq);
+}
+
+#[test]
+fn other_rules_do_not_excuse_what_no_release_records() {
+    let (rig, _) = two_incidents();
+    let edits: [fn(&mut salve_proto::wire::Ruling); 2] = [
+        |ruling| ruling.id = uuid::Uuid::nil(),
+        |ruling| {
+            if let Some(check) = ruling.checks.first_mut() {
+                check.passed = false
+            }
+        },
+    ];
+    for edit in edits {
+        let log = rewritten(&rig.log, |batch| {
+            batch.header.rules = 0;
+            edit_rulings(batch, edit);
+        });
+        let difference = replayed(&log, ReplayOptions::default()).difference.unwrap();
+        assert_eq!((difference.seq, difference.other_rules), (rig.reboots()[0].seq, None));
+    }
+}
+
+/// The old release's planner remembered something that today's rules do not derive from its records.
+#[test]
+fn replay_and_standbys_go_on_from_what_the_leader_remembered_when_the_rules_changed() {
+    let mut rig = Rig::in_memory();
+    rig.set_ready("n1", false);
+    rig.pass(20);
+    rig.log = rewritten(&rig.log, |batch| batch.header.rules = 0);
+    let mut fold = crate::fold::Fold::new(rig.log.id());
+    for entry in rig.log.entries() {
+        fold.follow(entry, &Batch::decode(entry).unwrap()).unwrap();
+    }
+    fold.engine.apply(1, rig.now, &Record::Input(super::service::pause(salve_proto::wire::Reach::Fleet)));
+    let old_head = rig.log.head();
+    rig.log.save_snapshot(&old_head, &fold.snapshot().unwrap()).unwrap();
+
+    rig.restart();
+    rig.pass(310);
+    assert_eq!(rig.decisions.last().unwrap().guard, Some(salve_proto::Guard::Paused));
+    let replay = replayed(&rig.log, ReplayOptions::default());
+    let stretches = replay.stretches.iter().map(|it| (it.last_seq, it.rules, it.result));
+    let reproduced = crate::StretchResult::Reproduced;
+    assert_eq!(
+        Vec::from_iter(stretches),
+        [(old_head.seq, 0, reproduced), (rig.log.head().seq, salve_engine::RULES, reproduced)]
+    );
+    let mut standby = crate::Core::new(rig.log.id());
+    for entry in rig.log.entries() {
+        standby.follow(entry).unwrap();
+    }
+    assert!(standby.engine().snapshot().unwrap() == rig.core.engine().snapshot().unwrap());
+
+    rig.restart();
+    let records = rig.log.entries().iter().flat_map(|entry| Batch::decode(entry).unwrap().records);
+    assert_eq!(records.filter(|record| matches!(record, Record::Input(Input::Rules(_)))).count(), 1);
 }
 
 #[test]

@@ -1,3 +1,4 @@
+use salve_proto::wire::Vocabulary;
 use salve_proto::wire::{Input, Mode, Order, Record};
 use salve_proto::{Name, OutcomeKind, Span};
 
@@ -57,7 +58,7 @@ fn a_command_is_sent_again_until_its_result_is_committed() {
     let mut rig = with_a_command();
     rig.pass(10);
     assert_eq!(rig.commands[1], rig.commands[0]);
-    rig.core.executor_ready(&EU);
+    rig.hello(Vocabulary::own().clone());
     rig.answer(OutcomeKind::Done);
     rig.pass(60);
     assert_eq!(rig.commands.len(), 2);

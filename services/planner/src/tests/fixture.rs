@@ -1,6 +1,7 @@
 //! Clusters of bare nodes under a policy that reboots them, and a core that is stepped by hand.
 
 use salve_journal::Journal;
+use salve_proto::wire::Vocabulary;
 use salve_proto::wire::machines::{
     Annotation, Condition, Cordon, Gate, Node, Policy, Remedy, Rule, Rung, Status,
 };
@@ -157,6 +158,10 @@ impl<L: Log> Rig<L> {
     pub fn send(&mut self, events: Vec<Event>) {
         let batch = self.watcher.batch(events, self.now);
         self.deliver(batch);
+    }
+
+    pub fn hello(&mut self, knows: Vocabulary) {
+        self.core.receive_hello(&EU, salve_proto::wire::Hello { knows, has_connected: true });
     }
 
     pub fn set_ready(&mut self, name: &str, ready: bool) {

@@ -1,3 +1,4 @@
+mod agents;
 mod audit;
 mod backtest;
 mod core;

@@ -4,7 +4,7 @@ use std::io::BufReader;
 use std::path::PathBuf;
 
 use clap::Args;
-use salve_planner::{Backtest, Difference, History, ReplayOptions};
+use salve_planner::{Backtest, Difference, History, ReplayOptions, Stretch, StretchResult};
 use salve_proto::Timestamp;
 use serde_json::Value;
 
@@ -101,20 +101,42 @@ pub fn exit(replayed: &salve_planner::Replay) -> Exit {
 }
 
 pub fn describe(replayed: &salve_planner::Replay) -> Vec<String> {
+    let mut lines = Vec::new();
+    let is_plain = |it: &Stretch| it.result == StretchResult::Reproduced && it.reworded == 0;
+    if replayed.stretches.len() > 1 || !replayed.stretches.iter().all(is_plain) {
+        lines.extend(replayed.stretches.iter().map(describe_stretch));
+    }
     let Some(difference) = &replayed.difference else {
         let (records, decisions) = (count(replayed.records, "record"), count(replayed.decisions, "decision"));
-        return vec![format!("Replayed {records} and reproduced {decisions} with no difference.")];
+        lines.push(format!("Replayed {records} and reproduced {decisions} with no difference."));
+        return lines;
     };
     let shown = |record: &Option<Value>| record.as_ref().map_or_else(|| "nothing".into(), Value::to_string);
-    let mut lines = vec![
+    lines.extend([
         format!("Record {} of {} is the first that differs.", difference.seq, time(difference.time)),
         format!("Recorded: {}", shown(&difference.recorded)),
         format!("Replayed: {}", shown(&difference.replayed)),
-    ];
-    if let Some(release) = &difference.other_rules {
-        lines.push(format!("It was recorded under other rules. Replay it with Salve {release}."));
+    ]);
+    for stretch in replayed.stretches.iter().filter(|it| it.result == StretchResult::OtherRules) {
+        lines.push(format!(
+            "Records {} to {} are not confirmed. Replay them with Salve {} and --to {}.",
+            stretch.first_seq, stretch.last_seq, stretch.release, stretch.to
+        ));
     }
     lines
+}
+
+fn describe_stretch(stretch: &Stretch) -> String {
+    let Stretch { first_seq, last_seq, release, rules, different, reworded, .. } = stretch;
+    let result = match stretch.result {
+        StretchResult::Reproduced => "reproduced",
+        StretchResult::OtherRules => "made under other rules",
+        StretchResult::Different => "different",
+    };
+    format!(
+        "Records {first_seq} to {last_seq}, by Salve {release} under rules {rules}: {result} ({}; {different} different, {reworded} reworded).",
+        count(stretch.decisions, "decision")
+    )
 }
 
 fn print_backtest(backtest: &Backtest, terminal: &mut Terminal) {
@@ -140,36 +162,5 @@ fn print_backtest(backtest: &Backtest, terminal: &mut Terminal) {
     if backtest.changes.iter().any(|change| change.speculative) {
         terminal
             .line("A speculative change follows an earlier one, to which the recorded world never reacted.");
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use serde_json::json;
-
-    use super::*;
-
-    #[test]
-    fn a_difference_under_other_rules_has_its_own_exit_code_and_names_the_release() {
-        let time = Timestamp::default();
-        let head = json!({"journal": "0".repeat(32), "seq": 9, "hash": "", "time": time});
-        let differing = |other_rules: Option<&str>| salve_planner::Replay {
-            records: 9,
-            decisions: 0,
-            first_seq: 1,
-            last_seq: 9,
-            head: serde_json::from_value(head.clone()).unwrap(),
-            difference: Some(Difference {
-                seq: 7,
-                time,
-                recorded: Some(json!("a")),
-                replayed: None,
-                other_rules: other_rules.map(Into::into),
-            }),
-        };
-        assert_eq!(exit(&differing(None)), Exit::Failed);
-        assert_eq!(exit(&differing(Some("0.0.7"))), Exit::OtherRules);
-        let said = describe(&differing(Some("0.0.7"))).join("\n");
-        assert!(said.starts_with("Record 7 ") && said.ends_with("Salve 0.0.7."), "{said}");
     }
 }

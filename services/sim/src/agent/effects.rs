@@ -60,7 +60,7 @@ impl Attempt<'_> {
                 mongodb::Step::StepDown => self.step_down(),
             },
             Effect::Fdb(effect) => self.on_foundation(&effect.step),
-            Effect::Volumes(effect) => match *effect {},
+            Effect::Unused => unreachable!("no playbook makes it"),
         }
     }
 

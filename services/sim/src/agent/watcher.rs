@@ -71,7 +71,7 @@ impl Watcher {
         if !self.is_listed {
             (self.is_listed, self.incarnation) = (true, self.incarnation + 1);
             let objects = self.behind.as_ref().map_or(store.objects(), |(cache, _)| cache);
-            self.pending.push(Event::Started);
+            self.pending.extend(Event::opening());
             self.pending.extend(KINDS.into_iter().flat_map(|kind| list(objects, kind)));
             changes.clear();
         } else if let Some((cache, _)) = self.behind.take_if(|(_, until)| *until <= now) {

@@ -88,7 +88,7 @@ impl Checker {
             }
             Input::Result(result) => self.result(result, "result", now),
             Input::Request(request) => self.request(request, now),
-            Input::Checkpoint | Input::Tick => {}
+            Input::Checkpoint | Input::Tick | Input::Executor { .. } | Input::Rules(_) => {}
         }
     }
 

@@ -87,7 +87,7 @@ impl Mirror {
             Event::Upsert(object) if self.listing.is_some() || is_valid(object) => {
                 self.listing.as_mut().unwrap_or(&mut self.objects).insert(object.meta.key(), object.clone());
             }
-            Event::Upsert(_) => {}
+            Event::Upsert(_) | Event::Knows(_) => {}
             Event::Delete(key) => _ = self.objects.remove(key),
         }
     }

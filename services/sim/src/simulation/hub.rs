@@ -1,7 +1,7 @@
 //! The planners, which are the real loop over the real engine, and the journal that they share.
 
 use salve_planner::{Core, Entry, Error, Key, Log, MemoryLog, Position, Recorded};
-use salve_proto::wire::{Config, FleetPolicy, Input, Limits, Mode, Order, Rate, Request};
+use salve_proto::wire::{Config, FleetPolicy, Hello, Input, Limits, Mode, Order, Rate, Request, Vocabulary};
 use salve_proto::{Guard, Span, Timestamp};
 use uuid::Uuid;
 
@@ -145,7 +145,8 @@ impl Hub {
                 match message.clone() {
                     Up::Events(batch) => core.receive_events(name, batch, clock),
                     Up::Result(result) => core.receive_result(name, result),
-                    Up::ExecutorReady => core.executor_ready(name),
+                    Up::ExecutorReady => core
+                        .receive_hello(name, Hello { knows: Vocabulary::own().clone(), has_connected: true }),
                 }
                 taken.push((index, message));
             }

@@ -189,7 +189,7 @@ impl<'a> Run<'a> {
                 &ReplayOptions { from, ..ReplayOptions::default() },
                 &mut |_, _| {},
             ) {
-                Ok(replay) if replay.difference.is_none() => {}
+                Ok(replay) if replay.stretches.iter().all(|it| it.different + it.reworded == 0) => {}
                 other => self.checker.fail(Invariant::Replay, format!("replay from {from:?} gave {other:?}")),
             }
         }

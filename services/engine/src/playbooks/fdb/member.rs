@@ -14,6 +14,7 @@ use crate::state::topology::{SeenPod, volume};
 use crate::state::world::{Seen, Store, hosts};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename = "FdbSiteMember")]
 pub(super) struct Member {
     /// From the cluster object, or made up from the pod. The last known, once it is no longer `listed`.
     pub group: Group,
@@ -60,6 +61,7 @@ pub(super) struct Bounce {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename = "FdbSitePod")]
 pub(super) struct Pod {
     pub uid: Uid,
     pub seq: u64,
@@ -75,6 +77,7 @@ pub(super) struct Pod {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename = "FdbSiteClaim")]
 pub(super) struct Claim {
     pub name: Name,
     pub uid: Uid,
@@ -83,6 +86,7 @@ pub(super) struct Claim {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename = "FdbSiteVolume")]
 pub(super) struct Volume {
     pub name: Name,
     pub uid: Uid,

@@ -16,6 +16,7 @@ pub struct Pods {
 }
 
 #[derive(Serialize, Deserialize)]
+#[serde(rename = "PodRestart")]
 pub(super) struct Restart {
     pub replacement: Option<Name>,
     /// How long the new pod must stay Ready: longer than the old one's loop took.

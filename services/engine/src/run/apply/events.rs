@@ -17,7 +17,12 @@ impl Engine {
             Event::Delete(key) => (key.clone(), None),
             Event::Started => {
                 view.feeds.clear();
+                view.watcher = None;
                 view.stale_since = view.stale_since.or(Some(now));
+                return self.wake_cluster(cluster);
+            }
+            Event::Knows(knows) => {
+                view.watcher = Some(knows.clone());
                 return self.wake_cluster(cluster);
             }
             Event::ListBegin(feed) => {

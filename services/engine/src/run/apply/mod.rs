@@ -35,16 +35,23 @@ impl Engine {
                 self.checkpoint(now);
             }
             Input::Checkpoint => self.checkpoint(now),
-            Input::Tick => {}
+            // The planner joins the pieces of a rules checkpoint, and calls `adopt_memory`.
+            Input::Tick | Input::Rules(_) => {}
             Input::Configure(config) => self.configure(seq, config),
             Input::Event { cluster, event } => self.apply_event(seq, now, cluster, event),
             Input::View { cluster, fresh } => self.apply_view(now, cluster, *fresh),
+            Input::Executor { cluster, knows } => {
+                if let Some(known) = self.state.world.clusters.get_mut(cluster) {
+                    known.view.executor = Some(knows.clone());
+                    self.wake_cluster(cluster);
+                }
+            }
             Input::Result(result) => self.apply_result(now, result),
             Input::Request(request) => self.apply_request(seq, now, request),
         }
     }
 
-    fn checkpoint(&mut self, now: Timestamp) {
+    pub(super) fn checkpoint(&mut self, now: Timestamp) {
         self.state.ledger.prune(now);
         self.state.world.drop_unused_labels();
         self.restart_schedule();

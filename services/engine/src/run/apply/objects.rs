@@ -54,9 +54,9 @@ impl Engine {
 
     /// Builds the indexes again, because the policies or the memory under them have changed.
     pub(crate) fn reindex(&mut self) {
-        let mut memory = Vec::new();
+        let mut memory = codec::SNAPSHOT.begin();
         let without_indexes = codec::append(&(&self.state.topology, &self.playbooks), &mut memory)
-            .and_then(|()| codec::take(&mut memory.as_slice()));
+            .and_then(|()| codec::SNAPSHOT.open(&memory)?.take());
         (self.state.topology, self.playbooks) =
             without_indexes.expect("memory is read back as it was written");
         for (cluster, objects) in self.state.world.take_objects() {

@@ -9,7 +9,7 @@ use uuid::Uuid;
 use crate::contract::View;
 use crate::guards::{Clearance, Proposal, row_of};
 use crate::model::{Assessment, Hold, Next, Step, soonest};
-use crate::run::engine::Engine;
+use crate::run::engine::{Engine, decision_id};
 use crate::run::registry::Playbooks;
 use crate::state::ledger::{Incident, REMOVED, Taken};
 
@@ -350,7 +350,7 @@ impl<'a> Decider<'a> {
     fn ruling(&self, verdict: Verdict, message: String) -> Ruling {
         let Assessment { uid, finding, .. } = &self.assessment;
         let (finding, last) = (finding.as_ref(), self.incident.map(|incident| &incident.current.ruling));
-        let id = Uuid::new_v5(&self.engine.journal, &self.seq.to_be_bytes());
+        let id = decision_id(self.engine.journal, self.seq);
         let uid = last.map(|last| &last.uid).filter(|_| uid.is_empty()).unwrap_or(uid);
         let name = finding.map(|finding| &finding.name).or(last.map(|last| &last.finding));
         let unprompted = if self.view.request().is_some() { "requested" } else { "left-over" };

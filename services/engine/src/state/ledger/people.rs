@@ -30,6 +30,7 @@ pub struct Pause {
 
 /// It covers one step on one life of the target.
 #[derive(Serialize, Deserialize)]
+#[serde(rename = "PersonAnswer")]
 pub struct Answer {
     pub by: Signature,
     pub approved: bool,

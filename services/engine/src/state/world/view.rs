@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use salve_proto::Timestamp;
-use salve_proto::wire::{Feed, Key, Kind};
+use salve_proto::wire::{Feed, Key, Kind, Vocabulary};
 use serde::{Deserialize, Serialize};
 
 use super::store::Seen;
@@ -19,6 +19,9 @@ pub struct ClusterView {
     pub feeds: BTreeMap<Feed, FeedState>,
     /// Objects that could not be read, with the cause as their body.
     pub invalid: BTreeMap<Key, Seen>,
+    /// What each has said that it knows.
+    pub watcher: Option<Box<Vocabulary>>,
+    pub executor: Option<Box<Vocabulary>>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -33,6 +36,14 @@ pub enum FeedState {
 }
 
 impl ClusterView {
+    pub fn watcher_knows(&self) -> &Vocabulary {
+        self.watcher.as_deref().unwrap_or(Vocabulary::of_first_release())
+    }
+
+    pub fn executor_knows(&self) -> &Vocabulary {
+        self.executor.as_deref().unwrap_or(Vocabulary::of_first_release())
+    }
+
     pub fn is_fresh(&self) -> bool {
         self.stale_since.is_none()
     }
