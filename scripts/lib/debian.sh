@@ -16,12 +16,15 @@ debian_release() {
 }
 
 # private_apt SUITE ARGUMENT...
+# It sees a machine with nothing installed and nothing pinned. This one may hold packages from other suites, such as
+# security updates, and apt would refuse the suite's older ones.
 private_apt() {
     local state="$SALVE_LAB_DIR/apt/$1"
     shift
     apt-get -qq -o Dir::Etc::SourceList="$state/sources.list" -o Dir::Etc::SourceParts=/dev/null \
         -o Dir::State::Lists="$state/lists" -o Dir::Cache="$state" -o Debug::NoLocking=1 \
-        -o APT::Sandbox::User="$(id -un)" -c "$state/apt.conf" "$@"
+        -o Dir::State::Status=/dev/null -o Dir::Etc::Preferences=/dev/null -o Dir::Etc::PreferencesParts=/dev/null \
+        -o APT::Default-Release= -o APT::Sandbox::User="$(id -un)" -c "$state/apt.conf" "$@"
 }
 
 # use_suite SUITE: refreshes the suite's package list once a run, and empties its download folder.
@@ -44,11 +47,27 @@ unpack_downloads() {
     done
 }
 
-# unpack_package SUITE PACKAGE
+# unpack_package SUITE PACKAGE...
 unpack_package() {
     use_suite "$1"
-    (cd "$SALVE_LAB_DIR/apt/$1/archives" && private_apt "$1" download "$2")
+    (cd "$SALVE_LAB_DIR/apt/$1/archives" && private_apt "$1" download "${@:2}")
     unpack_downloads "$1"
+}
+
+# unpack_with_libraries PACKAGE...: from this machine's release, with the dependencies that the machine lacks.
+# Those that it has stay its own, because a second C library would not match its loader.
+unpack_with_libraries() {
+    local suite needed lacking
+    suite=$(debian_release)
+    use_suite "$suite"
+    needed=$(private_apt "$suite" install --simulate --no-install-recommends "$@" | awk '$1 == "Inst" { print $2 }')
+    mapfile -t lacking < <(grep -vxFf <(installed_packages) <<<"$needed")
+    unpack_package "$suite" "$@" "${lacking[@]}"
+}
+
+installed_packages() {
+    dpkg-query --show --showformat '${db:Status-Status} ${Architecture} ${Package}\n' |
+        awk -v own="$(dpkg --print-architecture)" '$1 == "installed" && ($2 == own || $2 == "all") { print $3 }'
 }
 
 # debian_program SUITE PACKAGE PATH NAME: for Go programs, which need no other package.
@@ -67,15 +86,11 @@ debian_alertmanager() {
     provide "$root/alertmanager" alertmanager
 }
 
-# Unpacks Chromium with the libraries that this machine lacks.
+# The browser comes too, even where the machine has one, because a driver works only with its own version.
 debian_chromium() {
-    local suite root
-    suite=$(debian_release)
-    root="$SALVE_LAB_DIR/debian/$suite"
-    use_suite "$suite"
-    private_apt "$suite" install -y --download-only --reinstall --no-install-recommends \
-        chromium chromium-common chromium-driver fonts-dejavu-core
-    unpack_downloads "$suite"
+    local root
+    root="$SALVE_LAB_DIR/debian/$(debian_release)"
+    unpack_with_libraries chromium chromium-common chromium-driver fonts-dejavu-core
     cat >"$root/fonts.conf" <<END
 <fontconfig>
   <include ignore_missing="yes">/etc/fonts/fonts.conf</include>
