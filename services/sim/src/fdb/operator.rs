@@ -22,7 +22,9 @@ pub struct Operator {
     /// How long after updating the pods of one zone it asks status whether it may go on.
     pub patience_ms: i64,
     rolled_ms: i64,
-    groups_made: [u32; 3],
+    /// The highest number seen in each class. A new group counts only once it is read back from the status, because
+    /// the write that records it can lose a race.
+    highest_numbers: [u32; 3],
 }
 
 /// What one reconciliation reads.
@@ -47,8 +49,7 @@ impl Seen {
     }
 
     fn pod_name(&self, group: &Value) -> String {
-        let number = id(group).rsplit('-').next().unwrap_or_default();
-        format!("{}-{}-{number}", self.cluster.text("metadata.name"), group.text("processClass"))
+        format!("{}-{}-{}", self.cluster.text("metadata.name"), group.text("processClass"), number(group))
     }
 
     fn parts(&self, group: &Value) -> [(Kind, Option<&Value>); 3] {
@@ -119,16 +120,19 @@ impl Operator {
         }
         let prefix =
             seen.cluster.opt_text("spec.processGroupIDPrefix").map(|it| format!("{it}-")).unwrap_or_default();
-        for (class, made) in CLASSES.into_iter().zip(&mut self.groups_made) {
+        for (class, highest) in CLASSES.into_iter().zip(&mut self.highest_numbers) {
+            let recorded = seen.cluster.items("status.processGroups").iter();
+            *highest =
+                recorded.filter(|group| group["processClass"] == class).map(number).fold(*highest, u32::max);
             let wanted = seen.cluster.at("spec.processCounts").int(class).unwrap_or(0).max(0) as usize;
             let kept = |group: &Value| group["processClass"] == class && !is_marked(group);
             for surplus in groups.iter_mut().filter(|group| kept(group)).skip(wanted) {
                 surplus["removalTimestamp"] = now.clone();
             }
-            for _ in groups.iter().filter(|group| kept(group)).count()..wanted {
-                *made += 1;
+            let missing = wanted - groups.iter().filter(|group| kept(group)).count();
+            for number in (*highest + 1..).take(missing) {
                 groups.push(
-                    json!({"processGroupID": format!("{prefix}{class}-{made}"), "processClass": class}),
+                    json!({"processGroupID": format!("{prefix}{class}-{number}"), "processClass": class}),
                 );
             }
         }
@@ -268,6 +272,10 @@ fn claims_full_tolerance(database: &Database) -> bool {
 
 fn id(group: &Value) -> &str {
     group.text("processGroupID")
+}
+
+fn number(group: &Value) -> u32 {
+    id(group).rsplit('-').next().and_then(|number| number.parse().ok()).unwrap_or_default()
 }
 
 fn locality(group: &Value) -> String {

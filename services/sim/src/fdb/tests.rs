@@ -1,3 +1,5 @@
+use serde_json::{Value, json};
+
 use super::*;
 
 fn server(class: &str, number: u8) -> Server {
@@ -81,4 +83,41 @@ fn exit_code_zero_covers_failures() {
     database.get_stuck(Cure::Nothing);
     assert_eq!(database.fdbcli("status json").code, 0);
     assert_eq!(database.fdbcli("include 127.0.7.1").code, 1);
+}
+
+/// A cluster object and nothing else. While `conflicts` is set, every write to it loses a race.
+struct Contended {
+    cluster: Value,
+    conflicts: bool,
+}
+
+impl Objects for Contended {
+    fn list(&self, kind: Kind) -> Vec<Value> {
+        Vec::from_iter((kind == Kind::FoundationDbCluster).then(|| self.cluster.clone()))
+    }
+
+    fn create(&mut self, _: Kind, _: Value) {}
+
+    fn patch(&mut self, _: Kind, _: &Value, mut patch: Value) {
+        if !self.conflicts {
+            self.cluster["status"] = patch["status"].take();
+        }
+    }
+
+    fn remove(&mut self, _: Kind, _: &Value) {}
+}
+
+#[test]
+fn a_status_write_that_loses_a_race_uses_up_no_group_number() {
+    let cluster = json!({"metadata": {"name": "db"}, "spec": {"processCounts": {"storage": 4}}});
+    let mut objects = Contended { cluster, conflicts: false };
+    let (mut operator, site, mut database) = (Operator::default(), Site::new("db", "db", 0), database());
+    operator.step(&site, &mut objects, &mut database, 0);
+
+    objects.cluster["spec"]["processGroupsToRemove"] = json!(["storage-4"]);
+    for conflicts in [true, false] {
+        objects.conflicts = conflicts;
+        operator.step(&site, &mut objects, &mut database, 0);
+    }
+    assert_eq!(objects.cluster["status"]["processGroups"][4]["processGroupID"], "storage-5");
 }
