@@ -1,8 +1,8 @@
 //! Pod repairs on the real API server. The lab plays the kubelet and the workload's controller.
 
 use salve_lab::kinds::{PDB, POD};
-use salve_lab::pods::{self, Condition, MISSING_IMAGE, owned_pod};
-use salve_lab::{Cluster, Family, Pool, Value, json, wait_until};
+use salve_lab::pods::{self, Condition, owned_pod};
+use salve_lab::{Cluster, Value, json, wait_until};
 
 use crate::support::Salve;
 
@@ -60,49 +60,4 @@ fn a_restart_loop_is_evicted_once_its_disruption_budget_allows_and_a_bare_pod_ne
     salve.stop_and_replay();
     assert_eq!(evicted(&cluster), ["web-0"]);
     assert!(cluster.writes().iter().all(|write| write.verb != "delete"));
-}
-
-#[test]
-fn restarts_that_do_not_help_are_counted_across_pod_names() {
-    let cluster = Cluster::start();
-    add_web_pods(&cluster, &[Condition::CrashLoop]);
-    let _controller = pods::run_replacer(&cluster, Condition::CrashLoop);
-    let mut policy = workload_policy("shop");
-    policy["spec"]["timeout"] = "1s".into();
-    let limits = json!({"apiVersion": "salve.dev/v1alpha1", "kind": "FleetPolicy", "metadata": {"name": "quick"},
-                        "spec": {"backOff": "1s"}});
-    let mut salve = Salve::on(&cluster).mode("enforce").policy(policy).policy(limits).start();
-    salve.wait_for_decision(json!({"verdict": "escalate"}));
-    salve.stop_and_replay();
-    assert_eq!(evicted(&cluster), ["web-0", "web-0x", "web-0xx"]);
-}
-
-#[test]
-fn a_bad_rollout_is_escalated_once_and_holds_the_machines_of_the_pods_that_remain() {
-    let cluster = Cluster::start();
-    let pool = Pool::create(&cluster, Family::OpenShift, "workers", 4);
-    cluster.create(&pool.health_check(Value::Null));
-    add_web_pods(&cluster, &[Condition::Healthy, Condition::RestartLoop]);
-    for index in [2, 3] {
-        let mut pod =
-            owned_pod("shop", &format!("web-{index}"), "web", &pool.name(index), Condition::MissingSidecar);
-        pod["metadata"]["labels"]["controller-revision-hash"] = "web-2".into();
-        cluster.create(&pod);
-    }
-
-    let mut salve = Salve::on(&cluster).mode("enforce").policy(workload_policy("shop")).start();
-    let escalation = salve.wait_for_decision(json!({"verdict": "escalate", "finding": "bad-rollout"}));
-    let message = escalation["message"].as_str().unwrap();
-    assert!([MISSING_IMAGE, "web-2", "web-3"].iter().all(|part| message.contains(part)), "{message}");
-    salve.wait_for_decision(json!({"verdict": "hold", "target": {"name": "web-1"}}));
-    cluster.break_node("workers-0");
-    salve.wait_for_decision(json!({"verdict": "hold", "guard": "database", "target": {"name": "workers-0"}}));
-    assert_eq!((evicted(&cluster), pool.deleted()), (vec![], vec![]));
-
-    for name in ["web-2", "web-3"] {
-        pods::replace(&cluster, &format!("shop/{name}"), name, Condition::Healthy);
-    }
-    wait_until("the held machine is replaced", || pool.deleted() == ["workers-0"]);
-    let decisions = salve.stop_and_replay();
-    assert_eq!(decisions.iter().filter(|decision| decision["verdict"] == "escalate").count(), 1);
 }

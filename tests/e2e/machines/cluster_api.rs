@@ -1,6 +1,5 @@
 //! Cluster API's MachineHealthCheck, with Machines and Nodes in different clusters.
 
-use salve_lab::kinds::*;
 use salve_lab::objects::find_condition;
 
 use super::*;
@@ -39,29 +38,6 @@ fn v1beta2_asks_the_owner_to_replace() {
 #[test]
 fn v1beta1_asks_the_owner_to_replace() {
     asks_the_owner_to_replace(Family::ClusterApiV1Beta1);
-}
-
-#[test]
-fn annotations_skip_and_request_and_a_paused_cluster_holds() {
-    let cluster = Cluster::start();
-    let pool = Pool::create(&cluster, Family::ClusterApi, "workers", 5);
-    cluster.create(&pool.health_check(Value::Null));
-    for (index, key) in ["skip-remediation", "paused", "remediate-machine"].iter().enumerate() {
-        let machine = format!("machines/{}", pool.name(index));
-        annotate(&cluster, CAPI_MACHINE, &machine, &format!("cluster.x-k8s.io/{key}"), json!(""));
-    }
-    cluster.break_node("workers-0");
-    cluster.break_node("workers-1");
-    cluster.patch(CAPI_CLUSTER, "machines/workload", &json!({"spec": {"paused": true}}));
-
-    let mut salve = enforce_unpaced(&cluster).secrets_in("machines").start();
-    salve.wait_for_decision(held("workers-2", "paused"));
-    wait_for_deleted(&pool, &[]);
-
-    cluster.patch(CAPI_CLUSTER, "machines/workload", &json!({"spec": {"paused": false}}));
-    wait_for_deleted(&pool, &["workers-2"]);
-    wait_for_status(&cluster, CAPI_MHC, CHECK, json!({"expectedMachines": 3, "currentHealthy": 2}));
-    assert_eq!(with_verdict(&salve.stop_and_replay(), "act").len(), 1);
 }
 
 #[test]

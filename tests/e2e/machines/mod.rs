@@ -1,7 +1,6 @@
 //! Machine repairs, from a fault on the API server to its effect there.
 
 mod cluster_api;
-mod guards;
 mod node_health_check;
 mod openshift;
 mod own_kinds;

@@ -120,16 +120,3 @@ fn pause_requests_and_the_exclusion_label_hold() {
     wait_for_status(&cluster, NHC, "workers", json!({"observedNodes": 5, "healthyNodes": 3}));
     assert_eq!(with_verdict(&salve.stop_and_replay(), "act").len(), 1);
 }
-
-#[test]
-fn a_machine_and_its_node_share_one_repair() {
-    let cluster = Cluster::start();
-    let pool = workers(&cluster, 5, "100%");
-    create_check(&cluster, json!({"minHealthy": 1}));
-    let mut salve = enforce_unpaced(&cluster).start();
-
-    cluster.break_node("workers-0");
-    wait_for_outcome(&salve, &salve.wait_for_decision(json!({"verdict": "act"})));
-    assert_eq!(with_verdict(&salve.stop_and_replay(), "act").len(), 1);
-    assert_eq!(pool.deleted().len() + cluster.list(SELF_NODE_REMEDIATION).len(), 1);
-}

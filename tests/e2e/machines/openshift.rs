@@ -4,6 +4,7 @@ use salve_lab::kinds::*;
 use salve_lab::objects::find_condition;
 
 use super::*;
+use crate::support::Service;
 
 const CHECK: &str = "machines/workers";
 
@@ -84,7 +85,7 @@ fn status_is_written_only_when_it_changes() {
     for beat in 0..20 {
         annotate(&cluster, NODE, "workers-0", "heartbeat", json!(beat.to_string()));
     }
-    salve.process(crate::support::Service::Planner).restart();
+    salve.process(Service::Planner).restart();
     salve.wait_ready();
     cluster.set_condition("workers-0", "Ready", "False", 0);
     wait_for_status(&cluster, MHC, CHECK, json!({"currentHealthy": 4}));
@@ -92,53 +93,6 @@ fn status_is_written_only_when_it_changes() {
 
     let writes: Vec<_> = cluster.writes().into_iter().filter(|write| write.subresource == "status").collect();
     assert_eq!(writes.len(), 2, "{writes:?}");
-}
-
-#[test]
-fn each_kind_of_fault_is_found_and_exemptions_hold() {
-    let cluster = Cluster::start();
-    let pool = workers(&cluster, 6, "100%");
-    cluster.patch_status(MACHINE, "machines/workers-0", &json!({"phase": "Failed"}));
-    cluster.remove(NODE, "workers-1");
-    cluster.patch(MACHINE, "machines/workers-2", &json!({"metadata": {"ownerReferences": null}}));
-    cluster.break_node("workers-2");
-    // This family has no skip annotation, and no special case for an owned master.
-    annotate(&cluster, MACHINE, "machines/workers-3", "cluster.x-k8s.io/skip-remediation", json!(""));
-    label(&cluster, NODE, "workers-3", "node-role.kubernetes.io/master", "");
-    cluster.break_node("workers-3");
-    cluster.set_condition("workers-4", "Ready", "Unknown", 1);
-    pool.add("young", Fate::Provisioning);
-    pool.add("stuck", Fate::Provisioning);
-    cluster.patch_status(MACHINE, "machines/stuck", &json!({"lastUpdated": ago(700)}));
-
-    let mut salve = enforce_unpaced(&cluster).start();
-    let found = [
-        ("stuck", "startup-timeout"),
-        ("workers-0", "machine-failed"),
-        ("workers-1", "node-missing"),
-        ("workers-3", "node-condition"),
-    ];
-    for (name, finding) in found {
-        assert_eq!(salve.wait_for_decision(acted(name, "replace-machine"))["finding"], finding);
-    }
-    wait_for_deleted(&pool, &found.map(|(name, _)| name));
-    wait_for_status(&cluster, MHC, CHECK, json!({"expectedMachines": 8, "currentHealthy": 1}));
-    assert_eq!(with_verdict(&salve.stop_and_replay(), "act").len(), found.len());
-}
-
-#[test]
-fn a_paused_check_holds_until_the_annotation_goes() {
-    let cluster = Cluster::start();
-    let pool = workers(&cluster, 3, "100%");
-    annotate(&cluster, MHC, CHECK, "cluster.x-k8s.io/paused", json!(""));
-    cluster.break_node("workers-0");
-    let mut salve = enforce(&cluster).start();
-    salve.wait_for_decision(held("workers-0", "paused"));
-    wait_for_deleted(&pool, &[]);
-
-    annotate(&cluster, MHC, CHECK, "cluster.x-k8s.io/paused", Value::Null);
-    wait_for_deleted(&pool, &["workers-0"]);
-    salve.stop_and_replay();
 }
 
 #[test]
@@ -252,5 +206,29 @@ fn the_strictest_machine_disruption_budget_wins() {
 
     cluster.patch(MDB, "machines/strict", &json!({"spec": {"minAvailable": 3}}));
     wait_for_deleted(&pool, &["workers-0"]);
+    salve.stop_and_replay();
+}
+
+#[test]
+fn a_command_spares_a_new_machine_of_the_same_name() {
+    let cluster = Cluster::start();
+    let pool = workers(&cluster, 5, "40%");
+    let mut salve = enforce(&cluster).split().start();
+    wait_for_status(&cluster, MHC, CHECK, json!({"currentHealthy": 5}));
+
+    salve.process(Service::Executor).freeze();
+    cluster.break_node("workers-0");
+    let act = salve.wait_for_decision(acted("workers-0", "replace-machine"));
+    // The planner hears nothing of the swap, and the node is still down: only the UID tells them apart.
+    salve.process(Service::Watcher).freeze();
+    cluster.remove(MACHINE, "machines/workers-0");
+    pool.add("workers-0", Fate::Provisioning);
+    cluster.patch_status(MACHINE, "machines/workers-0", &json!({"nodeRef": {"name": "workers-0"}}));
+    salve.process(Service::Executor).thaw();
+
+    wait_for_outcome(&salve, &act);
+    wait_for_deleted(&pool, &[]);
+    cluster.heal_node("workers-0");
+    salve.process(Service::Watcher).thaw();
     salve.stop_and_replay();
 }

@@ -1,12 +1,11 @@
-//! Pods as the kubelet reports them, and a model of the controller that replaces them.
+//! Pods as the kubelet reports them.
 
 use serde_json::{Value, json};
 
 use crate::kinds::POD;
-use crate::{Cluster, Model, ago, merge};
+use crate::{Cluster, ago, merge};
 
 pub const IMAGE: &str = "registry.example/app:1";
-pub const MISSING_IMAGE: &str = "registry.example/sidecar:never-pushed";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Condition {
@@ -14,8 +13,6 @@ pub enum Condition {
     CrashLoop,
     /// Running and Ready, and stopped by its liveness probe every three minutes.
     RestartLoop,
-    /// The main container runs beside a sidecar whose image cannot be pulled.
-    MissingSidecar,
     CrashingSidecar,
 }
 
@@ -41,16 +38,11 @@ impl Condition {
             Self::CrashingSidecar => {
                 vec![running(3600), restarted(waiting("sidecar", "CrashLoopBackOff"), 1, 2)]
             }
-            Self::MissingSidecar => {
-                let mut sidecar = waiting("sidecar", "ImagePullBackOff");
-                sidecar["image"] = MISSING_IMAGE.into();
-                vec![running(3600), sidecar]
-            }
         };
         let ready =
             if containers.iter().all(|container| container["ready"] == true) { "True" } else { "False" };
         json!({
-            "phase": if self == Self::MissingSidecar { "Pending" } else { "Running" },
+            "phase": "Running",
             "podIP": "127.0.0.1",
             "conditions": [{"type": "Ready", "status": ready, "lastTransitionTime": ago(3600)}],
             "containerStatuses": containers,
@@ -109,15 +101,4 @@ pub fn replace(cluster: &Cluster, pod: &str, new_name: &str, condition: Conditio
         "spec": old["spec"],
         "status": condition.status(),
     }));
-}
-
-/// Replaces each evicted pod with one in `condition`, under a new name as a ReplicaSet would.
-pub fn run_replacer(cluster: &Cluster, condition: Condition) -> Model {
-    let cluster = cluster.clone();
-    Model::run(move || {
-        for pod in terminating(&cluster) {
-            let name = pod.rsplit('/').next().unwrap_or_default();
-            replace(&cluster, &pod, &format!("{name}x"), condition);
-        }
-    })
 }
