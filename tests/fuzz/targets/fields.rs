@@ -1,17 +1,3 @@
-//! Durations, percentages and times: what is read must print back as the same value.
 #![no_main]
 
-use salve_proto::Timestamp;
-use salve_proto::kinds::{GoDuration, IntOrPercent};
-
-libfuzzer_sys::fuzz_target!(|text: &str| {
-    if let Ok(duration) = text.parse::<GoDuration>() {
-        assert_eq!(String::from(duration).parse(), Ok(duration));
-    }
-    if let Ok(IntOrPercent::Percent(share)) = text.parse() {
-        assert!(share <= 100);
-    }
-    if let Ok(time) = text.parse::<Timestamp>() {
-        assert_eq!(time.to_string().parse().ok(), Some(time));
-    }
-});
+libfuzzer_sys::fuzz_target!(|text: &str| salve_fuzz::fields::check(text));

@@ -1,14 +1,3 @@
-//! A file's bytes, through the reader, every projection and `check`, to the journal's encoding.
 #![no_main]
 
-use salve_adapters::{check, input, saved_events};
-use salve_proto::wire::{Event, codec};
-
-libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
-    let Ok(documents) = input::parse("fuzz", bytes) else { return };
-    let checked = check(&documents);
-    assert!(checked.problems.iter().all(|problem| problem.to_string().starts_with("fuzz")));
-    if let Ok(events) = saved_events(&documents, &[], Default::default()) {
-        assert_eq!(codec::decode::<Vec<Event>>(&codec::encode(&events).unwrap()).unwrap(), events);
-    }
-});
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| salve_fuzz::manifests::check(bytes));
