@@ -5,10 +5,12 @@ use std::collections::BTreeMap;
 use salve_proto::kinds;
 use salve_proto::wire::{Key, Object};
 
-use crate::api::group_version;
-use crate::input::Document;
+use crate::input::document::Document;
 use crate::json::Json;
-use crate::{Problem, Severity, Watched, strict};
+use crate::problem::{Problem, Severity};
+use crate::resource::group_version;
+use crate::strict;
+use crate::watched::Watched;
 
 #[derive(Debug, Default)]
 pub struct Checked {
@@ -22,7 +24,7 @@ pub fn check(documents: &[Document]) -> Checked {
     for document in documents {
         let problems = match recognise(document) {
             Ok(Some(watched)) if watched.is_policy || watched.check.is_some() => {
-                examine(watched, document, &mut policies).unwrap_or_else(|problem| vec![problem])
+                problems_of(watched, document, &mut policies).unwrap_or_else(|problem| vec![problem])
             }
             Ok(_) => continue,
             Err(problem) => vec![problem],
@@ -33,7 +35,11 @@ pub fn check(documents: &[Document]) -> Checked {
     report
 }
 
-fn examine(watched: &Watched, document: &Document, policies: &mut Policies) -> Result<Vec<Problem>, Problem> {
+fn problems_of(
+    watched: &Watched,
+    document: &Document,
+    policies: &mut Policies,
+) -> Result<Vec<Problem>, Problem> {
     let object = project(watched, document)?;
     let mut problems = watched.check.map_or(Vec::new(), |more| more(document));
     // A repository may hold one variant for each cluster, which no one Salve is given together.

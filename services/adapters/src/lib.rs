@@ -1,6 +1,7 @@
 //! Outside formats and clients: manifests, their projections, and the Kubernetes API.
 
 pub mod api;
+mod catalog;
 mod check;
 pub mod doctor;
 pub mod fdb;
@@ -14,14 +15,17 @@ mod policy;
 mod problem;
 #[cfg(test)]
 mod properties;
+mod resource;
 mod saved;
+mod status_file;
 mod strict;
 pub mod volumes;
 mod watched;
 
 pub use check::{Checked, check};
-pub use policy::{BRAKE_NAME, is_braking};
+pub use policy::brake::{BRAKE_NAME, is_braking};
 pub use problem::{Problem, Severity};
-pub use saved::{StatusFile, policies, saved_events};
+pub use saved::policies;
+pub use status_file::{StatusFile, saved_events};
 pub use strict::Invalid;
-pub use watched::Watched;
+pub use watched::{Namespaces, Watched};

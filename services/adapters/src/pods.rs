@@ -2,29 +2,28 @@
 
 use salve_proto::kinds::pods::WorkloadPolicySpec;
 use salve_proto::wire::pods::{Container, ContainerState, Object, Owner, Phase, Pod, Policy, Run, Workload};
-use salve_proto::wire::{Amount, Body, Kind, Rounding};
+use salve_proto::wire::{Amount, Body, Rounding};
 use salve_proto::{Name, Span};
 use serde_json::Value;
 
 use crate::json::Json;
-use crate::{Invalid, Watched};
+use crate::strict;
+use crate::strict::Invalid;
 
 const DEFAULT_TIMEOUT: Span = Span::minutes(5);
-
-pub(crate) const KINDS: &[Watched] = &[
-    Watched::new(Kind::Pod, "", &["v1"], "pods", |object| body(Object::Pod(pod(object)))),
-    Watched::new(Kind::Deployment, "apps", &["v1"], "deployments", workload),
-    Watched::new(Kind::StatefulSet, "apps", &["v1"], "statefulsets", workload),
-    Watched::new(Kind::DaemonSet, "apps", &["v1"], "daemonsets", workload),
-];
 
 fn body(object: Object) -> Result<Body, Invalid> {
     Ok(Body::Pods(Box::new(object)))
 }
 
-pub(crate) fn policy(_: &Value, spec: &WorkloadPolicySpec) -> Result<Body, Invalid> {
+pub(crate) fn project_pod(object: &Value) -> Result<Body, Invalid> {
+    body(Object::Pod(pod(object)))
+}
+
+pub(crate) fn project_policy(object: &Value) -> Result<Body, Invalid> {
+    let spec: WorkloadPolicySpec = strict::spec(object)?;
     body(Object::Policy(Policy {
-        selector: crate::policy::selector(&spec.selector)?,
+        selector: crate::policy::fields::selector(&spec.selector)?,
         max_unhealthy: spec
             .max_unhealthy
             .map_or(Amount::Percent(100, Rounding::Down), |most| most.rounded(Rounding::Down)),
@@ -33,7 +32,7 @@ pub(crate) fn policy(_: &Value, spec: &WorkloadPolicySpec) -> Result<Body, Inval
     }))
 }
 
-fn workload(object: &Value) -> Result<Body, Invalid> {
+pub(crate) fn project_workload(object: &Value) -> Result<Body, Invalid> {
     let desired = object.int("spec.replicas").or(object.int("status.desiredNumberScheduled")).unwrap_or(1);
     let update = object.opt_text("status.updateRevision");
     body(Object::Workload(Workload {

@@ -7,8 +7,10 @@ use salve_proto::kinds::GoDuration;
 use salve_proto::wire::{Event, EventBatch, Kind, Record, codec};
 use serde_json::{Value, json};
 
-use crate::input::{self, Document};
-use crate::{Watched, check, meta, policy, strict};
+use crate::input::document::Document;
+use crate::input::{self};
+use crate::watched::Watched;
+use crate::{check, meta, policy, strict};
 
 /// Real field names and values, so that random objects reach deep into the projections.
 const WORDS: &[&str] = &[
@@ -121,7 +123,7 @@ proptest! {
             json!({"key": key, "operator": name, "values": (*operator < 2).then_some(values)})
         });
         let manifest = json!({"matchLabels": equals, "matchExpressions": written.collect::<Vec<_>>()});
-        let selector = policy::selector(&strict::from_value(&manifest, "")?)?;
+        let selector = policy::fields::selector(&strict::from_value(&manifest, "")?)?;
         let node = meta::of(Kind::Node, &json!({"metadata": {"name": "own-name", "labels": labels}}));
         prop_assert_eq!(selector.matches(&node), expected);
     }

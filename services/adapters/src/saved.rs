@@ -1,40 +1,17 @@
 //! Saved objects, as the policies and events that a planner takes.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
-use std::str::FromStr;
 
 use salve_proto::Timestamp;
 use salve_proto::wire::machines::CapiCluster;
 use salve_proto::wire::{Body, Event, Feed, Key, Kind, Meta, Object, Policy};
 
 use crate::check::{Policies, project, recognise};
-use crate::input::{self, Document};
+use crate::input::document::Document;
 use crate::json::Json;
 use crate::machines::{CAPI_CLUSTER_LABEL, remediation};
-use crate::{Problem, Watched, fdb, mongodb};
-
-/// The value of `--status`.
-#[derive(Clone, Debug)]
-pub struct StatusFile {
-    namespace: String,
-    name: String,
-    path: PathBuf,
-}
-
-impl FromStr for StatusFile {
-    type Err = String;
-
-    fn from_str(text: &str) -> Result<Self, String> {
-        let parts = text.split_once('=').and_then(|(database, path)| Some((database.split_once('/')?, path)));
-        match parts {
-            Some(((namespace, name), path)) if ![namespace, name, path].contains(&"") => {
-                Ok(Self { namespace: namespace.to_owned(), name: name.to_owned(), path: path.into() })
-            }
-            _ => Err("expected NAMESPACE/NAME=FILE".to_owned()),
-        }
-    }
-}
+use crate::problem::Problem;
+use crate::watched::Watched;
 
 /// The policies among the documents of `--policy`.
 pub fn policies(documents: &[Document]) -> Result<Vec<Policy>, Problem> {
@@ -53,11 +30,10 @@ pub fn policies(documents: &[Document]) -> Result<Vec<Policy>, Problem> {
     }
 }
 
-/// What a watcher would say of a cluster that held these objects and no others.
-pub fn saved_events(
+/// One whole list of each kind. `statuses` has the objects that each database's poll would give.
+pub(crate) fn events(
     documents: &[Document],
-    statuses: &[StatusFile],
-    at: Timestamp,
+    statuses: impl Iterator<Item = Result<Vec<Object>, Problem>>,
 ) -> Result<Vec<Event>, Problem> {
     let (mut objects, mut policies) = (BTreeMap::new(), Policies::default());
     for document in documents {
@@ -74,11 +50,11 @@ pub fn saved_events(
     objects.extend(requests.map(remediation::project).map(keyed));
     objects.extend(policies.0);
     for status in statuses {
-        objects.extend(status.read(documents, at)?.into_iter().map(keyed));
+        objects.extend(status?.into_iter().map(keyed));
     }
     join_workload_clusters(&mut objects);
 
-    let kinds = Watched::all().map(|watched| watched.kind).chain([Kind::MongodbStatus, Kind::FdbStatus]);
+    let kinds = Watched::all().map(|watched| watched.kind).chain(Watched::POLLED.iter().copied());
     let requests = request_kinds.iter().map(|request| Feed::within(Kind::Remediation, &request.kind));
     let mut events = Event::opening();
     for feed in kinds.map(Feed::of).chain(requests) {
@@ -114,20 +90,5 @@ fn join_workload_clusters(objects: &mut BTreeMap<Key, Object>) {
         if let Body::CapiCluster(cluster) = &mut object.body {
             cluster.own_nodes = true;
         }
-    }
-}
-
-impl StatusFile {
-    fn read(&self, documents: &[Document], at: Timestamp) -> Result<Vec<Object>, Problem> {
-        let reply = input::read_status(&self.path)?;
-        let problem = |cause: &str| Problem::in_file(&self.path.display().to_string(), None, cause);
-        for read in [fdb::saved_status, mongodb::saved_status] {
-            if let Some(objects) =
-                read(&self.namespace, &self.name, &reply, documents, at).map_err(|cause| problem(&cause))?
-            {
-                return Ok(objects);
-            }
-        }
-        Err(problem("this is neither FoundationDB's `status json` nor a reply to MongoDB's replSetGetStatus"))
     }
 }

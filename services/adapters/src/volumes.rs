@@ -1,24 +1,23 @@
 //! PersistentVolumeClaims and PersistentVolumes.
 
 use salve_proto::Name;
+use salve_proto::wire::Body;
 use salve_proto::wire::volumes::{Claim, ClaimRef, ORIGINAL_RECLAIM_ANNOTATION, Object, Reclaim, Volume};
-use salve_proto::wire::{Body, Kind};
 use serde_json::Value;
 
 use crate::json::Json;
-use crate::{Invalid, Watched};
+use crate::strict::Invalid;
 
 /// How the keys end by which local storage drivers name a machine, such as `topology.topolvm.io/node`.
 const HOST_KEY_ENDINGS: [&str; 5] = ["hostname", "node", "nodename", "nodeid", "metadata.name"];
 
-pub(crate) const KINDS: &[Watched] = &[
-    Watched::new(Kind::PersistentVolumeClaim, "", &["v1"], "persistentvolumeclaims", |object| {
-        body(Object::Claim(Claim { volume: object.opt_text("spec.volumeName").map(Name::from) }))
-    }),
-    Watched::new(Kind::PersistentVolume, "", &["v1"], "persistentvolumes", |object| {
-        body(Object::Volume(volume(object)))
-    }),
-];
+pub(crate) fn project_claim(object: &Value) -> Result<Body, Invalid> {
+    body(Object::Claim(Claim { volume: object.opt_text("spec.volumeName").map(Name::from) }))
+}
+
+pub(crate) fn project_volume(object: &Value) -> Result<Body, Invalid> {
+    body(Object::Volume(volume(object)))
+}
 
 fn body(object: Object) -> Result<Body, Invalid> {
     Ok(Body::Volumes(Box::new(object)))

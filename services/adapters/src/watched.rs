@@ -1,14 +1,27 @@
-//! The table of the kinds that Salve reads. It serves the watcher, `plan`, `check` and `doctor` alike.
+//! One row of the catalog, and how an object of its kind is projected.
 
 use salve_proto::wire::{Body, Kind, Object};
 use serde_json::Value;
 
-use crate::api::{ApiError, Discovery, Resource, group_version};
-use crate::input::Document;
+use crate::input::document::Document;
 use crate::json::Json;
-use crate::{Invalid, Problem, fdb, machines, meta, mongodb, pods, policy, strict, volumes};
+use crate::policy::{blanks, brake};
+use crate::problem::Problem;
+use crate::resource::group_version;
+use crate::strict::Invalid;
+use crate::{meta, strict};
 
 type Project = fn(&Value) -> Result<Body, Invalid>;
+
+/// Where the objects of a kind are looked for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Namespaces {
+    /// The kind is cluster-scoped.
+    None,
+    All,
+    /// Salve's own namespace only.
+    Own,
+}
 
 #[derive(Clone, Copy, Debug)]
 pub struct Watched {
@@ -17,6 +30,7 @@ pub struct Watched {
     /// Most preferred first.
     pub versions: &'static [&'static str],
     pub plural: &'static str,
+    pub scope: Namespaces,
     /// A field selector for the watch; empty for all.
     pub fields: &'static str,
     /// Status pollers see these objects whole.
@@ -32,6 +46,7 @@ impl Watched {
         group: &'static str,
         versions: &'static [&'static str],
         plural: &'static str,
+        scope: Namespaces,
         project: Project,
     ) -> Self {
         Self {
@@ -39,6 +54,7 @@ impl Watched {
             group,
             versions,
             plural,
+            scope,
             fields: "",
             is_kept: false,
             is_policy: false,
@@ -64,29 +80,6 @@ impl Watched {
         Self { fields, ..self }
     }
 
-    pub fn all() -> impl Iterator<Item = &'static Self> {
-        let tables =
-            [machines::KINDS, policy::KINDS, pods::KINDS, volumes::KINDS, mongodb::KINDS, fdb::KINDS];
-        tables.into_iter().flatten()
-    }
-
-    pub fn of_kind(kind: Kind) -> Option<&'static Self> {
-        Self::all().find(|watched| watched.kind == kind)
-    }
-
-    /// The entry for an object's group and kind, whatever its version.
-    pub fn of(object: &Value) -> Option<&'static Self> {
-        let (group, _) = group_version(object.text("apiVersion"));
-        let watched =
-            Self::all().find(|known| known.kind.as_str() == object.text("kind") && known.group == group)?;
-        (watched.kind != Kind::Brake || object.text("metadata.name") == policy::BRAKE_NAME).then_some(watched)
-    }
-
-    /// `None` when the cluster does not serve this kind.
-    pub async fn resolve(&self, discovery: &mut Discovery<'_>) -> Result<Option<Resource>, ApiError> {
-        discovery.find(self.group, self.versions, self.kind.as_str()).await
-    }
-
     pub fn project(&self, object: &Value) -> Result<Object, Invalid> {
         let (_, version) = group_version(object.text("apiVersion"));
         if !self.versions.contains(&version) {
@@ -98,7 +91,7 @@ impl Watched {
         }
         if self.is_policy {
             strict::envelope(object)?;
-            policy::blanks::refuse(&object["spec"], "spec")?;
+            blanks::refuse(&object["spec"], "spec")?;
         }
         let mut meta = meta::of(self.kind, object);
         if meta.name.is_empty() {
@@ -111,9 +104,9 @@ impl Watched {
             ));
         }
         if self.kind == Kind::Brake {
-            meta.paused = policy::is_braking(object);
+            meta.paused = brake::is_braking(object);
         }
-        if policy::is_cluster_scoped(self.kind) || self.kind == Kind::Node {
+        if self.scope == Namespaces::None && (self.is_policy || self.kind == Kind::Node) {
             // The API server drops it too; tools such as kustomize add one to everything.
             meta.namespace = Default::default();
         }

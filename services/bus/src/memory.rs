@@ -62,7 +62,9 @@ impl Memory {
             };
             from = number + 1;
             let memory = self.clone();
-            let receipt = Receipt(Box::new(move || drop(memory.state().waiting.remove(&number))));
+            let receipt = Receipt(Box::new(move || {
+                memory.state().waiting.remove(&number);
+            }));
             if inbox.send(Arrival::decode(kind, &cluster, packet, receipt)).await.is_err() {
                 return;
             }

@@ -55,7 +55,7 @@ pub struct Alerts {
     console: Option<Url>,
 }
 
-struct Told {
+struct Sent {
     firing: Firing,
     seq: u64,
     at: Timestamp,
@@ -69,7 +69,7 @@ impl Alerts {
         alertmanager: &Url,
         console: Option<&Url>,
     ) -> reqwest::Result<Self> {
-        let http = crate::http_client(alertmanager).timeout(Duration::from_secs(20)).build()?;
+        let http = crate::http_client::http_client(alertmanager).timeout(Duration::from_secs(20)).build()?;
         let endpoint = format!("{alertmanager}api/v2/alerts");
         Ok(Self { planner, fleet: fleet.into(), http, endpoint, console: console.cloned() })
     }
@@ -96,7 +96,7 @@ impl Alerts {
         stop.run_until_cancelled(tell).await;
     }
 
-    async fn update(&self, told: &mut Option<Told>) -> anyhow::Result<()> {
+    async fn update(&self, told: &mut Option<Sent>) -> anyhow::Result<()> {
         let (health, now) = (self.planner.health(), Timestamp::now());
         if health.role != Role::Leader {
             *told = None;
@@ -104,7 +104,7 @@ impl Alerts {
         }
         let told = match told {
             Some(told) => told,
-            None => told.insert(Told { firing: self.listed().await?, seq: 0, at: Timestamp::default() }),
+            None => told.insert(Sent { firing: self.listed().await?, seq: 0, at: Timestamp::default() }),
         };
         let is_due = now - told.at >= RESEND_EVERY;
         if told.seq == health.seq && !is_due {
@@ -117,7 +117,7 @@ impl Alerts {
         let alerts: Vec<_> = resolved.map(post(now)).chain(news.map(post(now + LIFETIME))).collect();
         let posted = self.post(&alerts).await;
         if posted.is_ok() {
-            *told = Told { firing, seq: health.seq, at: if is_due { now } else { told.at } };
+            *told = Sent { firing, seq: health.seq, at: if is_due { now } else { told.at } };
         } else {
             // Some may have arrived, and must be resolved in their turn.
             told.firing.extend(firing);

@@ -4,7 +4,8 @@ use schemars::generate::SchemaSettings;
 use schemars::{JsonSchema, SchemaGenerator};
 use serde_json::{Value, json};
 
-use crate::{Recorded, Refusal};
+use crate::refusal::Refusal;
+use crate::requests::Recorded;
 
 const JSON: &str = "application/json";
 

@@ -8,7 +8,7 @@ use salve_proto::{Decision, Guard, Known, Timestamp, Verdict};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::Refusal;
+use crate::refusal::Refusal;
 
 const FIRST_STRETCH: u64 = 32;
 

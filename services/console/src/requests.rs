@@ -2,12 +2,12 @@
 
 use salve_engine::Engine;
 use salve_proto::wire::{Ask, Reach, Subject};
-use salve_proto::{Guard, Known, Span, Timestamp};
+use salve_proto::{Decision, Guard, Known, Span, Timestamp};
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::Refusal;
+use crate::refusal::Refusal;
 
 const DEFAULT_SECONDS: u64 = 15 * 60;
 const CANDIDATES_SHOWN: usize = 5;
@@ -218,4 +218,13 @@ pub(crate) fn summary(actor: &str, ask: &Ask) -> String {
         Ask::Forget(cluster) => format!("dropped cluster {cluster}"),
     };
     format!("{actor} {what}")
+}
+
+/// The request is committed to the journal.
+#[derive(Serialize, Deserialize, JsonSchema)]
+pub struct Recorded {
+    pub seq: u64,
+    pub summary: String,
+    /// Those that were committed with it.
+    pub decisions: Vec<Decision>,
 }

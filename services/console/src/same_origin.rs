@@ -10,7 +10,7 @@ use axum::middleware::{self, Next};
 use axum::response::{IntoResponse, Response};
 use reqwest::Url;
 
-use crate::Refusal;
+use crate::refusal::Refusal;
 
 const RESPONSE_HEADERS: [(&str, &str); 5] = [
     (

@@ -12,7 +12,7 @@ use salve_proto::{Guard, Span, Timestamp, Verdict};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::Refusal;
+use crate::refusal::Refusal;
 use crate::requests::Scope;
 
 pub const DEFAULT_LIMIT: usize = 50;

@@ -6,7 +6,7 @@ use salve_proto::wire::{Command, CommandResult};
 use salve_proto::{OutcomeKind, Span, Timestamp};
 use uuid::Uuid;
 
-use crate::Options;
+use crate::options::Options;
 
 /// A planner sends a command again only until it has the result, so the latest few are enough.
 const REMEMBERED_MAX: usize = 4096;

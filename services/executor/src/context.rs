@@ -83,7 +83,7 @@ impl<'c> Context<'c> {
         match self.api.get(resource, namespace, name).await? {
             None => refuse("is gone"),
             Some(live) if !has_uid(&live, uid) => refuse("has been created again under the same name"),
-            Some(live) if meta::is_paused(&live) && !crate::passes_pause(self.command) => {
+            Some(live) if meta::is_paused(&live) && !crate::admission::passes_pause(self.command) => {
                 refuse("is annotated as paused")
             }
             Some(live) => Ok(live),

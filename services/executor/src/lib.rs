@@ -8,11 +8,12 @@ mod events;
 mod fdb;
 mod machines;
 mod mongodb;
+mod options;
 mod pods;
 mod run;
 mod status;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -29,28 +30,12 @@ use uuid::Uuid;
 
 pub use admission::{Admission, Admit, passes_pause};
 use cluster::Cluster;
-pub(crate) use context::{Context, Stop};
 pub use machines::still_holds;
+pub use options::Options;
 use status::Reporter;
 
 /// How long a stopping executor waits for results, so that few commands are left unknown.
 const STOP_GRACE: Duration = Duration::from_secs(5);
-
-#[derive(Clone, Debug)]
-pub struct Options {
-    /// The actions that it may take; all by default.
-    pub verbs: Option<BTreeSet<String>>,
-    /// The most disruptive commands in any one minute; zero lifts the ceiling.
-    pub per_minute: u32,
-    /// Where the ConfigMap that pauses the cluster is. By default, the client's own namespace.
-    pub namespace: Option<String>,
-}
-
-impl Default for Options {
-    fn default() -> Self {
-        Self { verbs: None, per_minute: 60, namespace: None }
-    }
-}
 
 pub struct Executor {
     cluster: Arc<Cluster>,
@@ -105,7 +90,9 @@ impl Executor {
                 }
                 Order::Cancel(id) => {
                     self.admission.cancel(id);
-                    self.cancellations.get(&id).inspect(|running| running.cancel());
+                    if let Some(running) = self.cancellations.get(&id) {
+                        running.cancel();
+                    }
                 }
                 Order::Report(report) => reporter.report(report),
                 Order::Notice(notice) => reporter.notify(notice),

@@ -4,7 +4,8 @@ use salve_adapters::api::POD;
 use salve_adapters::mongodb::{Client, Failure, PERCONA};
 use salve_proto::wire::mongodb::{Answer, Database, Effect, Member, Origin, Reading, State, Status, Step};
 
-use crate::{Context, Stop, pods};
+use crate::context::{Context, Stop};
+use crate::pods;
 
 pub(crate) async fn apply(cx: &Context<'_>, effect: &Effect) -> Result<String, Stop> {
     match effect.step {

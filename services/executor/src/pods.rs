@@ -6,7 +6,7 @@ use salve_proto::Timestamp;
 use salve_proto::wire::pods::Effect;
 use serde_json::Value;
 
-use crate::{Context, Stop};
+use crate::context::{Context, Stop};
 
 pub(crate) const ALREADY_EVICTED: &str = "the pod is gone, or already stopping";
 

@@ -8,9 +8,11 @@ use salve_proto::OutcomeKind;
 use salve_proto::wire::{Command, CommandResult, Effect};
 use tokio_util::sync::CancellationToken;
 
+use crate::admission::passes_pause;
 use crate::cluster::Cluster;
+use crate::context::{Context, Stop};
 use crate::status::Reporter;
-use crate::{Context, Stop, events, fdb, machines, mongodb, passes_pause, pods};
+use crate::{events, fdb, machines, mongodb, pods};
 
 const ATTEMPTS_MAX: u32 = 8;
 /// No effect waits this long by design.

@@ -4,8 +4,8 @@ use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use crate::entry::Hash;
 use crate::error::{Doing, Error};
+use crate::hash::Hash;
 
 /// The first byte of every entry and file.
 pub(crate) const FORMAT: u8 = 1;
@@ -60,7 +60,9 @@ pub(crate) fn write_whole(path: &Path, parts: &[&[u8]]) -> Result<(), Error> {
     let draft = path.with_file_name("draft");
     let write = || {
         let mut file = File::create(&draft)?;
-        parts.iter().try_for_each(|part| file.write_all(part))?;
+        for part in parts {
+            file.write_all(part)?;
+        }
         file.sync_all()?;
         fs::rename(&draft, path)
     };

@@ -7,9 +7,10 @@ use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
-use crate::entry::{Hash, Position};
+use crate::entry::Position;
 use crate::error::{Doing, Error};
 use crate::files::{self, Fields};
+use crate::hash::Hash;
 
 /// Says that record `seq` is about `term`, a number that the journal's owner chooses.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -44,7 +45,9 @@ pub(crate) struct Sealed {
 impl Sealed {
     pub fn write(path: &Path, start: Position, end: Position, keys: &BTreeSet<Key>) -> Result<Self, Error> {
         let mut body = Vec::new();
-        keys.iter().for_each(|key| key.write(&mut body));
+        for key in keys {
+            key.write(&mut body);
+        }
         let digest = Hash::of(&[&body]);
         let mut header = Vec::new();
         start.write(&mut header);

@@ -12,6 +12,7 @@ mod catalog;
 mod entry;
 mod error;
 mod files;
+mod hash;
 mod head;
 mod index;
 mod lock;
@@ -22,8 +23,9 @@ mod store;
 mod tests;
 mod writer;
 
-pub use entry::{Entry, Hash, Position};
+pub use entry::{Entry, Position};
 pub use error::Error;
+pub use hash::Hash;
 pub use index::Key;
 pub use reader::{Entries, Reader};
 pub use writer::{Journal, Limits};

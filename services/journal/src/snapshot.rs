@@ -2,9 +2,10 @@ use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 
-use crate::entry::{Hash, Position};
+use crate::entry::Position;
 use crate::error::{Doing, Error};
 use crate::files;
+use crate::hash::Hash;
 
 const HEADER_BYTES: u64 = (files::SEAL_BYTES + Position::BYTES + 32) as u64;
 

@@ -85,7 +85,9 @@ impl Store {
     /// Stores an entry and its keys atomically. Not durable before [`Store::sync`].
     pub fn put(&self, entry: &Entry, keys: &[Key]) -> Result<(), Error> {
         let mut value = (keys.len() as u64).to_be_bytes().to_vec();
-        keys.iter().for_each(|key| key.write(&mut value));
+        for key in keys {
+            key.write(&mut value);
+        }
         value.extend_from_slice(entry.bytes());
         let mut batch = sled::Batch::default();
         for (part, chunk) in (0..).zip(value.chunks(CHUNK_BYTES)) {

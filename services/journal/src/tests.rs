@@ -54,7 +54,9 @@ fn flip_every(path: &Path, needle: &[u8]) {
     let mut bytes = fs::read(path).unwrap();
     let places: Vec<_> = (0..bytes.len()).filter(|&at| bytes[at..].starts_with(needle)).collect();
     assert!(!places.is_empty());
-    places.into_iter().for_each(|at| bytes[at] ^= 1);
+    for at in places {
+        bytes[at] ^= 1;
+    }
     fs::write(path, bytes).unwrap();
 }
 
@@ -188,7 +190,11 @@ fn whatever_is_done_to_a_segment_it_reads_whole_or_is_reported() {
             match round % 3 {
                 0 => bytes[at] ^= 0x10,
                 1 => bytes.truncate(at),
-                _ => bytes[at..].iter_mut().take(4096).for_each(|byte| *byte = 0xff),
+                _ => {
+                    for byte in bytes[at..].iter_mut().take(4096) {
+                        *byte = 0xff;
+                    }
+                }
             }
             fs::write(&path, bytes).unwrap();
             match Reader::open(dir.path()).and_then(|reader| read_all(&reader)) {

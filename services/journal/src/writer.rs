@@ -195,7 +195,9 @@ impl Journal {
         if self.failed {
             return Err(Error::Failed);
         }
-        write(self).inspect_err(|_| self.failed = true)
+        let written = write(self);
+        self.failed = written.is_err();
+        written
     }
 
     fn active_store(&self) -> Result<Arc<Store>, Error> {

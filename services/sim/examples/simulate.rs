@@ -35,17 +35,23 @@ fn main() -> ExitCode {
 
 fn trace(seed: u64, flags: &Flags) -> bool {
     let scenario = if flags.reduce { Scenario::of(seed).reduced(flags.without) } else { Scenario::of(seed) };
-    scenario.clusters.iter().for_each(|layout| println!("{layout:?}"));
+    for layout in &scenario.clusters {
+        println!("{layout:?}");
+    }
     println!("{} {:?} {:?}", scenario.mode, scenario.cluster_rate, scenario.noise);
-    let violation = scenario.judge(flags.without, true).violation;
+    let violation = scenario.check(flags.without, true).violation;
     println!("{}", violation.as_ref().map_or("Every invariant held.".to_owned(), ToString::to_string));
     violation.is_none()
 }
 
 fn run_many(flags: &Flags) -> bool {
     let sweep = sweep(flags.first..flags.first.saturating_add(flags.seeds), flags.without);
-    sweep.paths.iter().for_each(|(path, times)| println!("{times:>9}  {path}"));
-    sweep.failures.iter().for_each(|failure| println!("{failure}"));
+    for (path, times) in &sweep.paths {
+        println!("{times:>9}  {path}");
+    }
+    for failure in &sweep.failures {
+        println!("{failure}");
+    }
     println!("{} of {} seeds failed.", sweep.failures.len(), flags.seeds);
     sweep.failures.is_empty()
 }

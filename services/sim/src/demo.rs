@@ -11,9 +11,9 @@ use salve_proto::{Span, Timestamp};
 use tokio_util::sync::CancellationToken;
 
 use crate::agent::{Executor, Watcher};
-use crate::fleet::host::{Cure, Illness};
+use crate::fleet::host::{EndedBy, Malfunction};
 use crate::fleet::pod::Bug;
-use crate::fleet::policies::{self, Ladder, Terms};
+use crate::fleet::policies::{self, Ladder, PolicyLimits};
 use crate::fleet::{Cluster, Fault, Layout};
 
 /// In simulated time.
@@ -33,11 +33,11 @@ pub fn opening() -> Vec<Input> {
 
 /// Each cluster, with its faults by the second at which they happen.
 fn script() -> [(Layout, Vec<(u64, Fault)>); 4] {
-    let worker = |seat, illness, cure| Fault::Worker { seat, illness, cure };
+    let worker = |seat, malfunction, ended_by| Fault::Worker { seat, malfunction, ended_by };
     let layout = |name: &str, workers, max_unhealthy_percent| Layout {
         name: name.into(),
         workers,
-        terms: Terms { ladder: Ladder::Replace, max_unhealthy_percent, in_flight: 1 },
+        terms: PolicyLimits { ladder: Ladder::Replace, max_unhealthy_percent, in_flight: 1 },
         health_check: true,
         reuses_names: false,
         control_plane: true,
@@ -48,18 +48,18 @@ fn script() -> [(Layout, Vec<(u64, Fault)>); 4] {
     };
     let outage = |seat, seconds| Fault::ZoneOutage { seat, lasts: Span::seconds(seconds) };
     let databases = vec![
-        (0, worker(8, Illness::PoweredOff, Cure::Replacement)),
+        (0, worker(8, Malfunction::PoweredOff, EndedBy::Replacement)),
         (10, Fault::WedgeMember(2)),
         (360, Fault::BreakProcess(5)),
-        (660, worker(0, Illness::Deadlock, Cure::Replacement)),
-        (690, worker(1, Illness::PoweredOff, Cure::Replacement)),
+        (660, worker(0, Malfunction::Deadlock, EndedBy::Replacement)),
+        (690, worker(1, Malfunction::PoweredOff, EndedBy::Replacement)),
     ];
     let outages = vec![(10, outage(1, 150)), (640, outage(2, 600))];
     let bad_image =
-        vec![(200, Fault::BadImage(true)), (200, worker(5, Illness::NodeDeleted, Cure::Replacement))];
+        vec![(200, Fault::BadImage(true)), (200, worker(5, Malfunction::NodeDeleted, EndedBy::Replacement))];
     let cautious = vec![
         (90, Fault::RollOutWeb(Some(Bug::MissingImage))),
-        (480, worker(5, Illness::NodeDeleted, Cure::Replacement)),
+        (480, worker(5, Malfunction::NodeDeleted, EndedBy::Replacement)),
     ];
     [
         (Layout { mongodb: Some((3, false)), foundationdb: true, ..layout("eu-1", 9, 40) }, databases),

@@ -12,7 +12,8 @@ use salve_proto::wire::{Body, Kind, Meta, Object, Selector};
 use salve_proto::{Name, Timestamp};
 use serde_json::Value;
 
-use crate::{Poller, Seen};
+use crate::poller::Poller;
+use crate::seen::Seen;
 
 /// Status costs the cluster controller a request to every process, so it is not read more often than it must be.
 const READS_PER_STATUS_LAG: u32 = 9;

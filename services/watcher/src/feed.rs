@@ -5,6 +5,7 @@ use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::Duration;
 
+use backon::{BackoffBuilder, ExponentialBuilder};
 use salve_adapters::Watched;
 use salve_adapters::api::{Api, ApiError, Change, Resource, Scope};
 use salve_adapters::machines::remediation;
@@ -17,7 +18,15 @@ use tokio::time::Instant;
 use crate::view::Update;
 
 const RETRY_DELAY_MIN: Duration = Duration::from_millis(500);
-const RETRY_DELAY_MAX: Duration = Duration::from_secs(10);
+/// Jitter lengthens a delay to at most twice this, so that a fleet does not come back in step.
+const RETRY_DELAY_MAX: Duration = Duration::from_secs(5);
+const RETRY_DELAYS: ExponentialBuilder = ExponentialBuilder::new()
+    .with_min_delay(RETRY_DELAY_MIN)
+    .with_max_delay(RETRY_DELAY_MAX)
+    .with_jitter()
+    .without_max_times();
+/// An attempt that lasted this long had recovered, so the delays start over.
+const RECOVERED_AFTER: Duration = Duration::from_secs(60);
 
 pub(crate) struct Message {
     pub task: u64,
@@ -45,7 +54,7 @@ impl Outlet {
 
     /// Reports each failure of `attempt`, and tries again.
     pub async fn persist<F: Future<Output = ApiError>>(&self, attempt: impl Fn() -> F) -> Infallible {
-        let mut delay = RETRY_DELAY_MIN;
+        let mut delays = RETRY_DELAYS.build();
         loop {
             let began = Instant::now();
             let error = attempt().await;
@@ -55,9 +64,10 @@ impl Outlet {
                 Update::Lost(error.to_string())
             })
             .await;
-            delay = if began.elapsed() > 6 * RETRY_DELAY_MAX { RETRY_DELAY_MIN } else { delay };
-            tokio::time::sleep(delay).await;
-            delay = RETRY_DELAY_MAX.min(delay * 2);
+            if began.elapsed() > RECOVERED_AFTER {
+                delays = RETRY_DELAYS.build();
+            }
+            tokio::time::sleep(delays.next().unwrap_or(RETRY_DELAY_MAX)).await;
         }
     }
 }
@@ -143,8 +153,9 @@ impl Follower<'_> {
 
 /// A list is held until it is whole, and the members of a pool all have the same labels.
 fn share(labels: &mut Labels, known: &mut BTreeSet<Labels>) {
-    match known.get(labels) {
-        Some(shared) => *labels = shared.clone(),
-        None => drop(known.insert(labels.clone())),
+    if let Some(shared) = known.get(labels) {
+        *labels = shared.clone();
+    } else {
+        known.insert(labels.clone());
     }
 }

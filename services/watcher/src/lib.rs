@@ -1,9 +1,10 @@
 //! Turns a cluster's objects, and the status of its databases, into events.
 
+mod derived_feeds;
 mod fdb;
 mod feed;
-mod leads;
 mod mongodb;
+mod options;
 mod poller;
 mod publish;
 mod seen;
@@ -21,20 +22,12 @@ use salve_proto::wire::{Event, Object, qualified};
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
-pub(crate) use poller::Poller;
+pub use options::Options;
+use poller::Poller;
 use publish::Publisher;
-pub(crate) use seen::Seen;
-use session::{News, Session};
+use session::{Session, SessionOutput};
 
 const RESTART_DELAY: Duration = Duration::from_secs(5);
-
-#[derive(Clone, Debug, Default)]
-pub struct Options {
-    /// Policy files, for the databases and remediation kinds that they name.
-    pub policies: Vec<Document>,
-    /// Where the ConfigMap that pauses the cluster is. By default, the client's own namespace.
-    pub namespace: Option<String>,
-}
 
 pub struct Watcher {
     api: Api,
@@ -73,9 +66,9 @@ impl Watcher {
             let mut is_complete = false;
             loop {
                 tokio::select! {
-                    news = session.next() => match news {
-                        Some(News::Events(events)) => publisher.events(events).await?,
-                        Some(News::Heartbeat(at)) => {
+                    output = session.next() => match output {
+                        Some(SessionOutput::Events(events)) => publisher.events(events).await?,
+                        Some(SessionOutput::Heartbeat(at)) => {
                             publisher.heartbeat(at).await?;
                             is_complete = true;
                             self.ready.send_if_modified(|ready| !std::mem::replace(ready, true));
@@ -102,8 +95,8 @@ pub async fn list_once(api: &Api, policies: &[Document]) -> Result<Vec<Event>, A
     let mut all = Vec::new();
     loop {
         match tokio::time::timeout(Duration::from_secs(300), session.next()).await {
-            Ok(Some(News::Events(events))) => all.extend(events),
-            Ok(Some(News::Heartbeat(_))) => return Ok(all),
+            Ok(Some(SessionOutput::Events(events))) => all.extend(events),
+            Ok(Some(SessionOutput::Heartbeat(_))) => return Ok(all),
             Ok(None) | Err(_) => return Err(ApiError::NoAnswer("the lists did not finish".to_owned())),
         }
     }

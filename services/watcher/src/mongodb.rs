@@ -9,7 +9,8 @@ use salve_proto::Name;
 use salve_proto::wire::mongodb::{self, Database, Reading};
 use salve_proto::wire::{Body, Object};
 
-use crate::{Poller, Seen};
+use crate::poller::Poller;
+use crate::seen::Seen;
 
 #[derive(Default)]
 pub(crate) struct Status {

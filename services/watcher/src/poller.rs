@@ -11,8 +11,8 @@ use salve_adapters::api::Api;
 use salve_proto::wire::{Key, Object};
 use tokio::sync::watch;
 
-use crate::Seen;
 use crate::feed::Outlet;
+use crate::seen::Seen;
 use crate::view::Update;
 
 /// A status is published only when it changes, so one that cannot be had must be withdrawn before it is stale.

@@ -32,7 +32,9 @@ impl Seen {
             Update::Listed(_) => {
                 self.live.retain(|key, _| key.kind != kind || whole.iter().any(|(listed, _)| listed == key))
             }
-            Update::Deleted(key) => drop(self.live.remove(key)),
+            Update::Deleted(key) => {
+                self.live.remove(key);
+            }
             _ => {}
         }
         let valid = whole

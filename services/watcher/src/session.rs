@@ -13,18 +13,19 @@ use tokio::sync::{mpsc, watch};
 use tokio::task::{AbortHandle, JoinSet};
 use tokio::time::Instant;
 
+use crate::derived_feeds::DerivedFeeds;
 use crate::feed::{Message, Outlet};
-use crate::leads::Leads;
+use crate::options::Options;
+use crate::seen::Seen;
 use crate::sources::{self, Probe, Reader, Source};
 use crate::view::{Update, View};
-use crate::{Options, Seen};
 
 const PROBE_INTERVAL: Duration = Duration::from_secs(10);
 const PROBE_RETRY: Duration = Duration::from_secs(2);
 /// Beyond this many waiting messages the feeds stop reading, so a bus outage takes no memory.
 const QUEUE_MESSAGES: usize = 1024;
 
-pub(crate) enum News {
+pub(crate) enum SessionOutput {
     Events(Vec<Event>),
     /// Every feed was current, or reported lost, at this time.
     Heartbeat(Timestamp),
@@ -41,7 +42,7 @@ pub(crate) struct Session {
     own_namespace: String,
     view: View,
     seen: watch::Sender<Seen>,
-    leads: Leads,
+    derived_feeds: DerivedFeeds,
     request_kinds: Vec<RequestKind>,
     running: BTreeMap<Feed, Running>,
     feeds_by_task: BTreeMap<u64, Feed>,
@@ -65,7 +66,7 @@ impl Session {
             api,
             view: View::started(),
             seen: watch::Sender::new(Seen::with_files(&options.policies)),
-            leads: Leads::with_files(&options.policies),
+            derived_feeds: DerivedFeeds::with_files(&options.policies),
             request_kinds: Vec::new(),
             running: BTreeMap::new(),
             feeds_by_task: BTreeMap::new(),
@@ -82,14 +83,14 @@ impl Session {
     }
 
     /// Cancel-safe. `None` when a task has panicked, after which nothing can be vouched for.
-    pub async fn next(&mut self) -> Option<News> {
+    pub async fn next(&mut self) -> Option<SessionOutput> {
         loop {
             let events = self.view.take_events();
             if !events.is_empty() {
-                return Some(News::Events(events));
+                return Some(SessionOutput::Events(events));
             }
             if let Some(at) = self.due_heartbeat() {
-                return Some(News::Heartbeat(at));
+                return Some(SessionOutput::Heartbeat(at));
             }
             let mut messages = Vec::new();
             tokio::select! {
@@ -97,7 +98,7 @@ impl Session {
                 Some(reply) = self.probing.join_next() => self.probe_ended(reply.ok()?),
                 Some(Err(ended)) = self.tasks.join_next() => if ended.is_panic() { return None },
                 () = tokio::time::sleep_until(self.next_probe), if self.probing.is_empty() => {
-                    self.request_kinds = self.leads.request_kinds();
+                    self.request_kinds = self.derived_feeds.request_kinds();
                     self.probing.spawn(sources::probe(self.api.clone(), self.request_kinds.clone()));
                     self.next_probe = Instant::now() + PROBE_INTERVAL;
                 }
@@ -185,12 +186,13 @@ impl Session {
 
     /// Not before their sources are known, or their first list would withdraw every status.
     fn start_pollers(&mut self) {
-        let feeds = [Kind::MongodbStatus, Kind::FdbStatus].map(Feed::of);
         let mut kept = Watched::all().filter(|watched| watched.is_kept);
-        if !self.running.contains_key(&feeds[0])
+        if !self.running.contains_key(&Feed::of(Watched::POLLED[0]))
             && kept.all(|watched| self.view.has_heard(&Feed::of(watched.kind)))
         {
-            feeds.into_iter().for_each(|feed| self.read_from(feed, Source::Polled));
+            for &kind in Watched::POLLED {
+                self.read_from(Feed::of(kind), Source::Polled);
+            }
         }
     }
 
@@ -202,14 +204,14 @@ impl Session {
             self.seen.send_modify(|seen| seen.update(feed.kind, &update, whole));
         }
         if let Update::HostsItself(cluster) = &update {
-            if let Some(cluster) = self.leads.found_hosting_itself(cluster) {
+            if let Some(cluster) = self.derived_feeds.found_hosting_itself(cluster) {
                 self.view.update(&Feed::of(Kind::CapiCluster), Update::Applied(cluster));
             }
             return self.follow_workload_clusters();
         }
         let is_policy = watched.is_some_and(|watched| watched.is_policy);
         if is_policy || feed.kind == Kind::CapiCluster {
-            self.leads.update(feed.kind, &mut update);
+            self.derived_feeds.update(feed.kind, &mut update);
         }
         self.view.update(&feed, update);
         if is_policy {
@@ -220,7 +222,7 @@ impl Session {
     }
 
     fn follow_workload_clusters(&mut self) {
-        let wanted = self.leads.workload_clusters();
+        let wanted = self.derived_feeds.workload_clusters();
         self.retire(|feed, source| matches!(source, Source::Workload(_)) && !wanted.contains_key(feed));
         for (feed, cluster) in wanted {
             self.read_from(feed, Source::Workload(cluster));
@@ -228,7 +230,7 @@ impl Session {
     }
 
     fn probe_for_new_request_kinds(&mut self) {
-        if self.leads.request_kinds() != self.request_kinds {
+        if self.derived_feeds.request_kinds() != self.request_kinds {
             (self.next_probe, self.probed) = (Instant::now(), None);
         }
     }

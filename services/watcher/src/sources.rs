@@ -11,8 +11,9 @@ use salve_proto::wire::{Feed, Key, Kind, qualified};
 use tokio::sync::watch;
 
 use crate::feed::{Follower, Outlet, Projection};
+use crate::seen::Seen;
 use crate::view::Update;
-use crate::{Seen, fdb, mongodb, poller};
+use crate::{fdb, mongodb, poller};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum Source {

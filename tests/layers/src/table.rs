@@ -3,9 +3,51 @@
 use crate::rules::Rule;
 
 /// Folders under `services`. None may have a circle, whatever its rules.
-pub const CRATES: &[(&str, &[Rule])] = &[("engine", ENGINE), ("planner", &[])];
+pub const CRATES: &[(&str, &[Rule])] = &[
+    ("adapters", ADAPTERS),
+    ("console", &[]),
+    ("engine", ENGINE),
+    ("executor", &[]),
+    ("journal", &[]),
+    ("planner", &[]),
+    ("salve", &[]),
+    ("watcher", &[]),
+];
 
 pub const ENGINE: &[Rule] = &[
     Rule::Layers(&[&["model"], &["state"], &["contract"], &["guards", "playbooks"], &["run"], &["query"]]),
     Rule::NamedOnlyBy { children_of: "playbooks", registry: "run::registry" },
 ];
+
+/// A new file is a pure projection unless it is listed here.
+const ADAPTERS: &[Rule] = &[Rule::Pure {
+    impure: &[
+        "api",
+        "doctor",
+        "fdb::fdbcli",
+        "input::files",
+        "mongodb::client",
+        "mongodb::connection",
+        "mongodb::credentials",
+        "status_file",
+    ],
+    facades: &["fdb", "input", "mongodb"],
+    io: &[
+        "futures",
+        "http",
+        "kube",
+        "mongodb",
+        "reqwest",
+        "tempfile",
+        "tokio",
+        "std::env",
+        "std::fs",
+        "std::io::stdin",
+        "std::net::TcpStream",
+        "std::process",
+        "std::thread",
+        "std::time::Instant",
+        "std::time::SystemTime",
+        "salve_proto::Timestamp::now",
+    ],
+}];

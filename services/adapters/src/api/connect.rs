@@ -5,7 +5,8 @@ use std::path::Path;
 use kube::config::{KubeConfigOptions, Kubeconfig, KubeconfigError};
 use kube::{Client, Config};
 
-use super::{Api, ApiError};
+use super::client::Api;
+use super::error::ApiError;
 
 impl Api {
     /// With no file named: `KUBECONFIG`, then `~/.kube/config`, then the pod's service account.

@@ -6,8 +6,12 @@ use std::collections::btree_map::Entry;
 use http::Method;
 use serde_json::Value;
 
-use super::{Api, ApiError, Resource, found, resource::version_url};
+use super::client::{Api, found};
+use super::error::ApiError;
+use super::url::version_url;
 use crate::json::Json;
+use crate::resource::Resource;
+use crate::watched::Watched;
 
 /// Asks for each group version once; make a new one to see new CRDs.
 pub struct Discovery<'a> {
@@ -75,5 +79,12 @@ impl Discovery<'_> {
             || named
                 .flat_map(|served| served.items("versions"))
                 .any(|served| served.text("version") == version)
+    }
+}
+
+impl Watched {
+    /// `None` when the cluster does not serve this kind.
+    pub async fn resolve(&self, discovery: &mut Discovery<'_>) -> Result<Option<Resource>, ApiError> {
+        discovery.find(self.group, self.versions, self.kind.as_str()).await
     }
 }

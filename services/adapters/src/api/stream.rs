@@ -8,15 +8,16 @@ use std::time::Duration;
 use futures::{AsyncBufRead, AsyncBufReadExt};
 use kube::api::{ListParams, WatchParams};
 use kube::core::Request;
-use salve_proto::wire::Kind;
 use serde::Deserialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
+use super::client::{Api, REQUEST_TIMEOUT, within};
+use super::error::ApiError;
 use super::lean::Lean;
-use super::{Api, ApiError, REQUEST_TIMEOUT, Resource, within};
-use crate::Watched;
 use crate::json::Json;
+use crate::resource::Resource;
+use crate::watched::{Namespaces, Watched};
 
 /// A page is held as text, about 1 MiB, and its objects are decoded one at a time.
 const PAGE_OBJECTS: u32 = 200;
@@ -33,9 +34,8 @@ pub struct Scope {
 }
 
 impl Scope {
-    /// The ConfigMap that pauses a cluster is looked for in Salve's own namespace only.
     pub fn of(watched: &Watched, own_namespace: &str) -> Self {
-        let namespace = if watched.kind == Kind::Brake { own_namespace } else { "" };
+        let namespace = if watched.scope == Namespaces::Own { own_namespace } else { "" };
         Self { namespace: namespace.to_owned(), labels: String::new(), fields: watched.fields.to_owned() }
     }
 }
@@ -73,6 +73,19 @@ fn unbuildable(error: kube::core::request::Error) -> ApiError {
 }
 
 impl Api {
+    /// An empty namespace or label selector narrows nothing.
+    pub async fn list(
+        &self,
+        resource: &Resource,
+        namespace: &str,
+        labels: &str,
+    ) -> Result<Vec<Value>, ApiError> {
+        let scope = Scope { namespace: namespace.to_owned(), labels: labels.to_owned(), ..Scope::default() };
+        let mut objects = Vec::new();
+        self.list_each(resource, &scope, &mut |object| objects.push(object)).await?;
+        Ok(objects)
+    }
+
     /// Visits every object of one consistent list, and returns the version to watch from.
     pub async fn list_each(
         &self,

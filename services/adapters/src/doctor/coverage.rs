@@ -7,25 +7,26 @@ use salve_proto::wire::{
     Amount, Body, Budget, BudgetLimit, Key, Kind, Object, Population, Selector, fdb, mongodb, pods,
 };
 
-use super::{Note, Survey};
+use super::inventory::Inventory;
+use super::note::Note;
 
 const MACHINES: &[Kind] = &[Kind::OpenShiftMachine, Kind::CapiMachine];
 
-pub(super) fn notes(survey: &Survey) -> Vec<Note> {
+pub(super) fn notes(inventory: &Inventory) -> Vec<Note> {
     let mut notes = Vec::new();
     // Each Node, or Machine without one, with the policies that judge it.
     let mut hosts: BTreeMap<&str, BTreeSet<Key>> = BTreeMap::new();
-    for policy in &survey.objects {
+    for policy in &inventory.objects {
         match &policy.body {
             Body::MachinePolicy(rules) => {
-                for member in pool(survey, policy, rules, &mut notes) {
+                for member in pool(inventory, policy, rules, &mut notes) {
                     hosts.entry(host(member)).or_default().insert(policy.meta.key());
                 }
             }
-            Body::Budget(limits) => budget(survey, policy, limits, &mut notes),
+            Body::Budget(limits) => budget(inventory, policy, limits, &mut notes),
             Body::Pods(body) => {
                 if let pods::Object::Policy(rules) = &**body {
-                    select(survey, policy, &[Kind::Pod], &rules.selector, &mut notes);
+                    select(inventory, policy, &[Kind::Pod], &rules.selector, &mut notes);
                 }
             }
             _ => {}
@@ -40,7 +41,7 @@ pub(super) fn notes(survey: &Survey) -> Vec<Note> {
             "select some of the same hosts; each host gets one repair",
         ));
     }
-    let nodes: Vec<&str> = survey.of_kind(Kind::Node).map(host).collect();
+    let nodes: Vec<&str> = inventory.of_kind(Kind::Node).map(host).collect();
     let uncovered: Vec<&str> = nodes.iter().copied().filter(|node| !hosts.contains_key(node)).collect();
     notes.push(match uncovered.first() {
         _ if nodes.is_empty() => Note::warning("coverage", "nodes", "no Node is to be seen"),
@@ -51,7 +52,7 @@ pub(super) fn notes(survey: &Survey) -> Vec<Note> {
             format!("{} of {} are under no policy, such as {first}", uncovered.len(), nodes.len()),
         ),
     });
-    databases(survey, &mut notes);
+    databases(inventory, &mut notes);
     notes
 }
 
@@ -73,7 +74,7 @@ fn kinds(policy: Kind, population: Population) -> &'static [Kind] {
 }
 
 fn select<'s>(
-    survey: &'s Survey,
+    inventory: &'s Inventory,
     policy: &Object,
     kinds: &[Kind],
     selector: &Selector,
@@ -90,9 +91,9 @@ fn select<'s>(
             && selector.matches(&object.meta)
     };
     let (members, subject, kind): (Vec<_>, _, _) =
-        (survey.objects.iter().filter(is_selected).collect(), policy.meta.key(), kinds[0]);
+        (inventory.objects.iter().filter(is_selected).collect(), policy.meta.key(), kinds[0]);
     notes.push(match members.len() {
-        _ if kinds.iter().any(|kind| survey.unlisted.contains(kind)) => {
+        _ if kinds.iter().any(|kind| inventory.unlisted.contains(kind)) => {
             Note::warning("selector", subject, format!("cannot be judged, because {kind}s cannot be listed"))
         }
         0 => Note::warning("selector", subject, format!("matches no {kind}")),
@@ -102,8 +103,14 @@ fn select<'s>(
     members
 }
 
-fn pool<'s>(survey: &'s Survey, policy: &Object, rules: &Policy, notes: &mut Vec<Note>) -> Vec<&'s Object> {
-    let members = select(survey, policy, kinds(policy.meta.kind, rules.population), &rules.selector, notes);
+fn pool<'s>(
+    inventory: &'s Inventory,
+    policy: &Object,
+    rules: &Policy,
+    notes: &mut Vec<Note>,
+) -> Vec<&'s Object> {
+    let members =
+        select(inventory, policy, kinds(policy.meta.kind, rules.population), &rules.selector, notes);
     let (subject, total) = (policy.meta.key(), members.len() as u32);
     notes.extend(match rules.gate {
         Gate::MaxUnhealthy(limit) => leaves_no_room("maxUnhealthy", limit, total, limit.of(total), &subject),
@@ -127,8 +134,8 @@ fn pool<'s>(survey: &'s Survey, policy: &Object, rules: &Policy, notes: &mut Vec
     members
 }
 
-fn budget(survey: &Survey, policy: &Object, budget: &Budget, notes: &mut Vec<Note>) {
-    let total = select(survey, policy, kinds(policy.meta.kind, budget.population), &budget.selector, notes)
+fn budget(inventory: &Inventory, policy: &Object, budget: &Budget, notes: &mut Vec<Note>) {
+    let total = select(inventory, policy, kinds(policy.meta.kind, budget.population), &budget.selector, notes)
         .len() as u32;
     let (field, limit, room) = match budget.limit {
         BudgetLimit::MaxUnavailable(limit) => ("maxUnavailable", limit, limit.of(total)),
@@ -146,9 +153,9 @@ fn leaves_no_room(field: &str, limit: Amount, total: u32, room: u32, subject: &K
         .then(|| Note::warning("rounding", subject, format!("{effect}, which leaves room for no repair")))
 }
 
-fn databases(survey: &Survey, notes: &mut Vec<Note>) {
+fn databases(inventory: &Inventory, notes: &mut Vec<Note>) {
     let mut named = BTreeSet::new();
-    for policy in survey.of_kind(Kind::DatabasePolicy) {
+    for policy in inventory.of_kind(Kind::DatabasePolicy) {
         let (kind, name, selector) = match &policy.body {
             Body::Mongodb(body) => match &**body {
                 mongodb::Object::Policy(rules) => match &rules.covers {
@@ -168,7 +175,7 @@ fn databases(survey: &Survey, notes: &mut Vec<Note>) {
             _ => continue,
         };
         if let Some(selector) = selector {
-            select(survey, policy, &[Kind::Pod], selector, notes);
+            select(inventory, policy, &[Kind::Pod], selector, notes);
             continue;
         }
         let namespace = &policy.meta.namespace;
@@ -177,7 +184,7 @@ fn databases(survey: &Survey, notes: &mut Vec<Note>) {
                 && (namespace.is_empty() || *namespace == database.meta.namespace)
         };
         let found: Vec<Key> =
-            survey.of_kind(kind).filter(is_named).map(|database| database.meta.key()).collect();
+            inventory.of_kind(kind).filter(is_named).map(|database| database.meta.key()).collect();
         if found.is_empty() {
             notes.push(Note::warning("selector", policy.meta.key(), format!("names no {kind} that exists")));
         }
@@ -185,7 +192,7 @@ fn databases(survey: &Survey, notes: &mut Vec<Note>) {
     }
     for database in [Kind::PerconaServerMongoDB, Kind::FoundationDBCluster]
         .into_iter()
-        .flat_map(|kind| survey.of_kind(kind))
+        .flat_map(|kind| inventory.of_kind(kind))
     {
         let key = database.meta.key();
         notes.push(match named.contains(&key) {

@@ -6,9 +6,11 @@ use salve_proto::wire::machines::{Remedy, Template};
 use salve_proto::wire::{Body, Kind, Object};
 use serde_json::json;
 
-use super::{Note, Survey};
-use crate::api::{Api, ApiError, EVENT, POD, Resource, SECRET, Scope, group_version};
+use super::inventory::Inventory;
+use super::note::Note;
+use crate::api::{Api, ApiError, EVENT, POD, SECRET, Scope};
 use crate::json::Json;
+use crate::resource::{Resource, group_version};
 
 const REVIEW: Resource =
     Resource::new("authorization.k8s.io", "v1", "SelfSubjectAccessReview", "selfsubjectaccessreviews", false);
@@ -23,14 +25,14 @@ struct Target {
 }
 
 struct Needs<'s> {
-    survey: &'s Survey,
+    inventory: &'s Inventory,
     verbs: BTreeMap<Target, BTreeSet<&'static str>>,
 }
 
-pub(super) async fn notes(api: &Api, survey: &Survey, enforce: bool) -> Result<Vec<Note>, ApiError> {
-    let (mut needs, mut notes) = (Needs { survey, verbs: BTreeMap::new() }, Vec::new());
+pub(super) async fn notes(api: &Api, inventory: &Inventory, enforce: bool) -> Result<Vec<Note>, ApiError> {
+    let (mut needs, mut notes) = (Needs { inventory, verbs: BTreeMap::new() }, Vec::new());
     needs.reading(api);
-    for policy in survey.objects.iter().filter(|_| enforce) {
+    for policy in inventory.objects.iter().filter(|_| enforce) {
         needs.repairing(policy);
         for template in crate::machines::remediation::templates(policy) {
             notes.extend(needs.remediating(api, policy, template).await?);
@@ -108,14 +110,14 @@ impl Needs<'_> {
 
     /// Nothing is needed of a kind that the cluster does not serve.
     fn add_kind(&mut self, verb: &'static str, kind: Kind, subresource: &'static str) {
-        for (_, resource) in self.survey.served.iter().filter(|(watched, _)| watched.kind == kind) {
+        for (_, resource) in self.inventory.served.iter().filter(|(watched, _)| watched.kind == kind) {
             self.add(&["get"], resource, "", ("", ""));
             self.add(&[verb], resource, subresource, ("", ""));
         }
     }
 
     fn reading(&mut self, api: &Api) {
-        for (watched, resource) in &self.survey.served {
+        for (watched, resource) in &self.inventory.served {
             let Scope { namespace, fields, .. } = Scope::of(watched, api.namespace());
             self.add(
                 &["list", "watch"],
@@ -124,7 +126,7 @@ impl Needs<'_> {
                 (&namespace, fields.strip_prefix("metadata.name=").unwrap_or_default()),
             );
         }
-        for cluster in self.survey.of_kind(Kind::CapiCluster).map(|cluster| &cluster.meta) {
+        for cluster in self.inventory.of_kind(Kind::CapiCluster).map(|cluster| &cluster.meta) {
             self.add(&["get"], &SECRET, "", (&cluster.namespace, &format!("{}-kubeconfig", cluster.name)));
         }
     }
@@ -140,7 +142,9 @@ impl Needs<'_> {
             }
             Kind::CapiHealthCheck => self.add_kind("patch", Kind::CapiMachine, "status"),
             Kind::FoundationDBCluster => {
-                [kind, Kind::PersistentVolume].into_iter().for_each(|kind| self.add_kind("patch", kind, ""))
+                for kind in [kind, Kind::PersistentVolume] {
+                    self.add_kind("patch", kind, "");
+                }
             }
             _ => {}
         }
@@ -154,11 +158,17 @@ impl Needs<'_> {
         for rung in rules.workers.iter().chain(&rules.control_plane) {
             match &rung.remedy {
                 Remedy::Reboot(annotation) if annotation.on_machine => {
-                    machines.iter().for_each(|kind| self.add_kind("patch", *kind, ""))
+                    for kind in machines {
+                        self.add_kind("patch", *kind, "");
+                    }
                 }
                 Remedy::Cordon | Remedy::Reboot(_) => self.add_kind("patch", Kind::Node, ""),
                 Remedy::Drain => self.add(&["create"], &POD, "eviction", ("", "")),
-                Remedy::Replace => machines.iter().for_each(|kind| self.add_kind("delete", *kind, "")),
+                Remedy::Replace => {
+                    for kind in machines {
+                        self.add_kind("delete", *kind, "");
+                    }
+                }
                 Remedy::External(_) => {}
             }
         }

@@ -5,14 +5,14 @@ use std::collections::BTreeSet;
 use salve_proto::wire::fdb::{FaultDomain, argument_name, is_monitor_only};
 
 use super::cluster::{cluster, custom_parameters, key_of};
-use crate::Problem;
-use crate::input::Document;
+use crate::input::document::Document;
 use crate::json::Json;
+use crate::problem::Problem;
 
 /// The operator refuses these, and then reconciles nothing at all.
 const RESERVED: [&str; 4] = ["cluster_file", "datadir", "group", "user"];
 
-pub(super) fn check(document: &Document) -> Vec<Problem> {
+pub(crate) fn check(document: &Document) -> Vec<Problem> {
     let (mut problems, mut seen) = (Vec::new(), BTreeSet::new());
     for (class, index, entry) in custom_parameters(&document.value) {
         let (key, name) = (key_of(entry), argument_name(key_of(entry)));

@@ -7,13 +7,14 @@ use salve_proto::wire::fdb::{self, Direct, Fdbcli, Policy, RemovalMode};
 use salve_proto::wire::{Body, Selector};
 use serde_json::Value;
 
-use super::{arguments, body, check};
-use crate::Invalid;
+use super::object::body;
+use super::{arguments, check};
 use crate::json::Json;
+use crate::strict::Invalid;
 
 pub(crate) fn policy(object: &Value, spec: &DatabasePolicySpec) -> Result<Body, Invalid> {
     let (section, defaults) = (spec.foundationdb.clone().unwrap_or_default(), Policy::default());
-    let selector = spec.selector.as_ref().map(crate::policy::selector).transpose()?;
+    let selector = spec.selector.as_ref().map(crate::policy::fields::selector).transpose()?;
     let direct = match (&section.direct, selector) {
         (None, None) => None,
         (None, Some(_)) => {

@@ -100,7 +100,7 @@ impl Reply {
         let json = self.stdout.find('{').map(|start| &self.stdout[start..]);
         let document = json.and_then(|json| serde_json::Deserializer::from_str(json).into_iter().next());
         match (document, self.answer()) {
-            (Some(Ok(document)), _) => super::status(&document, at),
+            (Some(Ok(document)), _) => super::status::status(&document, at),
             (_, Answer::TimedOut) => {
                 Ok(Status { messages: vec!["fdbcli_timeout".into()], ..Status::default() })
             }

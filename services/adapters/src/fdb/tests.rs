@@ -1,11 +1,14 @@
 use std::path::Path;
 
+use salve_proto::Timestamp;
 use salve_proto::wire::fdb::{Redundancy, Status, differences};
 use salve_proto::{Name, Span};
-use serde_json::json;
+use serde_json::{Value, json};
 
+use super::policy::policy;
 use super::*;
 use crate::Severity;
+use crate::input::Document;
 
 const AT: Timestamp = Timestamp::from_seconds(1_800_000_000);
 

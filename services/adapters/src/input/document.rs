@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::lines::Source;
 use crate::json::Json;
-use crate::{Problem, Severity};
+use crate::problem::{Problem, Severity};
 
 #[derive(Clone, Debug)]
 pub struct Document {

@@ -7,7 +7,7 @@ use serde::Deserialize;
 use serde::de::{Deserializer, Error, MapAccess, SeqAccess, Visitor};
 use serde_saphyr::Spanned;
 
-use super::parse::yaml_options;
+use super::yaml::yaml_options;
 
 #[derive(Debug)]
 pub(super) struct Source {

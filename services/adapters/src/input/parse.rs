@@ -5,20 +5,14 @@ use std::sync::Arc;
 
 use serde_json::Value;
 use serde_saphyr::budget::BudgetBreach;
-use serde_saphyr::{Error as YamlError, NonFiniteFloatPolicy, Options, UserMessageFormatter};
+use serde_saphyr::{Error as YamlError, UserMessageFormatter};
 
-use super::Document;
+use super::document::Document;
 use super::lines::Source;
 use super::text::as_utf8;
-use crate::Problem;
+use super::yaml::{ALIAS_BYTES_MAX, ALIAS_VALUES_MAX, YAML_DEPTH_MAX, yaml_options};
 use crate::json::Json;
-
-/// The deepest CRD schemas nest about 40 levels.
-const YAML_DEPTH_MAX: usize = 64;
-/// Values that aliases may add to one file, which stops a "billion laughs".
-const ALIAS_VALUES_MAX: usize = 250_000;
-/// The same for their text, because one value may be long.
-const ALIAS_BYTES_MAX: usize = 64 << 20;
+use crate::problem::Problem;
 
 /// Every object in one file's bytes.
 pub fn parse(name: &str, bytes: &[u8]) -> Result<Vec<Document>, Problem> {
@@ -134,32 +128,6 @@ fn yaml_cause(error: &YamlError) -> String {
             "not valid YAML: {}",
             without_position(&error.render_with_formatter(&UserMessageFormatter))
         ),
-    }
-}
-
-pub(super) fn yaml_options(text: &str) -> Options {
-    serde_saphyr::options! {
-        // The file's size already bounds what is written out in it.
-        budget: serde_saphyr::budget! {
-            max_depth: YAML_DEPTH_MAX,
-            max_events: usize::MAX,
-            max_nodes: usize::MAX,
-            max_documents: usize::MAX,
-            max_total_scalar_bytes: text.len() + ALIAS_BYTES_MAX,
-            max_aliases: usize::MAX,
-            max_anchors: usize::MAX,
-            max_merge_keys: usize::MAX,
-            enforce_alias_anchor_ratio: false,
-        },
-        alias_limits: serde_saphyr::alias_limits! { max_total_replayed_events: ALIAS_VALUES_MAX },
-        // Label values such as `no`, `007` and `1_0` stay the text that was typed.
-        strict_booleans: true,
-        leading_zero_numbers_as_strings: true,
-        underscored_numbers_as_strings: true,
-        non_finite_float_policy: NonFiniteFloatPolicy::AsString,
-        emit_comments: false,
-        // A snippet could print a neighbouring line of a Secret.
-        with_snippet: false,
     }
 }
 

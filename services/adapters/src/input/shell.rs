@@ -75,8 +75,12 @@ fn resolve_calls(value: &mut Value) {
             _ => Value::Null,
         };
     } else if let Value::Object(fields) = value {
-        fields.values_mut().for_each(resolve_calls);
+        for field in fields.values_mut() {
+            resolve_calls(field);
+        }
     } else if let Value::Array(items) = value {
-        items.iter_mut().for_each(resolve_calls);
+        for item in items {
+            resolve_calls(item);
+        }
     }
 }

@@ -5,12 +5,13 @@ pub mod remediation;
 mod tests;
 
 use salve_proto::Timestamp;
+use salve_proto::wire::Body;
 use salve_proto::wire::machines::{CapiCluster, Condition, Cordon, Machine, Node, Owner, OwnerKind, Status};
-use salve_proto::wire::{Body, Kind};
 use serde_json::{Value, json};
 
 use crate::json::{Json, scalar_text};
-use crate::{Invalid, Watched, meta};
+use crate::meta;
+use crate::strict::Invalid;
 
 pub const OPENSHIFT: &str = "machine.openshift.io";
 pub const CAPI: &str = "cluster.x-k8s.io";
@@ -27,23 +28,9 @@ pub const HEALTH_CHECK_SUCCEEDED: &str = "HealthCheckSucceeded";
 pub const OWNER_REMEDIATED: &str = "OwnerRemediated";
 pub const EXTERNALLY_REMEDIATED: &str = "ExternallyRemediated";
 
-pub(crate) const KINDS: &[Watched] = &[
-    Watched::new(Kind::Node, "", &["v1"], "nodes", |object| Ok(Body::Node(node(object)))),
-    Watched::new(Kind::OpenShiftMachine, OPENSHIFT, &["v1beta1"], "machines", machine_body),
-    Watched::new(Kind::OpenShiftMachineSet, OPENSHIFT, &["v1beta1"], "machinesets", machine_owner),
-    Watched::new(Kind::CapiMachine, CAPI, CAPI_VERSIONS, "machines", machine_body),
-    Watched::new(Kind::CapiMachineSet, CAPI, CAPI_VERSIONS, "machinesets", machine_owner),
-    Watched::new(Kind::CapiCluster, CAPI, CAPI_VERSIONS, "clusters", |object| {
-        Ok(Body::CapiCluster(capi_cluster(object)))
-    }),
-    Watched::new(
-        Kind::KubeadmControlPlane,
-        "controlplane.cluster.x-k8s.io",
-        CAPI_VERSIONS,
-        "kubeadmcontrolplanes",
-        machine_owner,
-    ),
-];
+pub(crate) fn project_node(object: &Value) -> Result<Body, Invalid> {
+    Ok(Body::Node(node(object)))
+}
 
 pub fn node(object: &Value) -> Node {
     let cordon = match (object.flag("spec.unschedulable"), object.annotation(CORDONED)) {
@@ -70,7 +57,7 @@ fn fnv(text: &str) -> u32 {
     if text.is_empty() { 0 } else { hash }
 }
 
-fn machine_body(object: &Value) -> Result<Body, Invalid> {
+pub(crate) fn project_machine(object: &Value) -> Result<Body, Invalid> {
     Ok(Body::Machine(machine(object)))
 }
 
@@ -135,9 +122,13 @@ fn owner(object: &Value) -> Option<Owner> {
     Some(Owner { kind, name: owner.text("name").into() })
 }
 
-fn machine_owner(object: &Value) -> Result<Body, Invalid> {
+pub(crate) fn project_owner(object: &Value) -> Result<Body, Invalid> {
     let replicas = object.int("spec.replicas").unwrap_or(1);
     Ok(Body::MachineOwner { replicas: replicas.clamp(0, u32::MAX.into()) as u32 })
+}
+
+pub(crate) fn project_cluster(object: &Value) -> Result<Body, Invalid> {
+    Ok(Body::CapiCluster(capi_cluster(object)))
 }
 
 pub fn capi_cluster(object: &Value) -> CapiCluster {

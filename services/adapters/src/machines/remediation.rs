@@ -7,9 +7,9 @@ use salve_proto::wire::machines::{Remedy, Status, Template};
 use salve_proto::wire::{Body, Kind, Meta, Object};
 use serde_json::Value;
 
-use crate::api::group_version;
 use crate::json::Json;
 use crate::meta;
+use crate::resource::group_version;
 
 pub const NODE_NAME: &str = "remediation.medik8s.io/node-name";
 

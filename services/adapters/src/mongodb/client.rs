@@ -10,7 +10,7 @@ use salve_proto::wire::mongodb::{Answer, Database, Reading};
 use super::connection::{self, Connection};
 use super::credentials::Credentials;
 use super::failure::Failure;
-use super::reading::{self, Heard, MemberPod};
+use super::reading::{self, MemberPod, Polled};
 use crate::api::{Api, ApiError, POD};
 
 /// Secrets are read again after this, and at once after a round that left a set unread.
@@ -42,7 +42,7 @@ impl Client {
 
         let rounds: Vec<_> =
             sets.values().map(|pods| join_all(pods.iter().map(|pod| self.ask(pod, &credentials)))).collect();
-        let heard: Vec<Vec<Heard>> = join_all(rounds).await;
+        let heard: Vec<Vec<Polled>> = join_all(rounds).await;
         let hosts =
             heard.iter().flatten().filter_map(|heard| Some((heard.pod.name.clone(), heard.host.clone()?)));
         self.hosts = hosts.collect();
@@ -90,7 +90,7 @@ impl Client {
         }
     }
 
-    async fn ask(&self, pod: &MemberPod, credentials: &Credentials) -> Heard {
+    async fn ask(&self, pod: &MemberPod, credentials: &Credentials) -> Polled {
         let (answer, host, report) =
             match self.addresses.get(&pod.name).and_then(|at| self.connections.get(at)) {
                 Some(Ok(connection)) => connection.ask().await,
@@ -101,7 +101,7 @@ impl Client {
             (Failure::NotAuthorized | Failure::Disconnected, Some(missing)) => missing.clone(),
             _ => failure,
         });
-        Heard { pod: pod.clone(), answer, host: host.or_else(|| self.hosts.get(&pod.name).cloned()), report }
+        Polled { pod: pod.clone(), answer, host: host.or_else(|| self.hosts.get(&pod.name).cloned()), report }
     }
 }
 

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use mongodb::Client;
 use mongodb::bson::{Document, doc};
+use mongodb::error::{Error, ErrorKind};
 use mongodb::options::{ClientOptions, Credential, ServerAddress, ServerMonitoringMode, Tls, TlsOptions};
 use salve_proto::Name;
 use salve_proto::wire::mongodb::Answer;
@@ -141,4 +142,31 @@ fn private_file(content: Option<&[u8]>) -> Result<Option<NamedTempFile>, Failure
         Failure::Secret(format!("TLS needs a writable temporary folder: {}", error.kind()))
     };
     content.map(write).transpose().map_err(unwritable)
+}
+
+impl From<Error> for Failure {
+    fn from(error: Error) -> Self {
+        match error.kind.as_ref() {
+            ErrorKind::Command(failed) => Self::from_code(failed.code.into()),
+            ErrorKind::Authentication { .. } => Self::LoginRefused,
+            ErrorKind::IncompatibleServer { .. } => Self::TooOld,
+            ErrorKind::InvalidTlsConfig { .. } => {
+                Self::Secret("the TLS Secret does not hold a usable certificate and key".to_owned())
+            }
+            // A failed dial arrives as a server selection error, with its cause only in the text.
+            other => {
+                let text = other.to_string().to_lowercase();
+                let mentions = |words: &[&str]| words.iter().any(|word| text.contains(word));
+                if mentions(&["refused"]) {
+                    Self::Refused
+                } else if mentions(&["certificate", "tls handshake", "fatal alert"]) {
+                    Self::Tls
+                } else if mentions(&["reset", "end of file", "broken pipe", "close_notify", "lookup"]) {
+                    Self::Disconnected
+                } else {
+                    Self::Timeout
+                }
+            }
+        }
+    }
 }

@@ -3,8 +3,6 @@
 //! These words go into the journal, so they never quote the driver or the server: such text changes with
 //! every attempt, and may name a user.
 
-use mongodb::error::{Error, ErrorKind};
-
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Failure {
     #[error("its pod has no address")]
@@ -63,32 +61,5 @@ impl Failure {
     /// Whether a command that ended this way may still have run.
     pub fn leaves_doubt(&self) -> bool {
         matches!(self, Self::Timeout | Self::Disconnected | Self::Server(_) | Self::UnknownShape(_))
-    }
-}
-
-impl From<Error> for Failure {
-    fn from(error: Error) -> Self {
-        match error.kind.as_ref() {
-            ErrorKind::Command(failed) => Self::from_code(failed.code.into()),
-            ErrorKind::Authentication { .. } => Self::LoginRefused,
-            ErrorKind::IncompatibleServer { .. } => Self::TooOld,
-            ErrorKind::InvalidTlsConfig { .. } => {
-                Self::Secret("the TLS Secret does not hold a usable certificate and key".to_owned())
-            }
-            // A failed dial arrives as a server selection error, with its cause only in the text.
-            other => {
-                let text = other.to_string().to_lowercase();
-                let mentions = |words: &[&str]| words.iter().any(|word| text.contains(word));
-                if mentions(&["refused"]) {
-                    Self::Refused
-                } else if mentions(&["certificate", "tls handshake", "fatal alert"]) {
-                    Self::Tls
-                } else if mentions(&["reset", "end of file", "broken pipe", "close_notify", "lookup"]) {
-                    Self::Disconnected
-                } else {
-                    Self::Timeout
-                }
-            }
-        }
     }
 }

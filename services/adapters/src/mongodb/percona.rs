@@ -1,14 +1,22 @@
 //! PerconaServerMongoDB objects.
 
 use salve_proto::Name;
-use salve_proto::wire::mongodb::{Access, Database, DatabaseId, DeclaredSet, LoginKeys, Origin, Tls};
+use salve_proto::wire::Body;
+use salve_proto::wire::mongodb::{Access, Database, DatabaseId, DeclaredSet, LoginKeys, Object, Origin, Tls};
 use salve_proto::wire::{Operator, Requirement, Selector};
 use serde_json::Value;
 
-use super::DEFAULT_DNS_SUFFIX;
-use crate::Problem;
-use crate::input::Document;
+use crate::input::document::Document;
 use crate::json::{Json, boolean};
+use crate::problem::Problem;
+use crate::resource::Resource;
+use crate::strict::Invalid;
+
+pub const PERCONA: Resource = Resource::new(GROUP, VERSION, "PerconaServerMongoDB", PLURAL, true);
+pub(crate) const GROUP: &str = "psmdb.percona.com";
+pub(crate) const VERSION: &str = "v1";
+pub(crate) const PLURAL: &str = "perconaservermongodbs";
+pub(super) const DEFAULT_DNS_SUFFIX: &str = "svc.cluster.local";
 
 const CONFIG_SET: &str = "cfg";
 const BUSY_ANNOTATIONS: [(&str, &str); 2] = [
@@ -91,7 +99,7 @@ fn set_specs(object: &Value) -> impl Iterator<Item = (String, DeclaredSet)> {
     shards.chain(sharded.then(|| (path.to_owned(), declared(object.at(path), CONFIG_SET, true))))
 }
 
-pub(super) fn check(document: &Document) -> Vec<Problem> {
+pub(crate) fn check(document: &Document) -> Vec<Problem> {
     let object = &document.value;
     let mut problems = Vec::new();
     if object.items("spec.replsets").is_empty() {
@@ -123,4 +131,8 @@ pub(super) fn check(document: &Document) -> Vec<Problem> {
         names.push(set.name);
     }
     problems
+}
+
+pub(crate) fn project(object: &Value) -> Result<Body, Invalid> {
+    Ok(Body::Mongodb(Box::new(Object::Database(database(object)))))
 }

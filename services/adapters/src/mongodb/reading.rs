@@ -25,7 +25,7 @@ pub(super) struct MemberPod {
 }
 
 #[derive(Clone, Debug)]
-pub(super) struct Heard {
+pub(super) struct Polled {
     pub pod: MemberPod,
     pub answer: Answer,
     /// Its name in the set's configuration, by its own word now or earlier.
@@ -53,7 +53,9 @@ pub(super) fn pods_by_set<'v>(
             });
         }
     }
-    sets.values_mut().for_each(|pods| pods.sort_by(|a, b| a.name.cmp(&b.name)));
+    for pods in sets.values_mut() {
+        pods.sort_by(|a, b| a.name.cmp(&b.name));
+    }
     sets
 }
 
@@ -65,8 +67,8 @@ fn declared_port(pod: &Value) -> Option<u16> {
     named.or_else(|| server?.items("ports").first())?.int("containerPort")?.try_into().ok()
 }
 
-pub(super) fn assemble(database: &Database, set: &Name, heard: &[Heard]) -> Reading {
-    let probe = |heard: &Heard| Probe {
+pub(super) fn assemble(database: &Database, set: &Name, heard: &[Polled]) -> Reading {
+    let probe = |heard: &Polled| Probe {
         pod: heard.pod.name.clone(),
         uid: heard.pod.uid.clone(),
         answer: heard.answer,
@@ -80,8 +82,8 @@ pub(super) fn assemble(database: &Database, set: &Name, heard: &[Heard]) -> Read
 }
 
 /// Others hear of a member's state a heartbeat late, so its own word that it is not serving comes first.
-fn corrected(mut status: Status, heard: &[Heard]) -> Status {
-    for Heard { pod, report, .. } in heard {
+fn corrected(mut status: Status, heard: &[Polled]) -> Status {
+    for Polled { pod, report, .. } in heard {
         let own_state =
             report.as_ref().ok().map(|report| report.own_state).filter(|state| !state.is_serving());
         let member = status.members.iter_mut().find(|member| member.pod.as_ref() == Some(&pod.name));
@@ -93,7 +95,7 @@ fn corrected(mut status: Status, heard: &[Heard]) -> Status {
 }
 
 /// A deposed primary may still claim its role, so the newest term comes first.
-fn best_report(heard: &[Heard]) -> Result<&Report, String> {
+fn best_report(heard: &[Polled]) -> Result<&Report, String> {
     let reports = || heard.iter().filter_map(|heard| heard.report.as_ref().ok());
     let best = reports().max_by_key(|report| {
         (report.term, report.own_state == State::Primary, report.status.reachable_voters())
@@ -111,9 +113,9 @@ fn best_report(heard: &[Heard]) -> Result<&Report, String> {
     }
 }
 
-fn causes(heard: &[Heard]) -> String {
+fn causes(heard: &[Polled]) -> String {
     let mut pods_by_cause: BTreeMap<String, Vec<&str>> = BTreeMap::new();
-    for Heard { pod, report, .. } in heard {
+    for Polled { pod, report, .. } in heard {
         if let Err(failure) = report {
             pods_by_cause.entry(failure.to_string()).or_default().push(&pod.name);
         }
@@ -124,16 +126,16 @@ fn causes(heard: &[Heard]) -> String {
 }
 
 /// Says which pod runs each member. A pod that fits two members is given to neither.
-pub(super) fn placed(report: &Report, heard: &[Heard]) -> Status {
+pub(super) fn placed(report: &Report, heard: &[Polled]) -> Status {
     let mut status = report.status.clone();
-    let by_own_word = |heard: &Heard, host: &Name| heard.host.as_ref() == Some(host);
-    let by_address = |heard: &Heard, host: &Name| {
+    let by_own_word = |heard: &Polled, host: &Name| heard.host.as_ref() == Some(host);
+    let by_address = |heard: &Polled, host: &Name| {
         let MemberPod { name, ip, port, .. } = &heard.pod;
         host.split(['.', ':']).next() == Some(name.as_str())
             || ip.as_deref().is_some_and(|ip| *host == address(ip, *port))
             || report.tagged_pods.contains(&(host.clone(), name.clone()))
     };
-    for fits in [&by_own_word as &dyn Fn(&Heard, &Name) -> bool, &by_address] {
+    for fits in [&by_own_word as &dyn Fn(&Polled, &Name) -> bool, &by_address] {
         for heard in heard {
             if status.member_on(&heard.pod.name).is_some() {
                 continue;

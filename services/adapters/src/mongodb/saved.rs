@@ -6,9 +6,9 @@ use salve_proto::{Name, Timestamp};
 use serde_json::Value;
 
 use super::failure::Failure;
-use super::reading::{self, Heard, MemberPod};
+use super::reading::{self, MemberPod, Polled};
 use super::reply::{self, Hello, Report};
-use crate::input::Document;
+use crate::input::document::Document;
 use crate::json::Json;
 
 /// `name` is a database's, or `<database>-<set>` for a reply that does not name its set.
@@ -22,7 +22,7 @@ pub(crate) fn saved_status(
     let objects = || documents.iter().map(|document| &document.value);
     let pods = || objects().filter(|object| object.text("kind") == "Pod");
     let mut databases =
-        objects().filter_map(super::database).filter(|database| database.id.namespace == namespace);
+        objects().filter_map(super::policy::database).filter(|database| database.id.namespace == namespace);
     let named = databases.find_map(|database| {
         let mut sets = reading::pods_by_set(&database, pods());
         let is_whole = database.id.name == name;
@@ -64,7 +64,7 @@ fn reading_of(
     let answer = if *report == Err(Failure::NotInitiated) { Answer::Unconfigured } else { Answer::Member };
     let pods = if pods.is_empty() { declared_pods(database, set) } else { pods };
     let heard: Vec<_> =
-        pods.into_iter().map(|pod| Heard { pod, answer, host: None, report: report.clone() }).collect();
+        pods.into_iter().map(|pod| Polled { pod, answer, host: None, report: report.clone() }).collect();
     let status = report.as_ref().map(|report| reading::placed(report, &heard)).map_err(Failure::to_string);
     // Any other error, such as a refused login, says nothing of whether the pods have joined.
     let is_telling = matches!(report, Ok(_) | Err(Failure::NotInitiated));

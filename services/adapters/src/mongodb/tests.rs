@@ -3,7 +3,7 @@ use salve_proto::wire::{Body, mongodb};
 use salve_proto::{Name, Timestamp};
 use serde_json::{Value, json};
 
-use super::reading::{self, Heard, MemberPod};
+use super::reading::{self, MemberPod, Polled};
 use super::reply::{self, Hello, Report};
 use super::{Failure, percona};
 use crate::Severity;
@@ -31,18 +31,18 @@ fn status(term: i64, members: &[(i64, i64)]) -> Value {
            "members": members.iter().enumerate().map(member).collect::<Vec<_>>()})
 }
 
-fn heard(index: usize, report: Result<Report, Failure>) -> Heard {
+fn heard(index: usize, report: Result<Report, Failure>) -> Polled {
     let pod = MemberPod { name: format!("shop-rs0-{index}").into(), ..MemberPod::default() };
-    Heard { pod, answer: if report.is_ok() { Answer::Member } else { Answer::Silent }, host: None, report }
+    Polled { pod, answer: if report.is_ok() { Answer::Member } else { Answer::Silent }, host: None, report }
 }
 
-fn assembled(heard: &[Heard]) -> Result<Status, String> {
+fn assembled(heard: &[Polled]) -> Result<Status, String> {
     reading::assemble(&percona::database(&three_members()), &"rs0".into(), heard).status
 }
 
 fn saved(name: &str, reply: &Value) -> Result<Reading, String> {
     let documents = [Document::live(three_members())];
-    let objects = super::saved_status("db", name, reply, &documents, Timestamp::default())?.unwrap();
+    let objects = super::saved::saved_status("db", name, reply, &documents, Timestamp::default())?.unwrap();
     let Body::Mongodb(object) = &objects[0].body else { panic!("not MongoDB's") };
     let mongodb::Object::Reading(reading) = object.as_ref() else { panic!("not a reading") };
     Ok(reading.clone())
@@ -121,7 +121,7 @@ fn a_pod_name_that_two_clusters_share_is_placed_only_by_the_pod_s_own_word() {
     let mut reply = status(1, &[(1, 9), (2, 9), (2, 9)]);
     reply["members"][2]["name"] = "shop-rs0-0.elsewhere:27017".into();
     let mut first = heard(0, reply::report(&reply, None));
-    let pods = |heard: &Heard| -> Vec<Option<Name>> {
+    let pods = |heard: &Polled| -> Vec<Option<Name>> {
         assembled(std::slice::from_ref(heard)).unwrap().members.into_iter().map(|member| member.pod).collect()
     };
     assert_eq!(pods(&first), [None, None, None]);
@@ -156,7 +156,7 @@ fn a_policy_that_would_dial_every_pod_is_refused() {
     let policy = |spec: Value| {
         let object =
             json!({"kind": "DatabasePolicy", "metadata": {"namespace": "db", "name": "p"}, "spec": spec});
-        super::policy(&object, &crate::strict::spec(&object).unwrap()).map_err(|bad| bad.field)
+        super::policy::policy(&object, &crate::strict::spec(&object).unwrap()).map_err(|bad| bad.field)
     };
     assert_eq!(policy(json!({"selector": {}, "mongodb": {}})), Err("spec.selector".into()));
     assert_eq!(policy(json!({"name": "shop", "mongodb": {"port": 1}})), Err("spec.mongodb".into()));

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::Invalid;
+use crate::strict::Invalid;
 
 /// Fields that allow more when they are absent. One of a group may be blank while another has a value.
 const BRAKES: [&[&str]; 9] = [

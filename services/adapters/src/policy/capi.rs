@@ -8,10 +8,12 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::fields::{self, Reference, only};
-use crate::input::Document;
+use crate::input::document::Document;
 use crate::json::Json;
 use crate::machines::{CAPI_CLUSTER_LABEL, EXTERNALLY_REMEDIATED, HEALTH_CHECK_SUCCEEDED, OWNER_REMEDIATED};
-use crate::{Invalid, Problem, strict};
+use crate::problem::Problem;
+use crate::strict;
+use crate::strict::Invalid;
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -88,7 +90,7 @@ impl TryFrom<Value> for Range {
     }
 }
 
-pub(super) fn health_check(object: &Value) -> Result<Body, Invalid> {
+pub(crate) fn health_check(object: &Value) -> Result<Body, Invalid> {
     let policy = if is_v1beta1(object) { v1beta1(object) } else { v1beta2(object) };
     policy.map(|policy| Body::MachinePolicy(Box::new(policy)))
 }
@@ -149,7 +151,7 @@ fn gate(limit: Option<IntOrPercent>, range: Option<Range>) -> Gate {
 }
 
 /// What Cluster API's own validation refuses, although the meaning is plain.
-pub(super) fn check(document: &Document) -> Vec<Problem> {
+pub(crate) fn check(document: &Document) -> Vec<Problem> {
     let object = &document.value;
     let Ok(Body::MachinePolicy(policy)) = health_check(object) else { return Vec::new() };
     let (startup, limit, machine_rules) = match is_v1beta1(object) {

@@ -10,9 +10,9 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::Value;
 
-use crate::Invalid;
 use crate::json::Json;
 use crate::machines::CAPI_PAUSED;
+use crate::strict::Invalid;
 
 pub(super) const STARTUP_TIMEOUT: Span = Span::minutes(10);
 

@@ -10,7 +10,8 @@ use salve_proto::wire::{
 use serde_json::Value;
 
 use super::fields::{self, names, span};
-use crate::{Invalid, strict};
+use crate::strict;
+use crate::strict::Invalid;
 
 pub(super) fn population(targets: Option<Targets>) -> Population {
     match targets {
@@ -20,7 +21,7 @@ pub(super) fn population(targets: Option<Targets>) -> Population {
     }
 }
 
-pub(super) fn budget(object: &Value) -> Result<Body, Invalid> {
+pub(crate) fn budget(object: &Value) -> Result<Body, Invalid> {
     let spec: DisruptionBudgetSpec = strict::spec(object)?;
     let limit = match (spec.min_available, spec.max_unavailable) {
         (Some(limit), None) => BudgetLimit::MinAvailable(limit.rounded(Rounding::Up)),
@@ -44,7 +45,7 @@ pub(super) fn budget(object: &Value) -> Result<Body, Invalid> {
     })))
 }
 
-pub(super) fn freeze(object: &Value) -> Result<Body, Invalid> {
+pub(crate) fn freeze(object: &Value) -> Result<Body, Invalid> {
     let spec: FreezeWindowSpec = strict::spec(object)?;
     if spec.start.zip(spec.end).is_some_and(|(start, end)| end <= start) {
         return Err(Invalid::new("spec.end", "the window ends before it starts"));
@@ -84,7 +85,7 @@ fn weekly((index, hours): (usize, &WeeklyHours)) -> Result<Weekly, Invalid> {
     Ok(Weekly { days, from_minute: minute("from", &hours.from)?, to_minute: minute("to", &hours.to)? })
 }
 
-pub(super) fn fleet(object: &Value) -> Result<Body, Invalid> {
+pub(crate) fn fleet(object: &Value) -> Result<Body, Invalid> {
     let spec: FleetPolicySpec = strict::spec(object)?;
     if spec.max_attempts == Some(0) {
         return Err(Invalid::new("spec.maxAttempts", "at least 1 is required"));

@@ -8,8 +8,10 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::fields::{self, Reference};
-use crate::input::Document;
-use crate::{Invalid, Problem, strict};
+use crate::input::document::Document;
+use crate::problem::Problem;
+use crate::strict;
+use crate::strict::Invalid;
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -42,7 +44,7 @@ struct Escalation {
     timeout: GoDuration,
 }
 
-pub(super) fn project(object: &Value) -> Result<Body, Invalid> {
+pub(crate) fn project(object: &Value) -> Result<Body, Invalid> {
     let spec: Spec = strict::spec(object)?;
     let gate = match (spec.min_healthy, spec.max_unhealthy) {
         (Some(limit), None) => Gate::MinHealthy(limit.rounded(Rounding::Up)),
@@ -111,7 +113,7 @@ fn healthy_delay(text: &str) -> Result<Span, Invalid> {
 }
 
 /// What the operator's own validation refuses, although the meaning is plain.
-pub(super) fn check(document: &Document) -> Vec<Problem> {
+pub(crate) fn check(document: &Document) -> Vec<Problem> {
     let Ok(spec) = strict::spec::<Spec>(&document.value) else { return Vec::new() };
     let escalations = spec.escalating_remediations.iter().enumerate();
     let too_short = escalations.filter(|(_, escalation)| escalation.timeout.span() < Span::seconds(60)).map(

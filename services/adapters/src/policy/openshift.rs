@@ -6,12 +6,15 @@ use salve_proto::wire::{Amount, Body, Budget, BudgetLimit, Population};
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::LEGACY;
 use super::fields::{self, Reference, only};
-use crate::input::Document;
+use crate::input::document::Document;
 use crate::json::{Json, integer};
 use crate::machines::BARE_METAL_REMEDIATION;
-use crate::{Invalid, Problem, meta, strict};
+use crate::problem::Problem;
+use crate::strict::Invalid;
+use crate::{meta, strict};
+
+pub(crate) const LEGACY: &str = "healthchecking.openshift.io";
 
 const STRATEGY: &str = "machine.openshift.io/remediation-strategy";
 const LEGACY_REBOOT: &str = "healthchecking.openshift.io/machine-remediation-reboot";
@@ -49,7 +52,7 @@ struct BudgetSpec {
     max_unavailable: Option<u32>,
 }
 
-pub(super) fn health_check(object: &Value) -> Result<Body, Invalid> {
+pub(crate) fn health_check(object: &Value) -> Result<Body, Invalid> {
     let spec: Spec = strict::spec(object)?;
     let remedy = match (&spec.remediation_template, object.annotation(STRATEGY)) {
         (Some(template), _) => template.remedy("spec.remediationTemplate", "")?,
@@ -67,7 +70,7 @@ pub(super) fn health_check(object: &Value) -> Result<Body, Invalid> {
     })))
 }
 
-pub(super) fn legacy_health_check(object: &Value) -> Result<Body, Invalid> {
+pub(crate) fn legacy_health_check(object: &Value) -> Result<Body, Invalid> {
     let spec: LegacySpec = strict::spec(object)?;
     let limit = match (limit(spec.max_unhealthy.as_ref())?, &spec.max_unhealthy) {
         (Some(IntOrPercent::Int(share)), Some(Value::String(_))) => Some(IntOrPercent::Percent(share)),
@@ -88,7 +91,7 @@ pub(super) fn legacy_health_check(object: &Value) -> Result<Body, Invalid> {
     })))
 }
 
-pub(super) fn budget(object: &Value) -> Result<Body, Invalid> {
+pub(crate) fn budget(object: &Value) -> Result<Body, Invalid> {
     let spec: BudgetSpec = strict::spec(object)?;
     let limit = match (spec.min_available, spec.max_unavailable) {
         (Some(count), None) => BudgetLimit::MinAvailable(Amount::Count(count)),
@@ -107,7 +110,7 @@ pub(super) fn budget(object: &Value) -> Result<Body, Invalid> {
 }
 
 /// Forms that are valid, and seldom what was meant.
-pub(super) fn warnings(document: &Document) -> Vec<Problem> {
+pub(crate) fn warnings(document: &Document) -> Vec<Problem> {
     let (object, field) = (&document.value, "spec.maxUnhealthy");
     let is_legacy = object.text("apiVersion").starts_with(LEGACY);
     let limit = match object.int(field) {

@@ -6,11 +6,12 @@ use salve_proto::wire::{Body, Population, Rounding};
 use serde_json::Value;
 
 use super::{fields, fleet};
-use crate::{Invalid, strict};
+use crate::strict;
+use crate::strict::Invalid;
 
 const REBOOT: &str = "salve.dev/reboot";
 
-pub(super) fn project(object: &Value) -> Result<Body, Invalid> {
+pub(crate) fn project(object: &Value) -> Result<Body, Invalid> {
     let spec: RemediationPolicySpec = strict::spec(object)?;
     let population = fleet::population(spec.targets);
     let startup_timeout = match (population, spec.node_startup_timeout) {

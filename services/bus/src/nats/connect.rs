@@ -5,7 +5,8 @@ use std::time::Duration;
 use async_nats::{ConnectErrorKind, ConnectOptions, Event, ServerAddr, jetstream};
 use tokio::sync::watch;
 
-use super::{Nats, Patience};
+use super::Nats;
+use super::retry::Retry;
 use crate::BusError;
 use crate::names::{self, Fleet};
 
@@ -57,7 +58,7 @@ impl Nats {
         let servers =
             servers.map_err(|cause| BusError::Setup(format!("the NATS URL is unusable: {cause}")))?;
         let (connected, connections) = watch::channel(());
-        let mut patience = Patience::new();
+        let mut retry = Retry::new();
         let client = loop {
             let connected = connected.clone();
             let settings = options.settings(&servers[0])?.event_callback(move |event| {
@@ -70,9 +71,7 @@ impl Nats {
             });
             match settings.connect(&servers).await {
                 Ok(client) => break client,
-                Err(error) if is_passing(&error) => {
-                    patience.wait(format!("cannot reach NATS: {error}")).await
-                }
+                Err(error) if is_passing(&error) => retry.wait(format!("cannot reach NATS: {error}")).await,
                 Err(error) => return Err(BusError::Setup(format!("cannot connect to NATS: {error}"))),
             }
         };

@@ -12,9 +12,10 @@ use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 use uuid::Uuid;
 
+use super::retry::Retry;
 use super::shared::purge_before;
 use super::streams::{ASIDE, EVENTS};
-use super::{Doing, Nats, Patience};
+use super::{Doing, Nats};
 use crate::names::{Down, Up};
 use crate::{Arrival, BusError, MAX_BATCH_BYTES, Packet, Receipt, SetAside, Trace, Uplink};
 
@@ -26,9 +27,9 @@ const PURGE_EVERY: Duration = Duration::from_secs(1);
 impl Nats {
     /// Whatever goes wrong, a new consumer begins again at the oldest message in the stream.
     pub async fn deliver(self: Arc<Self>, epoch: u64, inbox: mpsc::Sender<Arrival>) {
-        let mut patience = Patience::new();
-        while let Err(error) = self.consume(epoch, &inbox, &mut patience).await {
-            patience.wait(error).await;
+        let mut retry = Retry::new();
+        while let Err(error) = self.consume(epoch, &inbox, &mut retry).await {
+            retry.wait(error).await;
         }
     }
 
@@ -36,7 +37,7 @@ impl Nats {
         self: &Arc<Self>,
         epoch: u64,
         inbox: &mpsc::Sender<Arrival>,
-        patience: &mut Patience,
+        retry: &mut Retry,
     ) -> Result<(), BusError> {
         let mut messages = self.new_consumer(epoch).await?;
         let (acks, to_acknowledge) = mpsc::unbounded_channel();
@@ -48,12 +49,14 @@ impl Nats {
             if info.consumer_sequence != expected {
                 return Err("a delivery was lost").doing("read events");
             }
-            *patience = Patience::new();
+            *retry = Retry::new();
             let mut tokens = message.subject.rsplit('.');
             let (cluster, kind) = (tokens.next().unwrap_or_default(), tokens.next());
             let kind = Up::ALL.into_iter().find(|known| Some(known.token()) == kind).unwrap_or(Up::Events);
             let (acks, ack) = (acks.clone(), (Name::new(cluster), info.stream_sequence));
-            let receipt = Receipt(Box::new(move || drop(acks.send(ack))));
+            let receipt = Receipt(Box::new(move || {
+                let _ = acks.send(ack);
+            }));
             let packet = Packet {
                 payload: message.payload.clone(),
                 trace: Trace::from_headers(message.headers.as_ref()),

@@ -3,6 +3,7 @@
 mod connect;
 mod feed;
 mod inbox;
+mod retry;
 mod shared;
 mod streams;
 mod window;
@@ -10,7 +11,6 @@ mod window;
 use std::collections::HashMap;
 use std::fmt::Display;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
 
 use async_nats::jetstream;
 use futures::StreamExt;
@@ -22,6 +22,7 @@ pub use feed::{FeedCursor, FeedWriter};
 pub use shared::{Appended, LEASE, Shared, Stored};
 pub(crate) use streams::{EVENTS, FEED, STREAMS};
 
+use self::retry::Retry;
 use crate::names::{Down, Fleet, Up};
 use crate::{BusError, Packet, Trace};
 
@@ -60,12 +61,12 @@ impl Nats {
         let subject = self.fleet.subject(kind.token(), cluster);
         let message = jetstream::message::PublishMessage::build().payload(packet.payload);
         let message = message.headers(packet.trace.to_headers());
-        let mut patience = Patience::new();
+        let mut retry = Retry::new();
         loop {
             let hint = "has a planner been started, and may this user publish there?";
             match self.publish(subject.clone(), message.clone()).await {
                 Ok(sequence) => return sequence,
-                Err(error) => patience.wait(format!("cannot publish to {subject} ({hint}): {error}")).await,
+                Err(error) => retry.wait(format!("cannot publish to {subject} ({hint}): {error}")).await,
             }
         }
     }
@@ -110,26 +111,5 @@ trait Doing<T> {
 impl<T, E: Display> Doing<T> for Result<T, E> {
     fn doing(self, action: &'static str) -> Result<T, BusError> {
         self.map_err(|cause| BusError::Nats { action, cause: cause.to_string() })
-    }
-}
-
-/// Backs off between attempts, and speaks up only about trouble that lasts.
-struct Patience {
-    pause: Duration,
-    next_warning: Instant,
-}
-
-impl Patience {
-    fn new() -> Self {
-        Self { pause: Duration::from_millis(2), next_warning: Instant::now() + Duration::from_secs(2) }
-    }
-
-    fn wait(&mut self, trouble: impl Display) -> tokio::time::Sleep {
-        if Instant::now() >= self.next_warning {
-            tracing::warn!("{trouble}; trying again");
-            self.next_warning = Instant::now() + Duration::from_secs(30);
-        }
-        self.pause = (self.pause * 2).min(Duration::from_secs(1));
-        tokio::time::sleep(self.pause)
     }
 }

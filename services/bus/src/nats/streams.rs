@@ -5,7 +5,8 @@ use std::time::Duration;
 use async_nats::jetstream::stream::{Config, DiscardPolicy, Stream};
 use uuid::Uuid;
 
-use super::{Doing, LEASE, Nats, Patience};
+use super::retry::Retry;
+use super::{Doing, LEASE, Nats};
 use crate::BusError;
 use crate::names::Up;
 
@@ -61,11 +62,11 @@ impl Nats {
             }
             Ok(stream)
         };
-        let mut patience = Patience::new();
+        let mut retry = Retry::new();
         loop {
             match attempt().await {
                 Ok(stream) => return stream,
-                Err(error) => patience.wait(format!("stream {}: {error}", self.fleet.stream(kind))).await,
+                Err(error) => retry.wait(format!("stream {}: {error}", self.fleet.stream(kind))).await,
             }
         }
     }

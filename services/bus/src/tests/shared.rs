@@ -12,7 +12,7 @@ async fn planner(nats: &Nats, replicas: usize) -> Shared {
     soon(connect(nats.urls(), replicas).await.hub()).await.unwrap().shared().unwrap().clone()
 }
 
-async fn patiently<T>(call: impl AsyncFn() -> Result<T, BusError>) -> T {
+async fn with_retries<T>(call: impl AsyncFn() -> Result<T, BusError>) -> T {
     soon(async {
         loop {
             match call().await {
@@ -33,7 +33,8 @@ async fn of_racing_writers_exactly_one_commits_each_entry() {
     let nats = Nats::cluster();
     let planners = [planner(&nats, 3).await, planner(&nats, 3).await, planner(&nats, 3).await];
     for number in 1..=30 {
-        let race = planners.iter().map(|it| patiently(async move || it.append(number, &entry("same")).await));
+        let race =
+            planners.iter().map(|it| with_retries(async move || it.append(number, &entry("same")).await));
         let results = futures::future::join_all(race).await;
         assert_eq!(results.iter().filter(|result| **result == Appended::Committed).count(), 1);
     }
@@ -43,7 +44,7 @@ async fn of_racing_writers_exactly_one_commits_each_entry() {
 async fn a_repeated_append_is_not_mistaken_for_a_fence() {
     let nats = Nats::single();
     let shared = planner(&nats, 1).await;
-    let append = async |number, text| patiently(async || shared.append(number, &entry(text)).await).await;
+    let append = async |number, text| with_retries(async || shared.append(number, &entry(text)).await).await;
     assert_eq!(append(1, "one").await, Appended::Committed);
     assert_eq!(append(1, "one").await, Appended::Committed);
     assert_eq!(append(1, "other").await, Appended::Fenced);
@@ -69,12 +70,15 @@ async fn trimming_leaves_the_snapshot_that_the_rest_begins_at() {
     let shared = planner(&nats, 1).await;
     shared.begin_at(11).await.unwrap();
     for number in 11..=14 {
-        assert_eq!(patiently(async || shared.append(number, &entry("x")).await).await, Appended::Committed);
+        assert_eq!(
+            with_retries(async || shared.append(number, &entry("x")).await).await,
+            Appended::Committed
+        );
     }
     let large: Vec<u8> = (0..1_200_000u32).map(|at| (at % 251) as u8).collect();
-    patiently(async || shared.trim(12, "small".into()).await).await;
+    with_retries(async || shared.trim(12, "small".into()).await).await;
     assert_eq!(shared.snapshot(12).await.unwrap().unwrap(), b"small");
-    patiently(async || shared.trim(14, large.clone().into()).await).await;
+    with_retries(async || shared.trim(14, large.clone().into()).await).await;
     assert_eq!(shared.bounds().await.unwrap(), (14, 14));
     assert!(shared.snapshot(14).await.unwrap() == Some(large));
     assert_eq!(shared.snapshot(12).await.unwrap(), None);

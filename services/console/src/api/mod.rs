@@ -1,43 +1,34 @@
 //! The routes under /api/v1, and who may call them.
 
+mod context;
 mod read;
 mod stream;
 mod write;
 
 use std::sync::Arc;
 
-use axum::extract::{DefaultBodyLimit, FromRequestParts, Request, State};
-use axum::http::request::Parts;
-use axum::http::{HeaderMap, StatusCode, header};
+use axum::extract::{DefaultBodyLimit, Request, State};
+use axum::http::StatusCode;
 use axum::middleware::{self, Next};
 use axum::response::Response;
 use axum::routing::{MethodRouter, get};
 use axum::{Json, Router};
 use salve_planner::Explanation;
 use salve_proto::Decision;
-use serde::de::DeserializeOwned;
 use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 
 pub use read::Session;
-pub use write::Recorded;
 
+use self::context::{Api, Context, holder};
+use crate::console::Console;
 use crate::openapi::{Document, Operation};
+use crate::queries::{DecisionQuery, ExplainQuery};
+use crate::refusal::Refusal;
 use crate::requests::{Answer, Clear, Forget, Pause, Repair, Resume};
 use crate::status::{IncidentQuery, IncidentStatus, Page, Status, StatusQuery};
-use crate::tokens::Holder;
-use crate::{Console, DecisionQuery, ExplainQuery, Refusal};
 
 const LARGEST_BODY_BYTES: usize = 16 * 1024;
-
-struct Context {
-    console: Console,
-    stop: CancellationToken,
-    /// A past state is as large as the planner's own, so only one is rebuilt at a time.
-    past_state: Arc<Semaphore>,
-}
-
-type Api = Arc<Context>;
 
 /// Each route comes with its description, so the OpenAPI document cannot miss one.
 fn table(document: &mut Document) -> Vec<(Operation, MethodRouter<Api>)> {
@@ -135,34 +126,4 @@ async fn authenticate(State(api): State<Api>, mut request: Request, next: Next) 
     let holder = holder(&api.console, request.headers())?;
     request.extensions_mut().insert(holder);
     Ok(next.run(request).await)
-}
-
-fn holder(console: &Console, headers: &HeaderMap) -> Result<Option<Holder>, Refusal> {
-    let Some(tokens) = &console.tokens else { return Ok(None) };
-    if console.simulated && !headers.contains_key(header::AUTHORIZATION) {
-        return Ok(None);
-    }
-    let unauthorized = |error| Refusal::new(StatusCode::UNAUTHORIZED, error);
-    let credentials =
-        headers.get(header::AUTHORIZATION).and_then(|value| value.to_str().ok()?.split_once(' '));
-    let (_, secret) =
-        credentials.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")).ok_or_else(|| {
-            unauthorized("this planner needs a token: set SALVE_TOKEN, or send it as a bearer token")
-        })?;
-    let holder = tokens.holder(secret.trim()).map_err(|error| {
-        tracing::error!(%error, "every request is refused until the tokens file is mended");
-        Refusal::internal("the planner cannot read its tokens file; its log says why")
-    })?;
-    holder.map(Some).ok_or_else(|| unauthorized("this planner does not know that token"))
-}
-
-/// Like axum's, but it refuses in JSON as every route does.
-struct Query<T>(T);
-
-impl<T: DeserializeOwned> FromRequestParts<Api> for Query<T> {
-    type Rejection = Refusal;
-
-    async fn from_request_parts(parts: &mut Parts, _: &Api) -> Result<Self, Refusal> {
-        Ok(Self(axum::extract::Query::try_from_uri(&parts.uri)?.0))
-    }
 }

@@ -6,10 +6,11 @@ use salve_planner::{Explanation, Role};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Api, Query};
+use super::context::{Api, Query};
+use crate::queries::ExplainQuery;
+use crate::refusal::Refusal;
 use crate::status::{IncidentQuery, IncidentStatus, Page, Status, StatusQuery};
-use crate::tokens::Holder;
-use crate::{Access, ExplainQuery, Refusal};
+use crate::tokens::{Access, Holder};
 
 type Answer<T> = Result<Json<T>, Refusal>;
 

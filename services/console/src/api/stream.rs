@@ -14,8 +14,9 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use tokio::sync::mpsc;
 
-use super::{Api, Query, holder};
-use crate::{DecisionQuery, Refusal};
+use super::context::{Api, Query, holder};
+use crate::queries::DecisionQuery;
+use crate::refusal::Refusal;
 
 pub(super) const JSON_LINES: &str = "application/jsonl";
 const CHUNK_BYTES: usize = 64 * 1024;

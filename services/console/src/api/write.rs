@@ -7,26 +7,15 @@ use axum::routing::{MethodRouter, post};
 use axum::{Extension, Json};
 use salve_engine::Engine;
 use salve_planner::{Error, Role};
+use salve_proto::Timestamp;
 use salve_proto::wire::{Ask, Input, Request};
-use salve_proto::{Decision, Timestamp};
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
 
-use super::Api;
-use crate::requests::{self, Body};
-use crate::tokens::Holder;
-use crate::{Access, Refusal};
+use super::context::Api;
+use crate::refusal::Refusal;
+use crate::requests::{self, Body, Recorded};
+use crate::tokens::{Access, Holder};
 
 const LONGEST_REASON: usize = 1000;
-
-/// The request is committed to the journal.
-#[derive(Serialize, Deserialize, JsonSchema)]
-pub struct Recorded {
-    pub seq: u64,
-    pub summary: String,
-    /// Those that were committed with it.
-    pub decisions: Vec<Decision>,
-}
 
 type Translate<T> = fn(T, &Engine, Timestamp) -> Result<Ask, Refusal>;
 

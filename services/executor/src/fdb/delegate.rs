@@ -6,8 +6,8 @@ use salve_proto::Timestamp;
 use salve_proto::wire::fdb::{Exclusion, Group};
 use serde_json::{Value, json};
 
-use super::{Done, Site, refuse};
-use crate::Stop;
+use super::site::{Done, Site, refuse};
+use crate::context::Stop;
 
 /// A list of groups in the spec, and the annotation that notes which entries are Salve's.
 struct List {

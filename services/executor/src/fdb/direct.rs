@@ -7,9 +7,10 @@ use salve_proto::wire::fdb::{Exclusion, Status};
 use salve_proto::{Name, Uid};
 use serde_json::Value;
 
-use super::{Done, Site, drained, is_excluded, refuse, volumes};
-use crate::Stop;
+use super::site::{Done, Site, drained, is_excluded, refuse};
+use super::volumes;
 use crate::cluster::has_uid;
+use crate::context::Stop;
 
 pub(super) async fn exclude(site: &Site<'_>, exclusion: &Exclusion) -> Done {
     let status = site.status().await?;

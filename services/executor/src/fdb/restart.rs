@@ -7,8 +7,8 @@ use salve_proto::wire::fdb::{Restart, START_JITTER, Status};
 use salve_proto::{Name, Span, Timestamp};
 use serde_json::Value;
 
-use super::{Done, Site, refuse};
-use crate::Stop;
+use super::site::{Done, Site, refuse};
+use crate::context::Stop;
 
 pub(super) async fn bounce(site: &Site<'_>, processes: &[(Name, Timestamp)], minimum_uptime: Span) -> Done {
     let started =

@@ -7,8 +7,9 @@ use salve_adapters::json::Json;
 use salve_proto::wire::fdb::Restore;
 use serde_json::{Map, Value, json};
 
-use super::{Done, Site, delegate, refuse, volumes};
-use crate::Stop;
+use super::site::{Done, Site, refuse};
+use super::{delegate, volumes};
+use crate::context::Stop;
 
 /// A change of annotations wakes the operator; a change of status does not.
 const NUDGE_ANNOTATION: &str = "salve.dev/restore";
@@ -160,8 +161,16 @@ fn rename(value: &mut Value, names: &[(&str, &str)]) {
             });
             *text = renamed.unwrap_or_else(|| std::mem::take(text));
         }
-        Value::Array(items) => items.iter_mut().for_each(|item| rename(item, names)),
-        Value::Object(fields) => fields.values_mut().for_each(|field| rename(field, names)),
+        Value::Array(items) => {
+            for item in items {
+                rename(item, names);
+            }
+        }
+        Value::Object(fields) => {
+            for field in fields.values_mut() {
+                rename(field, names);
+            }
+        }
         _ => {}
     }
 }

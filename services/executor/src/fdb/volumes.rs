@@ -6,9 +6,9 @@ use salve_proto::Uid;
 use salve_proto::wire::volumes::ORIGINAL_RECLAIM_ANNOTATION;
 use serde_json::{Value, json};
 
-use super::{Done, Site, refuse};
+use super::site::{Done, Site, refuse};
 use crate::cluster::has_uid;
-use crate::{Context, Stop};
+use crate::context::{Context, Stop};
 
 const POLICY: &str = "spec.persistentVolumeReclaimPolicy";
 

@@ -10,9 +10,9 @@ use salve_proto::wire::qualified;
 use serde_json::Value;
 use tokio::time::Instant;
 
-use super::Host;
-use crate::Stop;
+use super::host::Host;
 use crate::cluster::Live;
+use crate::context::Stop;
 
 /// The planner then decides again, with every guard.
 const ROUNDS_FOR: Duration = Duration::from_secs(60);

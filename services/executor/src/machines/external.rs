@@ -8,10 +8,10 @@ use salve_proto::wire::machines::Template;
 use serde_json::{Value, json};
 use uuid::Uuid;
 
-use super::Host;
+use super::host::Host;
 use crate::cluster::Live;
-use crate::context::COMMANDS;
-use crate::{Stop, conditions};
+use crate::conditions;
+use crate::context::{COMMANDS, Stop};
 
 const TEMPLATE_NAME: &str = "remediation.medik8s.io/template-name";
 const SEVERAL_TEMPLATES: &str = "remediation.medik8s.io/multiple-templates-support";

@@ -7,9 +7,9 @@ use salve_adapters::{Watched, meta};
 use salve_proto::wire::machines::Effect;
 use salve_proto::wire::{Body, Kind, ObjectRef};
 
-use super::still_holds;
+use super::still::still_holds;
 use crate::cluster::{Live, has_uid};
-use crate::{Context, Stop};
+use crate::context::{Context, Stop};
 
 /// Each object is whatever bears the name now; the accessors check that it is the one meant.
 pub(super) struct Host<'h> {

@@ -11,8 +11,7 @@ use salve_adapters::machines::{self, CONFIRMED_HEALTHY, CORDONED};
 use salve_proto::wire::machines::{Annotation, Change, Cordon, Effect};
 use serde_json::json;
 
-use crate::context::COMMANDS;
-use crate::{Context, Stop};
+use crate::context::{COMMANDS, Context, Stop};
 use host::Host;
 pub(crate) use owner::health_check;
 pub use still::still_holds;

@@ -5,9 +5,9 @@ use salve_adapters::machines::{self, HEALTH_CHECK_SUCCEEDED, OWNER_REMEDIATED};
 use salve_proto::wire::machines::{Status, Still};
 use serde_json::Value;
 
-use super::Host;
-use crate::Stop;
+use super::host::Host;
 use crate::conditions::{self, Condition};
+use crate::context::Stop;
 
 const WAITING: &str = "WaitingForRemediation";
 const ASKED: &str = "Salve has asked for remediation";

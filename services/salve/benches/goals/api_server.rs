@@ -74,7 +74,11 @@ fn for_each_of(indexes: std::ops::Range<usize>, work: impl Fn(&str) + Sync) {
     thread::scope(|scope| {
         for writer in 0..WRITERS {
             let (own, work) = (indexes.clone().skip(writer).step_by(WRITERS), &work);
-            scope.spawn(move || own.for_each(|index| work(&name(index))));
+            scope.spawn(move || {
+                for index in own {
+                    work(&name(index));
+                }
+            });
         }
     });
 }

@@ -56,17 +56,21 @@ fn bare() -> Cost {
     let database =
         sled::Config::new().path(folder.path()).cache_capacity(64 << 20).flush_every_ms(None).open().unwrap();
     let (file, mut keys) = (File::open(folder.path().join("db")).unwrap(), 0u64..);
-    let append = |values: &[Vec<u8>]| {
+    let mut append = |values: &[Vec<u8>]| {
         let mut batch = sled::Batch::default();
-        values
-            .iter()
-            .zip(&mut keys)
-            .for_each(|(value, key)| batch.insert(&key.to_be_bytes(), value.as_slice()));
+        for (value, key) in values.iter().zip(&mut keys) {
+            batch.insert(&key.to_be_bytes(), value.as_slice());
+        }
         database.apply_batch(batch).unwrap();
         database.flush().unwrap();
         file.sync_data().unwrap();
     };
-    measure(|| values.chunks(BATCH_EVENTS / RECORDS_A_KEY).for_each(append)).1
+    measure(|| {
+        for chunk in values.chunks(BATCH_EVENTS / RECORDS_A_KEY) {
+            append(chunk);
+        }
+    })
+    .1
 }
 
 /// Also gives the server's CPU time.

@@ -47,7 +47,9 @@ pub fn record(data_dir: &Path, shape: Shape, events: usize, snapshots: bool) -> 
         (Core::new(journal.reader().id()), Source::all(shape), Timestamp::now());
     core.lead(fleet::opening(), now);
     for source in &mut sources {
-        source.list(now).into_iter().for_each(|batch| core.receive_events(&source.name, batch, now));
+        for batch in source.list(now) {
+            core.receive_events(&source.name, batch, now);
+        }
         core.step(now, &mut journal).unwrap();
     }
     if !snapshots {

@@ -73,7 +73,11 @@ impl Explain {
             Source::Server(client) => client.get("explain", &query)?,
         };
         match self.output.format {
-            Format::Json => explanations.iter().for_each(|explanation| terminal.json(explanation)),
+            Format::Json => {
+                for explanation in &explanations {
+                    terminal.json(explanation);
+                }
+            }
             Format::Table => explanation::print(&explanations, terminal),
         }
         Ok(Exit::Success)

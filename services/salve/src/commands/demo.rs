@@ -144,7 +144,9 @@ impl Demo {
 
     fn replay(&self, planner: &Handle, terminal: &mut Terminal) -> Result<Exit> {
         let replayed = planner.history().replay(&ReplayOptions::default(), &mut |_, _| {})?;
-        replay::describe(&replayed).into_iter().for_each(|line| self.say(terminal, line));
+        for line in replay::describe(&replayed) {
+            self.say(terminal, line);
+        }
         Ok(replay::exit(&replayed))
     }
 

@@ -34,7 +34,11 @@ impl Doctor {
     pub fn run(self, terminal: &mut Terminal) -> Result<Exit> {
         let notes = tokio::runtime::Runtime::new()?.block_on(self.examine())?;
         match self.output.format {
-            Format::Json => notes.iter().for_each(|note| terminal.json(note)),
+            Format::Json => {
+                for note in &notes {
+                    terminal.json(note);
+                }
+            }
             Format::Table => terminal.table(&mut table(&notes)),
         }
         Ok(Exit::failed_if(notes.iter().any(|found| found.note.level == Level::Error)))

@@ -181,7 +181,9 @@ impl Sender {
         }
         terminal.line(format_args!("{} (journal record {}).", recorded.summary, recorded.seq));
         let mut printer = DecisionPrinter::new(terminal, Format::Table);
-        recorded.decisions.iter().for_each(|decision| printer.add(decision));
+        for decision in &recorded.decisions {
+            printer.add(decision);
+        }
         Ok(Exit::Success)
     }
 }

@@ -48,7 +48,9 @@ impl Plan {
             ));
         }
         let mut printer = DecisionPrinter::new(terminal, self.output.format);
-        decisions.iter().for_each(|decision| printer.add(decision));
+        for decision in &decisions {
+            printer.add(decision);
+        }
         Ok(Exit::Success)
     }
 

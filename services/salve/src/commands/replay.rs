@@ -87,7 +87,11 @@ fn audit(
     drop(progress);
     match format {
         Format::Json => terminal.json(&replayed),
-        Format::Table => describe(&replayed).into_iter().for_each(|line| terminal.line(line)),
+        Format::Table => {
+            for line in describe(&replayed) {
+                terminal.line(line);
+            }
+        }
     }
     Ok(exit(&replayed))
 }

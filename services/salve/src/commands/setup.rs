@@ -50,9 +50,9 @@ impl NatsConfig {
             Login::Password => salve_bus::Login::Password,
             Login::Certificate => salve_bus::Login::Certificate,
         };
-        salve_bus::permissions(&self.fleet.name, &self.clusters, login)?
-            .lines()
-            .for_each(|line| terminal.line(line));
+        for line in salve_bus::permissions(&self.fleet.name, &self.clusters, login)?.lines() {
+            terminal.line(line);
+        }
         Ok(Exit::Success)
     }
 }

@@ -26,25 +26,9 @@ pub fn time(text: &str) -> Result<Timestamp, String> {
     })
 }
 
-/// Bytes, or a whole number of `MB`, `GiB`, `Gi` and the like.
+/// Bytes, or a number of `MB`, `GiB`, `Gi` and the like. What 64 bits cannot hold becomes the most that they can.
 pub fn size(text: &str) -> Result<u64, String> {
-    let (digits, unit) = text.split_at(text.find(|c: char| !c.is_ascii_digit()).unwrap_or(text.len()));
-    let unit = unit.trim().to_ascii_lowercase();
-    let prefix = unit.strip_suffix('b').unwrap_or(&unit);
-    let factor = match prefix.strip_suffix('i') {
-        Some(binary) => ["k", "m", "g", "t"]
-            .iter()
-            .zip(1..)
-            .find(|(name, _)| **name == binary)
-            .map(|(_, n)| 1024u64.pow(n)),
-        None => ["", "k", "m", "g", "t"]
-            .iter()
-            .zip(0..)
-            .find(|(name, _)| **name == prefix)
-            .map(|(_, n)| 1000u64.pow(n)),
-    };
-    let bytes =
-        digits.parse::<u64>().ok().zip(factor).and_then(|(number, factor)| number.checked_mul(factor));
+    let bytes = text.replace(char::is_whitespace, " ").parse::<bytesize::ByteSize>().ok().map(|size| size.0);
     bytes.filter(|bytes| *bytes > 0).ok_or_else(|| "expected a size such as 500MiB or 10GiB".into())
 }
 
@@ -106,7 +90,16 @@ mod tests {
     fn sizes_are_decimal_or_binary() {
         let sizes = ["4096", "2kB", "3Mi", "10GiB", "1 TB"].map(|text| size(text).unwrap());
         assert_eq!(sizes, [4096, 2000, 3 << 20, 10 << 30, 1_000_000_000_000]);
-        for bad in ["", "GiB", "0", "1.5GiB", "5i", "99999999999TiB", "-1"] {
+        for (prefix, power) in ["k", "m", "g", "t"].into_iter().zip(1..) {
+            for (ending, base) in [("", 1000u64), ("b", 1000), ("i", 1024), ("ib", 1024)] {
+                let text = format!("9999999\u{a0}{prefix}{ending}\n");
+                assert_eq!(size(&text), Ok(9_999_999 * base.pow(power)), "{text}");
+                assert_eq!(size(&text.to_uppercase()), size(&text));
+            }
+        }
+        let edges = ["9007199254740993b", "007 ", "1.5GiB", "99999999999TiB"].map(|text| size(text).unwrap());
+        assert_eq!(edges, [(1 << 53) + 1, 7, 3 << 29, u64::MAX]);
+        for bad in ["", "GiB", "0", "5i", "10 gigs", "-1"] {
             assert!(size(bad).is_err(), "{bad}");
         }
     }

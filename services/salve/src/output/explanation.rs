@@ -20,7 +20,9 @@ pub fn print(explanations: &[Explanation], terminal: &mut Terminal) {
         }
         terminal.heading(format_args!("{} in {}", explanation.target, explanation.cluster));
         print_outlook(&explanation.now, terminal);
-        explanation.decision.iter().for_each(|decision| print_decision(decision, &explanation.now, terminal));
+        if let Some(decision) = &explanation.decision {
+            print_decision(decision, &explanation.now, terminal);
+        }
         section(terminal, "Evidence", &explanation.evidence, |evidence| {
             vec![time(evidence.time).into(), format!("#{}", evidence.seq).into(), (&evidence.summary).into()]
         });
@@ -83,7 +85,9 @@ fn print_facts<const N: usize>(
     terminal.line(format_args!("   {message}"));
     let mut table = Table::default();
     let rest = rest.into_iter().filter_map(|(name, value)| Some((name, value?.into())));
-    [first].into_iter().chain(rest).for_each(|(name, value)| table.row([INDENT.into(), name.into(), value]));
+    for (name, value) in [first].into_iter().chain(rest) {
+        table.row([INDENT.into(), name.into(), value]);
+    }
     terminal.table(&mut table);
 }
 
@@ -128,6 +132,8 @@ fn section<T>(terminal: &mut Terminal, title: &str, items: &[T], row: impl Fn(&T
         _ => terminal.heading(format_args!("{title} (-o json has {earlier} more)")),
     }
     let mut table = Table::default();
-    items[earlier..].iter().for_each(|item| table.row([INDENT.into()].into_iter().chain(row(item))));
+    for item in &items[earlier..] {
+        table.row([INDENT.into()].into_iter().chain(row(item)));
+    }
     terminal.table(&mut table);
 }

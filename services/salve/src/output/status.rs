@@ -98,7 +98,9 @@ fn section<T>(
         return;
     }
     let mut table = Table::new(header);
-    page.items.iter().for_each(|item| table.row(row(item)));
+    for item in &page.items {
+        table.row(row(item));
+    }
     terminal.line("");
     terminal.table(&mut table);
     if page.total > page.items.len() {

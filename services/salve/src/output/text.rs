@@ -15,7 +15,9 @@ pub fn neutral(text: &str) -> Cow<'_, str> {
     for character in text.chars() {
         match character {
             '\n' => shown.push_str("\\n"),
-            _ if is_obeyed(character) => drop(write!(shown, "\\u{:04x}", u32::from(character))),
+            _ if is_obeyed(character) => {
+                let _ = write!(shown, "\\u{:04x}", u32::from(character));
+            }
             _ => shown.push(character),
         }
     }

@@ -171,12 +171,13 @@ impl Attempt<'_> {
             self.write_host(index, |cluster| {
                 if let Some(foundation) = &mut cluster.foundation {
                     foundation.wake(now);
-                    processes.iter().for_each(|pod| foundation.api.delete(Kind::Pod, pod));
+                    for pod in &processes {
+                        foundation.api.delete(Kind::Pod, pod);
+                    }
                 }
-                cluster
-                    .pods_mut()
-                    .filter(|pod| names.contains(&pod.meta.name))
-                    .for_each(|pod| pod.evict(now));
+                for pod in cluster.pods_mut().filter(|pod| names.contains(&pod.meta.name)) {
+                    pod.evict(now);
+                }
             })?;
         }
         Err(Stop::Busy)
@@ -192,7 +193,9 @@ impl Attempt<'_> {
             return refuse("the pod has recovered");
         }
         self.write(uid.clone(), is_ready, |cluster| {
-            cluster.pods_mut().filter(|pod| pod.meta.uid == *uid).for_each(|pod| pod.evict(now));
+            for pod in cluster.pods_mut().filter(|pod| pod.meta.uid == *uid) {
+                pod.evict(now);
+            }
         })?;
         Ok("the pod was evicted")
     }
@@ -229,7 +232,9 @@ impl Attempt<'_> {
             return refuse("no secondary could take over");
         }
         self.write(uid.clone(), false, |cluster| {
-            cluster.mongo.iter_mut().for_each(|mongo| _ = mongo.set.step_down(member))
+            if let Some(mongo) = &mut cluster.mongo {
+                mongo.set.step_down(member);
+            }
         })?;
         Ok("the primary stepped down")
     }

@@ -55,7 +55,9 @@ impl Executor {
             Order::Cancel(id) => {
                 self.admission.cancel(id);
                 let cancelled = self.running.iter_mut().filter(|running| running.command.id == id);
-                cancelled.for_each(|running| running.barred = Some("it was cancelled".into()));
+                for running in cancelled {
+                    running.barred = Some("it was cancelled".into());
+                }
             }
             Order::Report(_) | Order::Notice(_) => {}
         }

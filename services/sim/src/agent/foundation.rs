@@ -93,7 +93,9 @@ impl Writes {
             Step::Restore(restore) if restore.copy_of.is_none() => {
                 let mut groups = cluster.items("status.processGroups").to_vec();
                 let own = groups.iter_mut().filter(|group| group["processGroupID"] == restore.group.as_str());
-                own.filter_map(Value::as_object_mut).for_each(|group| _ = group.remove("exclusionTimestamp"));
+                for group in own.filter_map(Value::as_object_mut) {
+                    group.remove("exclusionTimestamp");
+                }
                 edit(vec![json!({"status": {"processGroups": groups}})])
             }
             _ => return Err("the simulated database has nothing for this step".into()),
@@ -107,7 +109,9 @@ impl Writes {
     pub fn make(self, foundation: &mut Foundation) {
         match self {
             Self::Patches(patches) => {
-                patches.into_iter().for_each(|(kind, name, patch)| foundation.api.edit(kind, &name, patch))
+                for (kind, name, patch) in patches {
+                    foundation.api.edit(kind, &name, patch);
+                }
             }
             Self::Fdbcli(script) => _ = foundation.database.fdbcli(&script),
         }

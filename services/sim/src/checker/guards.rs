@@ -28,7 +28,7 @@ pub struct Admission<'a> {
     /// The repair that the step continues.
     repair: Option<&'a Repair>,
     /// The guards that a person's request for it sets aside.
-    pub wish: Option<&'a [Guard]>,
+    pub requested_overrides: Option<&'a [Guard]>,
     at: Timestamp,
     now: Timestamp,
 }
@@ -80,14 +80,14 @@ impl<'a> Admission<'a> {
         let (subject, mirror) = (&command.target, checker.mirrors.get(&command.cluster)?);
         let repair = checker.repairs.disruptive(subject);
         let began = repair.map_or(at, |repair| repair.began);
-        let wish = checker.requests.iter().rev().find_map(|request| match &request.ask {
+        let requested_overrides = checker.requests.iter().rev().find_map(|request| match &request.ask {
             Ask::Repair { target, overrides, until, .. } if target == subject && began < *until => {
                 Some(overrides.as_slice())
             }
             _ => None,
         });
         let host = mirror.hosts.get(&subject.name).filter(|_| subject.playbook == Playbook::Machines);
-        Some(Self { checker, command, mirror, host, repair, wish, at, now })
+        Some(Self { checker, command, mirror, host, repair, requested_overrides, at, now })
     }
 
     pub fn pool(&self) -> Option<(Name, PoolRules)> {
@@ -112,8 +112,9 @@ impl<'a> Admission<'a> {
         let guards = [(Guard::Paused, self.paused()), (Guard::StaleView, self.stale_view())]
             .into_iter()
             .chain(disruptive());
-        let guards =
-            guards.filter(|(guard, _)| !self.wish.is_some_and(|overrides| overrides.contains(guard)));
+        let guards = guards.filter(|(guard, _)| {
+            !self.requested_overrides.is_some_and(|overrides| overrides.contains(guard))
+        });
         let guards = guards.map(|(guard, why)| (Invariant::Guard(guard), why));
         guards
             .chain(always)
@@ -132,7 +133,7 @@ impl<'a> Admission<'a> {
         let why = match self.command.action.as_str() {
             _ if host.uid != self.command.uid => "another Machine has that name",
             "uncordon" if host.cordon != Some(Cordon::BySalve) => "the cordon is not Salve's",
-            _ if self.command.restorative || self.wish.is_some() => return None,
+            _ if self.command.restorative || self.requested_overrides.is_some() => return None,
             _ if !is_due => "it has no fault that is past its timeout",
             _ if self.pool().is_none() => "no policy covers it",
             _ => return None,
@@ -145,7 +146,7 @@ impl<'a> Admission<'a> {
         let drains = || self.repair.into_iter().flat_map(|repair| repair.steps_of("drain"));
         let is_drained = drains().any(|drain| drain.outcome == Some(OutcomeKind::Done));
         let is_given_up = !self.host?.is_ready && drains().any(|drain| drain.sent + DRAIN_TIMEOUT <= self.at);
-        let is_excused = is_drained || is_given_up || self.wish.is_some();
+        let is_excused = is_drained || is_given_up || self.requested_overrides.is_some();
         (self.command.action == "reboot-machine" && must_drain && !is_excused)
             .then(|| "its Node is not drained".to_owned())
     }
@@ -218,7 +219,7 @@ impl<'a> Admission<'a> {
         });
         match self.checker.mode {
             Mode::Enforce => None,
-            Mode::Approve if is_approved || continues || self.wish.is_some() => None,
+            Mode::Approve if is_approved || continues || self.requested_overrides.is_some() => None,
             mode => Some(format!("the mode is {mode}, and nobody has approved it")),
         }
     }

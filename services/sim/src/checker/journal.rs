@@ -54,7 +54,9 @@ impl Checker {
     }
 
     fn digest(&mut self) {
-        self.mirrors.values_mut().for_each(super::Mirror::digest);
+        for mirror in self.mirrors.values_mut() {
+            mirror.digest();
+        }
         for (subject, repair) in &mut self.repairs.0 {
             let rules = repair.pool.as_ref().and_then(|pool| self.mirrors.get(&subject.cluster)?.rules(pool));
             repair.must_drain &= rules.is_some_and(|rules| rules.drains);
@@ -69,7 +71,9 @@ impl Checker {
                     self.fail(Invariant::Journal, format!("epoch {epoch} follows epoch {}", self.leader.0));
                 }
                 self.leader = (*epoch, planner);
-                self.mirrors.values_mut().for_each(|mirror| mirror.is_fresh = false);
+                for mirror in self.mirrors.values_mut() {
+                    mirror.is_fresh = false;
+                }
             }
             Input::Configure(config) => self.mode = config.mode,
             Input::Event { cluster, event } => {
@@ -111,7 +115,9 @@ impl Checker {
 
     fn give_hope(&mut self, cluster: &Name) {
         let pools = self.mirrors.get_mut(cluster).into_iter().flat_map(|mirror| mirror.pools.values_mut());
-        pools.for_each(|pool| pool.hopeless_repairs.0 = 0);
+        for pool in pools {
+            pool.hopeless_repairs.0 = 0;
+        }
     }
 
     fn result(&mut self, result: &CommandResult, source: &str, now: Timestamp) {
@@ -186,7 +192,7 @@ impl Checker {
             return self.fail(Invariant::ViewOrder, format!("{subject} is in no cluster that was seen"));
         };
         let (objection, is_requested, pool) =
-            (admission.objection(), admission.wish.is_some(), admission.pool());
+            (admission.objection(), admission.requested_overrides.is_some(), admission.pool());
         let (seen_until, _) = admission.mirror.tap.seen_until();
         let starts = !command.restorative && self.repairs.disruptive(subject).is_none();
         if let Some((invariant, why)) = objection {
@@ -230,6 +236,8 @@ impl Checker {
                 due.find(|(name, _)| !is_decided(name))
                     .map(|(name, _)| format!("{name} in {cluster} is past its timeout, and has no decision"))
             });
-        undecided.into_iter().for_each(|message| self.fail(Invariant::Decided, message));
+        if let Some(message) = undecided {
+            self.fail(Invariant::Decided, message);
+        }
     }
 }

@@ -139,7 +139,9 @@ impl Mirror {
             self.was_uncordoned |=
                 host.cordon == Some(Cordon::None) && before.is_some_and(|it| it.cordon != host.cordon);
         }
-        self.pools.iter_mut().for_each(|(name, pool)| pool.rules = rules.get(name).copied());
+        for (name, pool) in &mut self.pools {
+            pool.rules = rules.get(name).copied();
+        }
         self.hosts = hosts;
     }
 

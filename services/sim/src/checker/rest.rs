@@ -177,8 +177,8 @@ impl Checker {
             .iter()
             .find(|host| host.cordon == Cordon::BySalve)
             .map(|host| format!("{} is cordoned", host.name));
-        let sick = (!cluster.is_healthy()).then(|| "the cluster is not healthy".to_owned());
-        if let Some(left) = incident.or(slot).or(cordon).or(sick) {
+        let unhealthy = (!cluster.is_healthy()).then(|| "the cluster is not healthy".to_owned());
+        if let Some(left) = incident.or(slot).or(cordon).or(unhealthy) {
             self.fail(Invariant::Liveness, format!("after {name} was mended, {left}"));
         }
     }

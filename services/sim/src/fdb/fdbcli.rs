@@ -137,7 +137,9 @@ impl Database {
         }
         let groups: Vec<_> =
             addresses.iter().filter_map(|it| self.at(it)).map(|server| server.group.clone()).collect();
-        groups.iter().for_each(|group| self.restart(group));
+        for group in &groups {
+            self.restart(group);
+        }
         reply.say(format_args!("Attempted to kill {} processes", addresses.len()));
     }
 }

@@ -214,7 +214,9 @@ fn tear_down(seen: &Seen, objects: &mut dyn Objects, database: &mut Database, gr
         return false;
     }
     let left: Vec<_> = parts.into_iter().filter_map(|(kind, object)| Some((kind, object?))).collect();
-    left.iter().for_each(|(kind, object)| objects.remove(*kind, object));
+    for (kind, object) in &left {
+        objects.remove(*kind, object);
+    }
     left.is_empty() && database.run(&format!("include {}", locality(group))).code == 0
 }
 

@@ -244,10 +244,9 @@ impl Site {
             }
             running.insert(group.to_owned(), uid.to_owned());
         }
-        self.running
-            .keys()
-            .filter(|group| !running.contains_key(*group))
-            .for_each(|group| database.stop(group));
+        for group in self.running.keys().filter(|group| !running.contains_key(*group)) {
+            database.stop(group);
+        }
         self.running = running;
     }
 }

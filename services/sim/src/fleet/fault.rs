@@ -4,9 +4,9 @@ use salve_proto::wire::machines::Cordon;
 use salve_proto::wire::{Body, Object};
 use salve_proto::{Span, Timestamp};
 
-use super::host::{CONTROL_PLANE, Cure, Host, Illness, zone_of};
+use super::host::{CONTROL_PLANE, EndedBy, Host, Malfunction, zone_of};
 use super::pod::{Bug, Pod};
-use super::policies::{self, Terms};
+use super::policies::{self, PolicyLimits};
 use super::workload::Workload;
 use super::{Cluster, WORKERS};
 
@@ -14,13 +14,13 @@ use super::{Cluster, WORKERS};
 pub enum Fault {
     Worker {
         seat: usize,
-        illness: Illness,
-        cure: Cure,
+        malfunction: Malfunction,
+        ended_by: EndedBy,
     },
     ControlPlane {
         seat: usize,
-        illness: Illness,
-        cure: Cure,
+        malfunction: Malfunction,
+        ended_by: EndedBy,
     },
     /// The zone of this seat loses power, and its machines come back one by one.
     ZoneOutage {
@@ -46,7 +46,7 @@ pub enum Fault {
     RollOutFoundationdb {
         broken: bool,
     },
-    EditPolicy(Terms),
+    EditPolicy(PolicyLimits),
     DeletePolicy,
     /// The policy is saved with a mistake in it.
     SpoilPolicy,
@@ -59,14 +59,20 @@ impl Cluster {
     pub fn suffer(&mut self, fault: Fault, now: Timestamp) {
         let policy = |cluster: &Self| cluster.workers_policy(cluster.layout.terms).meta;
         match fault {
-            Fault::Worker { seat, illness, cure } => self.sicken(WORKERS, seat, illness, cure, now),
-            Fault::ControlPlane { seat, illness, cure } => {
-                self.sicken(CONTROL_PLANE, seat, illness, cure, now)
+            Fault::Worker { seat, malfunction, ended_by } => {
+                self.break_host(WORKERS, seat, malfunction, ended_by, now)
+            }
+            Fault::ControlPlane { seat, malfunction, ended_by } => {
+                self.break_host(CONTROL_PLANE, seat, malfunction, ended_by, now)
             }
             Fault::ZoneOutage { seat, lasts } => {
                 let zone = self.hosts.iter_mut().filter(|host| zone_of(host.seat) == zone_of(seat));
                 for (host, turn) in zone.zip(0..) {
-                    host.fall_ill(Illness::PoweredOff, Cure::Time(lasts + Span::seconds(12) * turn), now);
+                    host.break_down(
+                        Malfunction::PoweredOff,
+                        EndedBy::Time(lasts + Span::seconds(12) * turn),
+                        now,
+                    );
                 }
                 self.disturbed_at = now;
             }
@@ -76,24 +82,38 @@ impl Cluster {
             Fault::Cordon { seat } => {
                 let open =
                     self.seated(WORKERS, seat).filter(|host| host.has_node() && host.cordon == Cordon::None);
-                open.into_iter().for_each(|host| host.cordon = Cordon::ByOther);
+                if let Some(host) = open {
+                    host.cordon = Cordon::ByOther;
+                }
             }
-            Fault::UncordonAll => self.hosts.iter_mut().for_each(|host| host.cordon = Cordon::None),
+            Fault::UncordonAll => {
+                for host in &mut self.hosts {
+                    host.cordon = Cordon::None;
+                }
+            }
             Fault::WedgeWebPod(ordinal) => wedge(&mut self.web, ordinal),
             Fault::WedgeMember(ordinal) => {
-                self.mongo.iter_mut().for_each(|mongo| wedge(&mut mongo.members, ordinal));
+                if let Some(mongo) = &mut self.mongo {
+                    wedge(&mut mongo.members, ordinal);
+                }
                 self.disturbed_at = now;
             }
             Fault::RollOutWeb(bug) => self.web.roll_out(bug, &mut self.store),
             Fault::RollOutMongodb(bug) => {
-                self.mongo.iter_mut().for_each(|mongo| mongo.members.roll_out(bug, &mut self.store));
+                if let Some(mongo) = &mut self.mongo {
+                    mongo.members.roll_out(bug, &mut self.store);
+                }
             }
             Fault::BreakProcess(index) => {
-                self.foundation.iter_mut().for_each(|it| it.break_process(index, now));
+                if let Some(it) = &mut self.foundation {
+                    it.break_process(index, now);
+                }
                 self.disturbed_at = now;
             }
             Fault::RollOutFoundationdb { broken } => {
-                self.foundation.iter_mut().for_each(|it| it.roll_out(broken, now))
+                if let Some(it) = &mut self.foundation {
+                    it.roll_out(broken, now);
+                }
             }
             Fault::EditPolicy(terms) => _ = self.store.put(self.workers_policy(terms)),
             Fault::DeletePolicy => self.store.remove(policy(self).key()),
@@ -109,7 +129,9 @@ impl Cluster {
 
     /// People put everything right that is not Salve's doing.
     pub fn mend(&mut self, now: Timestamp) {
-        self.pools.iter_mut().for_each(|pool| (pool.bad_image, pool.stalled) = (false, false));
+        for pool in &mut self.pools {
+            (pool.bad_image, pool.stalled) = (false, false);
+        }
         for host in &mut self.hosts {
             host.mend();
             if host.cordon == Cordon::ByOther {
@@ -121,13 +143,17 @@ impl Cluster {
             if workload.has_bug() {
                 workload.roll_out(None, &mut self.store);
             }
-            workload.pods.iter_mut().filter(|pod| pod.bug.is_some()).for_each(|pod| pod.evict(now));
+            for pod in workload.pods.iter_mut().filter(|pod| pod.bug.is_some()) {
+                pod.evict(now);
+            }
         }
-        self.foundation.iter_mut().for_each(|foundation| foundation.mend(now));
+        if let Some(foundation) = &mut self.foundation {
+            foundation.mend(now);
+        }
         self.disturbed_at = now;
     }
 
-    pub(super) fn workers_policy(&self, terms: Terms) -> Object {
+    pub(super) fn workers_policy(&self, terms: PolicyLimits) -> Object {
         let policy = if self.layout.health_check { policies::health_check } else { policies::remediation };
         policy(WORKERS, terms)
     }
@@ -136,9 +162,18 @@ impl Cluster {
         self.hosts.iter_mut().find(|host| host.pool == pool && host.seat == seat && host.deleting.is_none())
     }
 
-    fn sicken(&mut self, pool: &str, seat: usize, illness: Illness, cure: Cure, now: Timestamp) {
-        self.seated(pool, seat).into_iter().for_each(|host| host.fall_ill(illness, cure, now));
-        if illness != Illness::Deadlock {
+    fn break_host(
+        &mut self,
+        pool: &str,
+        seat: usize,
+        malfunction: Malfunction,
+        ended_by: EndedBy,
+        now: Timestamp,
+    ) {
+        if let Some(host) = self.seated(pool, seat) {
+            host.break_down(malfunction, ended_by, now);
+        }
+        if malfunction != Malfunction::Deadlock {
             self.disturbed_at = now;
         }
     }
@@ -154,5 +189,7 @@ impl Cluster {
 
 fn wedge(workload: &mut Workload, ordinal: usize) {
     let is_chosen = |pod: &&mut Pod| pod.ordinal == ordinal && pod.runs;
-    workload.pods.iter_mut().filter(is_chosen).for_each(|pod| pod.bug = Some(Bug::Wedged));
+    for pod in workload.pods.iter_mut().filter(is_chosen) {
+        pod.bug = Some(Bug::Wedged);
+    }
 }

@@ -19,7 +19,7 @@ const SILENCE_NOTICED: Span = Span::seconds(10);
 const FLAP: Span = Span::seconds(20);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Illness {
+pub enum Malfunction {
     PoweredOff,
     /// The Node is not Ready, but its containers run on.
     KubeletDown,
@@ -32,16 +32,16 @@ pub enum Illness {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Cure {
+pub enum EndedBy {
     Time(Span),
     Reboot,
     Replacement,
 }
 
 #[derive(Clone, Copy, Debug)]
-struct Ailment {
-    illness: Illness,
-    cure: Cure,
+struct Outage {
+    malfunction: Malfunction,
+    ended_by: EndedBy,
     since: Timestamp,
 }
 
@@ -71,7 +71,7 @@ pub struct Host {
     joined: bool,
     boot: u32,
     rebooting_since: Option<Timestamp>,
-    ailment: Option<Ailment>,
+    outage: Option<Outage>,
     labels: Labels,
     shown: Option<Signs>,
 }
@@ -103,28 +103,28 @@ impl Host {
             joined: false,
             boot: 1,
             rebooting_since: None,
-            ailment: None,
+            outage: None,
             shown: None,
         };
         store.put(host.machine());
         host
     }
 
-    fn illness(&self) -> Option<Illness> {
-        self.ailment.map(|ailment| ailment.illness)
+    fn malfunction(&self) -> Option<Malfunction> {
+        self.outage.map(|outage| outage.malfunction)
     }
 
     pub fn runs_containers(&self) -> bool {
-        let is_off = matches!(self.illness(), Some(Illness::PoweredOff | Illness::NodeDeleted));
+        let is_off = matches!(self.malfunction(), Some(Malfunction::PoweredOff | Malfunction::NodeDeleted));
         self.joined && !is_off && self.rebooting_since.is_none() && self.deleting.is_none()
     }
 
     pub fn has_kubelet(&self) -> bool {
-        self.runs_containers() && matches!(self.illness(), None | Some(Illness::Deadlock))
+        self.runs_containers() && matches!(self.malfunction(), None | Some(Malfunction::Deadlock))
     }
 
     pub fn is_healthy(&self) -> bool {
-        self.runs_containers() && self.ailment.is_none()
+        self.runs_containers() && self.outage.is_none()
     }
 
     pub fn has_joined(&self) -> bool {
@@ -151,14 +151,14 @@ impl Host {
         self.has_kubelet() && self.cordon == Cordon::None
     }
 
-    pub fn fall_ill(&mut self, illness: Illness, cure: Cure, now: Timestamp) {
+    pub fn break_down(&mut self, malfunction: Malfunction, ended_by: EndedBy, now: Timestamp) {
         if self.is_healthy() {
-            self.ailment = Some(Ailment { illness, cure, since: now });
+            self.outage = Some(Outage { malfunction, ended_by, since: now });
         }
     }
 
     pub fn mend(&mut self) {
-        (self.ailment, self.stillborn) = (None, false);
+        (self.outage, self.stillborn) = (None, false);
     }
 
     pub fn reboot(&mut self, now: Timestamp) {
@@ -191,19 +191,19 @@ impl Host {
             store.put(self.machine());
         }
         if self.rebooting_since.take_if(|since| now - *since >= REBOOT).is_some() {
-            self.ailment.take_if(|ailment| ailment.cure != Cure::Replacement);
+            self.outage.take_if(|outage| outage.ended_by != EndedBy::Replacement);
             self.boot += u32::from(self.runs_containers());
         }
         let was_off = !self.runs_containers();
-        self.ailment
-            .take_if(|ailment| matches!(ailment.cure, Cure::Time(span) if now - ailment.since >= span));
+        self.outage
+            .take_if(|outage| matches!(outage.ended_by, EndedBy::Time(span) if now - outage.since >= span));
         self.show(now, store);
         was_off && self.runs_containers()
     }
 
     /// Brings its Node up to date.
     pub fn show(&mut self, now: Timestamp, store: &mut Store) {
-        if !self.joined || self.illness() == Some(Illness::NodeDeleted) {
+        if !self.joined || self.malfunction() == Some(Malfunction::NodeDeleted) {
             if self.shown.take().is_some() {
                 store.remove(self.node_key());
                 (self.node_uid, self.cordon) = (store.new_uid(), Cordon::None);
@@ -213,7 +213,8 @@ impl Host {
         let dated = |status, before: Option<(Status, Timestamp)>| {
             before.filter(|(earlier, _)| *earlier == status).unwrap_or((status, now))
         };
-        let deadlock = if self.illness() == Some(Illness::Deadlock) { Status::True } else { Status::False };
+        let deadlock =
+            if self.malfunction() == Some(Malfunction::Deadlock) { Status::True } else { Status::False };
         let signs = Signs {
             ready: dated(self.readiness(now), self.shown.map(|signs| signs.ready)),
             deadlock: dated(deadlock, self.shown.map(|signs| signs.deadlock)),
@@ -226,13 +227,14 @@ impl Host {
     }
 
     fn readiness(&self, now: Timestamp) -> Status {
-        let powered_off = self.ailment.filter(|it| it.illness == Illness::PoweredOff).map(|it| it.since);
+        let powered_off =
+            self.outage.filter(|it| it.malfunction == Malfunction::PoweredOff).map(|it| it.since);
         let silent_since = [powered_off, self.rebooting_since, self.deleting].into_iter().flatten().min();
-        match (silent_since, self.ailment) {
+        match (silent_since, self.outage) {
             (Some(since), _) if now - since >= SILENCE_NOTICED => Status::Unknown,
             (Some(_), _) => self.shown.map_or(Status::Unknown, |signs| signs.ready.0),
-            (None, Some(Ailment { illness: Illness::KubeletDown, .. })) => Status::False,
-            (None, Some(Ailment { illness: Illness::Flapping, since, .. })) => {
+            (None, Some(Outage { malfunction: Malfunction::KubeletDown, .. })) => Status::False,
+            (None, Some(Outage { malfunction: Malfunction::Flapping, since, .. })) => {
                 [Status::False, Status::Unknown][((now - since).millis() / FLAP.millis() % 2) as usize]
             }
             (None, _) => Status::True,

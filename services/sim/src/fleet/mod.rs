@@ -18,7 +18,7 @@ use self::foundation::Foundation;
 use self::host::{CONTROL_PLANE, Host};
 use self::mongo::Mongo;
 use self::pod::Pod;
-use self::policies::{APPS, Ladder, Terms};
+use self::policies::{APPS, Ladder, PolicyLimits};
 use self::pool::Pool;
 use self::store::Store;
 use self::workload::Workload;
@@ -32,7 +32,7 @@ const AGE: Span = Span::hours(2);
 pub struct Layout {
     pub name: Name,
     pub workers: usize,
-    pub terms: Terms,
+    pub terms: PolicyLimits,
     /// The workers' policy is a MachineHealthCheck, not a RemediationPolicy.
     pub health_check: bool,
     pub reuses_names: bool,
@@ -67,10 +67,12 @@ impl Cluster {
         pools[0].reuses_names = layout.reuses_names;
         if layout.control_plane {
             pools.push(Pool::new(CONTROL_PLANE, 3, &mut store));
-            let terms = Terms { ladder: Ladder::Reboot, max_unhealthy_percent: 100, in_flight: 1 };
+            let terms = PolicyLimits { ladder: Ladder::Reboot, max_unhealthy_percent: 100, in_flight: 1 };
             store.put(policies::remediation(CONTROL_PLANE, terms));
         }
-        layout.budget.into_iter().for_each(|limit| _ = store.put(policies::budget(limit)));
+        if let Some(limit) = layout.budget {
+            store.put(policies::budget(limit));
+        }
         store.put(policies::workloads());
         let web = Workload::new(
             Meta::new(Kind::Deployment, APPS, "web"),
@@ -94,13 +96,19 @@ impl Cluster {
             polled_at: built,
         };
         cluster.store.put(cluster.workers_policy(cluster.layout.terms));
-        (0..8).for_each(|minutes| cluster.advance(built + Span::minutes(minutes)));
-        cluster.hosts.iter_mut().for_each(|host| host.is_original = true);
+        for minutes in 0..8 {
+            cluster.advance(built + Span::minutes(minutes));
+        }
+        for host in &mut cluster.hosts {
+            host.is_original = true;
+        }
         cluster
     }
 
     pub fn advance(&mut self, now: Timestamp) {
-        self.pools.iter_mut().for_each(|pool| pool.reconcile(&mut self.hosts, now, &mut self.store));
+        for pool in &mut self.pools {
+            pool.reconcile(&mut self.hosts, now, &mut self.store);
+        }
         for host in &mut self.hosts {
             if host.advance(now, &mut self.store) {
                 self.revived_at = now;
@@ -115,7 +123,9 @@ impl Cluster {
         }
         if now - self.polled_at >= POLL_EVERY {
             self.polled_at = now;
-            self.mongo.iter().for_each(|mongo| mongo.poll(&mut self.store));
+            if let Some(mongo) = &self.mongo {
+                mongo.poll(&mut self.store);
+            }
         }
     }
 

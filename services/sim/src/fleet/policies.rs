@@ -25,7 +25,7 @@ pub enum Ladder {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Terms {
+pub struct PolicyLimits {
     pub ladder: Ladder,
     pub max_unhealthy_percent: u32,
     pub in_flight: u32,
@@ -53,15 +53,15 @@ fn object(kind: Kind, namespace: &str, name: &str, body: Body) -> Object {
     Object { meta: Meta::new(kind, namespace, name), body }
 }
 
-pub fn remediation(pool: &str, terms: Terms) -> Object {
+pub fn remediation(pool: &str, terms: PolicyLimits) -> Object {
     object(Kind::RemediationPolicy, "", pool, machine_policy(pool, terms))
 }
 
-pub fn health_check(pool: &str, terms: Terms) -> Object {
+pub fn health_check(pool: &str, terms: PolicyLimits) -> Object {
     object(Kind::OpenShiftHealthCheck, MACHINES, pool, machine_policy(pool, terms))
 }
 
-fn machine_policy(pool: &str, terms: Terms) -> Body {
+fn machine_policy(pool: &str, terms: PolicyLimits) -> Body {
     let faults = [("Ready", Status::False), ("Ready", Status::Unknown), (DEADLOCK, Status::True)];
     Body::MachinePolicy(Box::new(machines::Policy {
         generation: 1,

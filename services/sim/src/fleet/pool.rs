@@ -36,7 +36,9 @@ impl Pool {
 
     pub fn reconcile(&mut self, hosts: &mut Vec<Host>, now: Timestamp, store: &mut Store) {
         let is_torn_down = |host: &mut Host| host.deleting.is_some_and(|since| now - since >= TEARDOWN);
-        hosts.extract_if(.., is_torn_down).for_each(|host| host.remove_objects(store));
+        for host in hosts.extract_if(.., is_torn_down) {
+            host.remove_objects(store);
+        }
         let reuses_names = self.reuses_names;
         let pool = self.name.clone();
         let sits = |host: &&Host| host.pool == pool && (reuses_names || host.deleting.is_none());

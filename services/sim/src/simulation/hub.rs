@@ -33,12 +33,12 @@ struct Planner {
 }
 
 /// A journal whose writer may die just before a write or just after it.
-struct Perilous<'a> {
+struct CrashingLog<'a> {
     log: &'a mut MemoryLog,
     weather: &'a mut Weather,
 }
 
-impl Perilous<'_> {
+impl CrashingLog<'_> {
     fn write(&mut self, write: impl FnOnce(&mut MemoryLog) -> Result<(), Error>) -> Result<(), Error> {
         let crash = |when: &str| Err(Error::Crashed(when.to_owned()));
         if self.weather.crashes_planner() {
@@ -49,7 +49,7 @@ impl Perilous<'_> {
     }
 }
 
-impl Log for Perilous<'_> {
+impl Log for CrashingLog<'_> {
     fn append(&mut self, entry: &Entry, keys: &[Key]) -> Result<(), Error> {
         self.write(|log| log.append(entry, keys))
     }
@@ -85,7 +85,9 @@ impl Hub {
     }
 
     pub fn correct_clocks(&mut self) {
-        self.planners.iter_mut().for_each(|planner| planner.skew = Skew::default());
+        for planner in &mut self.planners {
+            planner.skew = Skew::default();
+        }
     }
 
     pub fn start(&mut self, now: Timestamp, weather: &mut Weather, checker: &mut Checker) {
@@ -103,7 +105,9 @@ impl Hub {
         }
         checker.held_slots(core.engine().overview(now).repairs);
         core.set_checkpoint_bytes(CHECKPOINT_BYTES);
-        self.sabotaged.into_iter().for_each(|guard| core.sabotage(guard));
+        if let Some(guard) = self.sabotaged {
+            core.sabotage(guard);
+        }
         let limits = Limits { cluster_rate: Some(self.cluster_rate), ..Limits::default() };
         let config = Config {
             mode: self.mode,
@@ -153,11 +157,15 @@ impl Hub {
         }
         let mut requests = std::mem::take(&mut self.requests);
         requests.retain(|request| core.engine().admit(request, clock).is_ok());
-        requests.iter().for_each(|request| core.submit(Input::Request(Box::new(request.clone()))));
+        for request in &requests {
+            core.submit(Input::Request(Box::new(request.clone())));
+        }
 
         let written = self.log.entries().len();
-        let step = core.step(clock, &mut Perilous { log: &mut self.log, weather });
-        self.log.entries()[written..].iter().for_each(|entry| checker.committed(entry, planner.number, now));
+        let step = core.step(clock, &mut CrashingLog { log: &mut self.log, weather });
+        for entry in &self.log.entries()[written..] {
+            checker.committed(entry, planner.number, now);
+        }
         for (index, message) in taken {
             if step.is_err() || weather.loses() {
                 sites[index].up.hold(message, now + if step.is_ok() { ACK_WAIT } else { Span::ZERO });
@@ -175,7 +183,9 @@ impl Hub {
                 return false;
             }
         };
-        requests.iter().for_each(|request| checker.acknowledged(request));
+        for request in &requests {
+            checker.acknowledged(request);
+        }
         if core.position() == self.log.head() {
             checker.caught_up(clock);
         }
@@ -183,10 +193,11 @@ impl Hub {
             .orders
             .into_iter()
             .filter(|(_, order)| matches!(order, Order::Command { .. } | Order::Cancel(_)));
-        let orders = orders
-            .inspect(|(_, order)| checker.ordered(order))
-            .map(|(name, order)| (name, Down::Order(order)));
+        let orders = orders.map(|(name, order)| (name, Down::Order(order)));
         for (name, message) in orders.chain(committed.relists.into_iter().map(|name| (name, Down::Relist))) {
+            if let Down::Order(order) = &message {
+                checker.ordered(order);
+            }
             if let Some(site) =
                 sites.iter_mut().find(|site| site.cluster.layout.name == name).filter(|_| !weather.loses())
             {

@@ -25,7 +25,7 @@ use crate::checker::Invariant;
 pub use crate::checker::{Paths, Violation};
 
 #[derive(Default)]
-pub struct Verdict {
+pub struct Checked {
     pub violation: Option<Violation>,
     pub paths: Paths,
 }
@@ -44,7 +44,7 @@ pub struct Sweep {
 
 impl Scenario {
     /// With `traced`, it prints the faults, records and effects as they happen.
-    pub fn judge(&self, sabotaged: Option<Guard>, traced: bool) -> Verdict {
+    pub fn check(&self, sabotaged: Option<Guard>, traced: bool) -> Checked {
         let play = || {
             let mut run = Run::play(self, sabotaged, traced);
             if self.has_one_outcome && sabotaged.is_none() && run.checker.violation.is_none() {
@@ -53,19 +53,19 @@ impl Scenario {
                     run.checker.same_outcome(&site.cluster, &twin.cluster);
                 }
             }
-            Verdict { violation: run.checker.violation, paths: run.checker.paths }
+            Checked { violation: run.checker.violation, paths: run.checker.paths }
         };
         catch_unwind(AssertUnwindSafe(play)).unwrap_or_else(|_| {
             let violation =
                 Violation { invariant: Invariant::NoPanic, message: "its message is printed above".into() };
-            Verdict { violation: Some(violation), ..Verdict::default() }
+            Checked { violation: Some(violation), ..Checked::default() }
         })
     }
 
     /// Drops each fault and each kind of noise without which the same invariant still fails.
     pub fn reduced(mut self, sabotaged: Option<Guard>) -> Self {
         let broken =
-            |scenario: &Self| scenario.judge(sabotaged, false).violation.map(|violation| violation.invariant);
+            |scenario: &Self| scenario.check(sabotaged, false).violation.map(|violation| violation.invariant);
         let Some(invariant) = broken(&self) else { return self };
         loop {
             let Some(simpler) =
@@ -105,14 +105,20 @@ pub fn sweep(seeds: Range<u64>, sabotaged: Option<Guard>) -> Sweep {
     let (threads, whole) =
         (thread::available_parallelism().map_or(1, usize::from), Mutex::new(Sweep::default()));
     let run = |seed| {
-        let Verdict { violation, paths } = Scenario::of(seed).judge(sabotaged, false);
+        let Checked { violation, paths } = Scenario::of(seed).check(sabotaged, false);
         let mut sweep = whole.lock().expect("a seed's panic is caught before the lock is taken");
         sweep.failures.extend(violation.map(|violation| Failure { seed, sabotaged, violation }));
-        paths.into_iter().for_each(|(path, times)| *sweep.paths.entry(path).or_default() += times);
+        for (path, times) in paths {
+            *sweep.paths.entry(path).or_default() += times;
+        }
     };
     thread::scope(|scope| {
         for share in (0..threads).map(|part| seeds.clone().skip(part).step_by(threads)) {
-            scope.spawn(|| share.for_each(&run));
+            scope.spawn(|| {
+                for seed in share {
+                    run(seed);
+                }
+            });
         }
     });
     let mut sweep = whole.into_inner().expect("every thread has ended well");

@@ -4,7 +4,7 @@ use salve_engine::Engine;
 use salve_proto::wire::{Ask, Playbook, Reach, Request, Ruling, Subject};
 use salve_proto::{Guard, Span, Timestamp, Verdict};
 
-use super::scenario::Deed;
+use super::scenario::PersonRequest;
 use crate::fleet::host::MACHINES;
 use crate::fleet::{Cluster, WORKERS};
 
@@ -33,7 +33,12 @@ pub fn releases(engine: &Engine) -> impl Iterator<Item = Request> {
     subjects(engine, is_stuck).map(|target| request(Ask::Release(target)))
 }
 
-pub fn act(deed: &Deed, cluster: &mut Cluster, engine: &Engine, now: Timestamp) -> Option<Request> {
+pub fn act(
+    person_request: &PersonRequest,
+    cluster: &mut Cluster,
+    engine: &Engine,
+    now: Timestamp,
+) -> Option<Request> {
     let name = cluster.layout.name.clone();
     let mut worker = |seat| {
         Some(Subject::new(
@@ -48,17 +53,17 @@ pub fn act(deed: &Deed, cluster: &mut Cluster, engine: &Engine, now: Timestamp) 
     let first = |verdict| {
         subjects(engine, |ruling| ruling.subject.cluster == name && ruling.verdict == verdict).next()
     };
-    Some(request(match deed {
-        Deed::PauseFleet(lasts) => pause(Reach::Fleet, *lasts),
-        Deed::PauseCluster(lasts) => pause(Reach::Cluster(name.clone()), *lasts),
-        Deed::PauseWorker(seat, lasts) => pause(Reach::Target(worker(*seat)?), *lasts),
-        Deed::Request { seat, action, overrides } => Ask::Repair {
+    Some(request(match person_request {
+        PersonRequest::PauseFleet(lasts) => pause(Reach::Fleet, *lasts),
+        PersonRequest::PauseCluster(lasts) => pause(Reach::Cluster(name.clone()), *lasts),
+        PersonRequest::PauseWorker(seat, lasts) => pause(Reach::Target(worker(*seat)?), *lasts),
+        PersonRequest::Request { seat, action, overrides } => Ask::Repair {
             target: worker(*seat)?,
             action: action.map(Into::into),
             overrides: overrides.clone(),
             until: now + VALID_FOR,
         },
-        Deed::RestartMember(ordinal) => Ask::Repair {
+        PersonRequest::RestartMember(ordinal) => Ask::Repair {
             target: Subject::of(
                 Playbook::Mongodb,
                 &name,
@@ -68,9 +73,11 @@ pub fn act(deed: &Deed, cluster: &mut Cluster, engine: &Engine, now: Timestamp) 
             overrides: Vec::new(),
             until: now + VALID_FOR,
         },
-        Deed::Deny => Ask::Deny { target: awaiting_approval(engine).next()?, until: now + VALID_FOR },
-        Deed::Reset => Ask::Reset(first(Verdict::Escalate).or_else(|| first(Verdict::Hold))?),
-        Deed::Release => {
+        PersonRequest::Deny => {
+            Ask::Deny { target: awaiting_approval(engine).next()?, until: now + VALID_FOR }
+        }
+        PersonRequest::Reset => Ask::Reset(first(Verdict::Escalate).or_else(|| first(Verdict::Hold))?),
+        PersonRequest::Release => {
             // Whoever frees a slot in mid-repair answers for what the repair still does.
             cluster.disturbed_at = now + Span::minutes(2);
             Ask::Release(first(Verdict::Act)?)

@@ -5,7 +5,7 @@ use salve_proto::{Guard, Span, Timestamp};
 
 use super::hub::Hub;
 use super::people;
-use super::scenario::{Cue, Mishap, Noise, STORM, Scenario, Trouble};
+use super::scenario::{Disturbance, Noise, STORM, Scenario, Scheduled, ServiceFault};
 use super::site::Site;
 use super::weather::{Skew, Weather};
 use crate::checker::{Checker, Invariant};
@@ -83,31 +83,35 @@ impl<'a> Run<'a> {
     fn storm(&mut self) {
         let mut script = self.scenario.script.iter().peekable();
         while self.now <= START + STORM && self.checker.violation.is_none() {
-            while let Some(cue) = script.next_if(|cue| START + Span::seconds(cue.second) <= self.now) {
-                self.checker.trace(self.now, || format!("FAULT c{} {:?}", cue.cluster, cue.mishap));
-                self.strike(cue);
+            while let Some(scheduled) =
+                script.next_if(|scheduled| START + Span::seconds(scheduled.second) <= self.now)
+            {
+                self.checker
+                    .trace(self.now, || format!("FAULT c{} {:?}", scheduled.cluster, scheduled.disturbance));
+                self.strike(scheduled);
             }
             self.tick(STORM_TICK);
         }
     }
 
-    fn strike(&mut self, cue: &Cue) {
+    fn strike(&mut self, scheduled: &Scheduled) {
         let Self { sites, hub, weather, checker, now, .. } = self;
-        let site = &mut sites[cue.cluster];
-        match &cue.mishap {
-            Mishap::Fleet(fault) => site.cluster.suffer(*fault, *now),
-            Mishap::Person(deed) => {
-                let request =
-                    hub.leader().and_then(|core| people::act(deed, &mut site.cluster, core.engine(), *now));
+        let site = &mut sites[scheduled.cluster];
+        match &scheduled.disturbance {
+            Disturbance::Fleet(fault) => site.cluster.suffer(*fault, *now),
+            Disturbance::Person(person_request) => {
+                let request = hub
+                    .leader()
+                    .and_then(|core| people::act(person_request, &mut site.cluster, core.engine(), *now));
                 hub.requests.extend(request);
             }
-            Mishap::Salve(Trouble::PlannerDown(lasts)) => hub.stop(*now + *lasts),
-            Mishap::Salve(Trouble::SecondLeader) => hub.start(*now, weather, checker),
-            Mishap::Salve(Trouble::RestartIn(mode)) => {
+            Disturbance::Salve(ServiceFault::PlannerDown(lasts)) => hub.stop(*now + *lasts),
+            Disturbance::Salve(ServiceFault::SecondLeader) => hub.start(*now, weather, checker),
+            Disturbance::Salve(ServiceFault::RestartIn(mode)) => {
                 hub.mode = *mode;
                 hub.stop(*now);
             }
-            Mishap::Salve(trouble) => site.suffer(*trouble, *now),
+            Disturbance::Salve(trouble) => site.suffer(*trouble, *now),
         }
     }
 
@@ -133,7 +137,9 @@ impl<'a> Run<'a> {
                 format!("Salve is still deciding {SETTLING_MAX} after the last fault"),
             );
         }
-        self.sites.iter().for_each(|site| self.checker.at_rest(&site.cluster));
+        for site in &self.sites {
+            self.checker.at_rest(&site.cluster);
+        }
     }
 
     fn is_whole(&self) -> bool {
@@ -147,26 +153,34 @@ impl<'a> Run<'a> {
         if !self.is_whole() {
             self.checker.trace(self.now, || "MEND".into());
             self.checker.reach("people had to mend the fleet");
-            self.sites.iter_mut().for_each(|site| site.cluster.mend(self.now));
+            for site in &mut self.sites {
+                site.cluster.mend(self.now);
+            }
         }
         for _ in 0..6 {
             if self.tick_until(SILENCE, Self::is_whole) {
                 break;
             }
             for Site { cluster, .. } in &mut self.sites {
-                cluster.foundation.iter_mut().for_each(|foundation| foundation.tidy_up(self.now));
+                if let Some(foundation) = &mut cluster.foundation {
+                    foundation.tidy_up(self.now);
+                }
                 cluster.disturbed_at = self.now;
             }
             self.hub.requests =
                 self.hub.leader().into_iter().flat_map(|core| people::releases(core.engine())).collect();
         }
-        self.sites.iter().for_each(|site| self.checker.mended(&site.cluster));
+        for site in &self.sites {
+            self.checker.mended(&site.cluster);
+        }
     }
 
     fn plan_again(&mut self) {
         let commands = self.checker.commands();
         self.hub.start(self.now, &mut self.weather, &mut self.checker);
-        self.sites.iter_mut().for_each(|site| site.suffer(Trouble::WatcherDown(Span::ZERO), self.now));
+        for site in &mut self.sites {
+            site.suffer(ServiceFault::WatcherDown(Span::ZERO), self.now);
+        }
         self.tick_until(Span::minutes(1), |_| false);
         if self.is_whole() && self.checker.commands() > commands {
             self.checker.fail(Invariant::Settled, "a new planner acted on a settled fleet".into());

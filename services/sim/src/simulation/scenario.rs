@@ -1,12 +1,12 @@
-//! What a seed stands for: a fleet, the rates of its mishaps, and a script of faults.
+//! What a seed stands for: a fleet, the rates of its disturbances, and a script of faults.
 
 use fastrand::Rng;
 use salve_proto::wire::{Kind, Mode, Rate};
 use salve_proto::{Guard, Span};
 
-use crate::fleet::host::{Cure, Illness};
+use crate::fleet::host::{EndedBy, Malfunction};
 use crate::fleet::pod::Bug;
-use crate::fleet::policies::{Ladder, Terms};
+use crate::fleet::policies::{Ladder, PolicyLimits};
 use crate::fleet::{Fault, Layout};
 
 /// How long faults keep coming.
@@ -21,8 +21,8 @@ pub struct Scenario {
     pub mode: Mode,
     pub cluster_rate: Rate,
     pub noise: Noise,
-    pub script: Vec<Cue>,
-    /// The policy leaves Salve no choice, so the fleet must end as it does without any mishap.
+    pub script: Vec<Scheduled>,
+    /// The policy leaves Salve no choice, so the fleet must end as it does without any disturbance.
     pub has_one_outcome: bool,
 }
 
@@ -41,21 +41,21 @@ pub struct Noise {
 }
 
 #[derive(Clone, Debug)]
-pub struct Cue {
+pub struct Scheduled {
     pub second: u64,
     pub cluster: usize,
-    pub mishap: Mishap,
+    pub disturbance: Disturbance,
 }
 
 #[derive(Clone, Debug)]
-pub enum Mishap {
+pub enum Disturbance {
     Fleet(Fault),
-    Salve(Trouble),
-    Person(Deed),
+    Salve(ServiceFault),
+    Person(PersonRequest),
 }
 
 #[derive(Clone, Copy, Debug)]
-pub enum Trouble {
+pub enum ServiceFault {
     PlannerDown(Span),
     /// Another planner takes the lead, and the old one does not know.
     SecondLeader,
@@ -69,7 +69,7 @@ pub enum Trouble {
 }
 
 #[derive(Clone, Debug)]
-pub enum Deed {
+pub enum PersonRequest {
     PauseFleet(Span),
     PauseCluster(Span),
     PauseWorker(usize, Span),
@@ -98,18 +98,23 @@ impl Scenario {
             clusters.truncate(2);
         }
         let mut script = Vec::new();
-        let mut add = |dice: &mut Dice, cluster, mishap| {
-            script.push(Cue { second: dice.0.u64(..STORM.millis() / 1000), cluster, mishap });
+        let mut add = |dice: &mut Dice, cluster, disturbance| {
+            script.push(Scheduled { second: dice.0.u64(..STORM.millis() / 1000), cluster, disturbance });
         };
         for (index, layout) in clusters.iter_mut().enumerate() {
-            let mut mishaps = if has_one_outcome { dice.plain_faults(layout) } else { dice.faults(layout) };
-            mishaps.extend((0..dice.pick([0, 1, 2, 5])).map(|_| Mishap::Salve(dice.trouble())));
-            mishaps.into_iter().for_each(|mishap| add(&mut dice, index, mishap));
+            let mut disturbances =
+                if has_one_outcome { dice.plain_faults(layout) } else { dice.faults(layout) };
+            disturbances.extend((0..dice.pick([0, 1, 2, 5])).map(|_| Disturbance::Salve(dice.trouble())));
+            for disturbance in disturbances {
+                add(&mut dice, index, disturbance);
+            }
         }
         // Faults that come together find more than faults that come evenly.
         let crowding = dice.pick([1, 1, 2, 4]);
-        script.iter_mut().for_each(|cue| cue.second /= crowding);
-        script.sort_by_key(|cue| cue.second);
+        for scheduled in &mut script {
+            scheduled.second /= crowding;
+        }
+        script.sort_by_key(|scheduled| scheduled.second);
         let mode = if dice.one_in(6) { Mode::Approve } else { Mode::Enforce };
         let cluster_rate =
             Rate { burst: dice.pick([1, 2, 3]), every: Span::seconds(dice.pick([10, 10, 90])) };
@@ -119,7 +124,7 @@ impl Scenario {
     /// The same faults in the fleet, and none in Salve.
     pub fn undisturbed(&self) -> Self {
         let mut calm = Self { noise: Noise::default(), ..self.clone() };
-        calm.script.retain(|cue| !matches!(cue.mishap, Mishap::Salve(_)));
+        calm.script.retain(|scheduled| !matches!(scheduled.disturbance, Disturbance::Salve(_)));
         calm
     }
 }
@@ -152,8 +157,8 @@ impl Dice {
         }
     }
 
-    fn terms(&mut self) -> Terms {
-        Terms {
+    fn terms(&mut self) -> PolicyLimits {
+        PolicyLimits {
             ladder: self.pick([
                 Ladder::Replace,
                 Ladder::Replace,
@@ -191,8 +196,8 @@ impl Dice {
         }
     }
 
-    fn illness(&mut self) -> Illness {
-        use Illness::*;
+    fn malfunction(&mut self) -> Malfunction {
+        use Malfunction::*;
         self.pick([
             PoweredOff,
             PoweredOff,
@@ -205,25 +210,32 @@ impl Dice {
         ])
     }
 
-    fn cure(&mut self) -> Cure {
-        let time = Cure::Time(self.seconds(240));
-        self.pick([time, Cure::Reboot, Cure::Replacement])
+    fn ended_by(&mut self) -> EndedBy {
+        let time = EndedBy::Time(self.seconds(240));
+        self.pick([time, EndedBy::Reboot, EndedBy::Replacement])
     }
 
     /// Lasting faults on different machines, under a policy that replaces them all.
-    fn plain_faults(&mut self, layout: &mut Layout) -> Vec<Mishap> {
-        layout.terms = Terms { ladder: Ladder::Replace, max_unhealthy_percent: 100, ..layout.terms };
+    fn plain_faults(&mut self, layout: &mut Layout) -> Vec<Disturbance> {
+        layout.terms = PolicyLimits { ladder: Ladder::Replace, max_unhealthy_percent: 100, ..layout.terms };
         (layout.budget, layout.mongodb, layout.foundationdb) = (None, None, false);
-        let fault =
-            |seat| Mishap::Fleet(Fault::Worker { seat, illness: self.illness(), cure: Cure::Replacement });
+        let fault = |seat| {
+            Disturbance::Fleet(Fault::Worker {
+                seat,
+                malfunction: self.malfunction(),
+                ended_by: EndedBy::Replacement,
+            })
+        };
         (0..layout.workers).step_by(2).map(fault).collect()
     }
 
-    fn faults(&mut self, layout: &Layout) -> Vec<Mishap> {
-        let mut mishaps: Vec<_> = (0..1 + self.below(9)).map(|_| Mishap::Fleet(self.fault(layout))).collect();
-        mishaps.extend((0..self.pick([0, 0, 1, 3])).map(|_| Mishap::Fleet(self.edit(layout))));
-        mishaps.extend((0..self.pick([0, 0, 1, 3])).map(|_| Mishap::Person(self.deed(layout))));
-        mishaps
+    fn faults(&mut self, layout: &Layout) -> Vec<Disturbance> {
+        let mut disturbances: Vec<_> =
+            (0..1 + self.below(9)).map(|_| Disturbance::Fleet(self.fault(layout))).collect();
+        disturbances.extend((0..self.pick([0, 0, 1, 3])).map(|_| Disturbance::Fleet(self.edit(layout))));
+        disturbances
+            .extend((0..self.pick([0, 0, 1, 3])).map(|_| Disturbance::Person(self.person_request(layout))));
+        disturbances
     }
 
     fn fault(&mut self, layout: &Layout) -> Fault {
@@ -240,12 +252,14 @@ impl Dice {
             8 if layout.web_pods > 0 => Fault::RollOutWeb(bug),
             9 | 10 if layout.mongodb.is_some() => Fault::WedgeMember(seat % 3),
             11 if layout.mongodb.is_some() => Fault::RollOutMongodb(bug),
-            12..=14 if layout.control_plane => {
-                Fault::ControlPlane { seat: seat % 3, illness: self.illness(), cure: self.cure() }
-            }
+            12..=14 if layout.control_plane => Fault::ControlPlane {
+                seat: seat % 3,
+                malfunction: self.malfunction(),
+                ended_by: self.ended_by(),
+            },
             15..=19 if layout.foundationdb => Fault::BreakProcess(self.below(8)),
             20 if layout.foundationdb => Fault::RollOutFoundationdb { broken: bug.is_some() },
-            _ => Fault::Worker { seat, illness: self.illness(), cure: self.cure() },
+            _ => Fault::Worker { seat, malfunction: self.malfunction(), ended_by: self.ended_by() },
         }
     }
 
@@ -257,22 +271,22 @@ impl Dice {
             2 => Fault::EditBudget(self.pick([0, 1, 2, 3])),
             3 => Fault::Freeze(self.seconds(300)),
             4 => Fault::Brake(!self.one_in(3)),
-            _ if layout.health_check => Fault::EditPolicy(Terms { ladder: Ladder::Replace, ..terms }),
+            _ if layout.health_check => Fault::EditPolicy(PolicyLimits { ladder: Ladder::Replace, ..terms }),
             _ => Fault::EditPolicy(terms),
         }
     }
 
-    fn deed(&mut self, layout: &Layout) -> Deed {
+    fn person_request(&mut self, layout: &Layout) -> PersonRequest {
         let (seat, lasts) = (self.below(layout.workers), self.seconds(400));
         match self.below(10) {
-            0 => Deed::PauseFleet(lasts),
-            1 => Deed::PauseCluster(lasts),
-            2 => Deed::PauseWorker(seat, lasts),
-            3 => Deed::Deny,
-            4 => Deed::Release,
-            5 => Deed::Reset,
-            6 | 7 if layout.mongodb.is_some() => Deed::RestartMember(seat % 3),
-            _ => Deed::Request {
+            0 => PersonRequest::PauseFleet(lasts),
+            1 => PersonRequest::PauseCluster(lasts),
+            2 => PersonRequest::PauseWorker(seat, lasts),
+            3 => PersonRequest::Deny,
+            4 => PersonRequest::Release,
+            5 => PersonRequest::Reset,
+            6 | 7 if layout.mongodb.is_some() => PersonRequest::RestartMember(seat % 3),
+            _ => PersonRequest::Request {
                 seat,
                 action: self.pick([None, Some("drain"), Some("reboot-machine"), Some("replace-machine")]),
                 overrides: Vec::from_iter(self.pick([
@@ -285,17 +299,17 @@ impl Dice {
         }
     }
 
-    fn trouble(&mut self) -> Trouble {
+    fn trouble(&mut self) -> ServiceFault {
         let lasts = self.seconds(120);
         match self.below(10) {
-            0 => Trouble::PlannerDown(lasts),
-            1 | 2 => Trouble::SecondLeader,
-            3 => Trouble::RestartIn(self.pick([Mode::Observe, Mode::Approve, Mode::Enforce])),
-            4 => Trouble::WatcherDown(lasts),
-            5 => Trouble::ExecutorDown(lasts),
-            6 | 7 => Trouble::Partition(lasts * 2),
-            8 => Trouble::StaleList(self.seconds(40)),
-            _ => Trouble::FeedLost(self.pick([Kind::Node, Kind::OpenShiftMachine, Kind::Pod]), lasts),
+            0 => ServiceFault::PlannerDown(lasts),
+            1 | 2 => ServiceFault::SecondLeader,
+            3 => ServiceFault::RestartIn(self.pick([Mode::Observe, Mode::Approve, Mode::Enforce])),
+            4 => ServiceFault::WatcherDown(lasts),
+            5 => ServiceFault::ExecutorDown(lasts),
+            6 | 7 => ServiceFault::Partition(lasts * 2),
+            8 => ServiceFault::StaleList(self.seconds(40)),
+            _ => ServiceFault::FeedLost(self.pick([Kind::Node, Kind::OpenShiftMachine, Kind::Pod]), lasts),
         }
     }
 }

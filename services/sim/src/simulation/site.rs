@@ -3,7 +3,7 @@
 use salve_proto::Timestamp;
 use salve_proto::wire::{CommandResult, EventBatch, Order};
 
-use super::scenario::Trouble;
+use super::scenario::ServiceFault;
 use super::weather::{Queue, Skew, Weather};
 use crate::agent::{Executor, Watcher};
 use crate::checker::Checker;
@@ -62,17 +62,19 @@ impl Site {
         now < self.cut_off_until
     }
 
-    pub fn suffer(&mut self, trouble: Trouble, now: Timestamp) {
+    pub fn suffer(&mut self, trouble: ServiceFault, now: Timestamp) {
         match trouble {
-            Trouble::WatcherDown(lasts) => {
+            ServiceFault::WatcherDown(lasts) => {
                 self.watcher_down_until = now + lasts;
                 self.watcher.relist();
             }
-            Trouble::ExecutorDown(lasts) => self.stop_executor(now + lasts),
-            Trouble::Partition(lasts) => self.cut_off_until = now + lasts,
-            Trouble::StaleList(lag) => self.cache = Some((self.cluster.store.objects().clone(), now + lag)),
-            Trouble::FeedLost(kind, lasts) => self.watcher.lose(kind, now + lasts),
-            Trouble::PlannerDown(_) | Trouble::SecondLeader | Trouble::RestartIn(_) => {}
+            ServiceFault::ExecutorDown(lasts) => self.stop_executor(now + lasts),
+            ServiceFault::Partition(lasts) => self.cut_off_until = now + lasts,
+            ServiceFault::StaleList(lag) => {
+                self.cache = Some((self.cluster.store.objects().clone(), now + lag))
+            }
+            ServiceFault::FeedLost(kind, lasts) => self.watcher.lose(kind, now + lasts),
+            ServiceFault::PlannerDown(_) | ServiceFault::SecondLeader | ServiceFault::RestartIn(_) => {}
         }
     }
 
@@ -96,12 +98,16 @@ impl Site {
             }
         }
         let (impacts, results) = self.executor.work(&mut self.cluster, now);
-        impacts.iter().for_each(|impact| checker.effect(impact, &self.cluster, now));
+        for impact in &impacts {
+            checker.effect(impact, &self.cluster, now);
+        }
         if !impacts.is_empty() && weather.crashes_executor() {
             checker.reach("executor crashed between an effect and its result");
             return self.stop_executor(now);
         }
-        results.into_iter().for_each(|result| self.up.send(Up::Result(result), now, weather));
+        for result in results {
+            self.up.send(Up::Result(result), now, weather);
+        }
     }
 
     pub fn watch(&mut self, now: Timestamp, weather: &mut Weather, checker: &mut Checker) {

@@ -44,7 +44,7 @@ fn a_thousand_seeds_keep_every_invariant() {
 fn without_any_one_guard_some_seed_fails_for_lack_of_it() {
     for &guard in Guard::ALL {
         let fails = |seed| {
-            let violation = Scenario::of(seed).judge(Some(guard), false).violation;
+            let violation = Scenario::of(seed).check(Some(guard), false).violation;
             violation.is_some_and(|violation| violation.invariant == Invariant::Guard(guard))
         };
         assert!((0..SEEDS).any(fails), "nothing noticed that {guard} was off");
@@ -60,7 +60,7 @@ fn a_crash_before_or_after_any_one_write_changes_no_outcome() {
         assert!(chances > 20, "seed {} hardly writes", scenario.seed);
         for chance in 1..=chances {
             let noise = Noise { crash_at: Some(chance), ..Noise::default() };
-            let violation = Scenario { noise, ..scenario.clone() }.judge(None, false).violation;
+            let violation = Scenario { noise, ..scenario.clone() }.check(None, false).violation;
             assert!(
                 violation.is_none(),
                 "seed {}, crash {chance} of {chances}: {violation:?}",
@@ -83,13 +83,13 @@ fn a_planner_that_never_acts_fails() {
     let mut scenario =
         (0..).map(Scenario::of).find(|scenario| scenario.has_one_outcome).unwrap().undisturbed();
     scenario.mode = salve_proto::wire::Mode::Observe;
-    assert_eq!(scenario.judge(None, false).violation.unwrap().invariant, Invariant::Liveness);
+    assert_eq!(scenario.check(None, false).violation.unwrap().invariant, Invariant::Liveness);
 }
 
 #[test]
 fn reducing_keeps_the_failure_and_drops_the_rest() {
     let sabotaged = Some(Guard::ShortCircuit);
-    let broken = |scenario: &Scenario| Some(scenario.judge(sabotaged, false).violation?.invariant);
+    let broken = |scenario: &Scenario| Some(scenario.check(sabotaged, false).violation?.invariant);
     let scenario = (0..).map(Scenario::of).find(|it| it.script.len() > 8 && broken(it).is_some()).unwrap();
     let reduced = scenario.clone().reduced(sabotaged);
     assert_eq!(broken(&reduced), broken(&scenario));

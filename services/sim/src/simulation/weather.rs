@@ -1,4 +1,4 @@
-//! The random mishaps of one run, and the queues that suffer them.
+//! The random disturbances of one run, and the queues that suffer them.
 
 use fastrand::Rng;
 use salve_proto::{Span, Timestamp};

@@ -81,8 +81,12 @@ impl Api {
         let changed = std::mem::take(&mut self.changed);
         let any = !changed.is_empty();
         for (id, removed) in changed {
-            removed.into_iter().for_each(|key| store.remove(key));
-            self.objects.get(&id).and_then(project).into_iter().for_each(|object| _ = store.put(object));
+            if let Some(key) = removed {
+                store.remove(key);
+            }
+            if let Some(object) = self.objects.get(&id).and_then(project) {
+                store.put(object);
+            }
         }
         any
     }

@@ -53,9 +53,9 @@ impl Foundation {
         api.create(Kind::FoundationDbCluster, cluster);
         let spec = json!({"foundationdb": {"failureDetectionTime": "2m", "statusLag": "30s", "waitBetweenRemovals": "30s"}});
         let policy = json!({"apiVersion": "salve.dev/v1alpha1", "kind": "DatabasePolicy", "metadata": metadata, "spec": spec});
-        Watched::of(&policy)
-            .into_iter()
-            .for_each(|watched| _ = store.put(watched.project_or_report(&policy)));
+        if let Some(watched) = Watched::of(&policy) {
+            store.put(watched.project_or_report(&policy));
+        }
         let mut database = Database::new(NAME, REPLICAS, now.millis());
         (database.lag_ms, database.move_ms) = (5000, Some(3000));
         let (site, operator) = (Site::new(NAMESPACE, NAME, 0), Operator::default());
@@ -189,7 +189,9 @@ impl Foundation {
         if self.revision > 1 {
             self.roll_out(false, now);
         }
-        stuck.iter().for_each(|pod| self.api.delete(Kind::Pod, pod));
+        for pod in &stuck {
+            self.api.delete(Kind::Pod, pod);
+        }
     }
 
     /// What people do about escalations that mending the faults does not end.

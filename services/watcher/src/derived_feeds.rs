@@ -9,12 +9,12 @@ use salve_proto::wire::{Body, Feed, Key, Kind, Object, qualified};
 
 use crate::view::Update;
 
-pub(crate) struct Leads {
+pub(crate) struct DerivedFeeds {
     live: BTreeMap<Key, Arc<Object>>,
     from_files: Vec<Object>,
 }
 
-impl Leads {
+impl DerivedFeeds {
     pub fn with_files(documents: &[Document]) -> Self {
         Self { live: BTreeMap::new(), from_files: salve_adapters::policies(documents).unwrap_or_default() }
     }
@@ -28,7 +28,10 @@ impl Leads {
                 objects.as_mut_slice()
             }
             Update::Applied(object) => std::slice::from_mut(object),
-            Update::Deleted(key) => return drop(self.live.remove(key)),
+            Update::Deleted(key) => {
+                self.live.remove(key);
+                return;
+            }
             _ => return,
         };
         for object in objects.iter_mut().filter(|object| !matches!(object.body, Body::Invalid { .. })) {

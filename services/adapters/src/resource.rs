@@ -1,9 +1,7 @@
-//! Kinds of Kubernetes objects, and their URLs.
+//! Kinds of Kubernetes objects.
 
 use std::borrow::Cow;
 use std::fmt;
-
-use super::ApiError;
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Resource {
@@ -47,19 +45,6 @@ impl Resource {
             format!("{}/{}", self.group, self.version)
         }
     }
-
-    /// An empty namespace means all of them.
-    pub(super) fn collection_url(&self, namespace: &str) -> Result<String, ApiError> {
-        let mut url = version_url(&self.group, &self.version)?;
-        if self.namespaced && !namespace.is_empty() {
-            url = format!("{url}/namespaces/{}", segment(namespace)?);
-        }
-        Ok(format!("{url}/{}", segment(&self.plural)?))
-    }
-
-    pub(super) fn object_url(&self, namespace: &str, name: &str) -> Result<String, ApiError> {
-        Ok(format!("{}/{}", self.collection_url(namespace)?, segment(name)?))
-    }
 }
 
 /// As RBAC and kubectl name it, such as `machines.cluster.x-k8s.io`.
@@ -76,35 +61,4 @@ impl fmt::Display for Resource {
 /// Splits `apiVersion` into group and version.
 pub fn group_version(api_version: &str) -> (&str, &str) {
     api_version.rsplit_once('/').unwrap_or(("", api_version))
-}
-
-pub(super) fn version_url(group: &str, version: &str) -> Result<String, ApiError> {
-    match group {
-        "" => Ok(format!("/api/{}", segment(version)?)),
-        _ => Ok(format!("/apis/{}/{}", segment(group)?, segment(version)?)),
-    }
-}
-
-/// Names come from policies and commands, and must not steer a request to another URL.
-fn segment(name: &str) -> Result<&str, ApiError> {
-    let is_plain = name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-._:".contains(&byte));
-    if is_plain && !name.trim_matches('.').is_empty() {
-        Ok(name)
-    } else {
-        Err(ApiError::Unusable(format!("{name:?} is not a Kubernetes name")))
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_name_cannot_leave_its_place_in_the_url() {
-        assert_eq!(POD.object_url("db", "a-0").unwrap(), "/api/v1/namespaces/db/pods/a-0");
-        assert_eq!(NODE.object_url("db", "a.b").unwrap(), "/api/v1/nodes/a.b");
-        for name in ["", "..", "a/exec", "a?x=1", "a%2Fb", "a#b"] {
-            assert!(POD.object_url("db", name).is_err(), "{name}");
-        }
-    }
 }

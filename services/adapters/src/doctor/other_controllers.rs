@@ -2,7 +2,8 @@
 
 use salve_proto::wire::{Body, Kind, Object, pods};
 
-use super::{Level, Note, Survey};
+use super::inventory::Inventory;
+use super::note::{Level, Note};
 use crate::api::Api;
 use crate::json::Json;
 
@@ -19,12 +20,12 @@ const INDEPENDENT: [&str; 2] = ["kured", "draino"];
 const OPERATOR_REPAIRS: [&str; 2] = ["replacements.enabled", "killProcesses"];
 
 /// While Salve only observes, a rival is expected; once it writes, the rival repairs past every guard.
-pub(super) async fn notes(api: &Api, survey: &Survey, enforce: bool) -> Vec<Note> {
+pub(super) async fn notes(api: &Api, inventory: &Inventory, enforce: bool) -> Vec<Note> {
     let level = if enforce { Level::Error } else { Level::Warning };
     let running =
-        |name: &str| survey.objects.iter().find(|object| object.meta.name == name && is_running(object));
+        |name: &str| inventory.objects.iter().find(|object| object.meta.name == name && is_running(object));
     let mut notes = Vec::new();
-    let live = survey
+    let live = inventory
         .objects
         .iter()
         .filter(|policy| matches!(policy.body, Body::MachinePolicy(_)) && !policy.meta.uid.is_empty());
@@ -37,7 +38,7 @@ pub(super) async fn notes(api: &Api, survey: &Survey, enforce: bool) -> Vec<Note
                 controller.meta.key()
             );
             notes.push(Note { level, ..Note::error("other-controller", policy.meta.key(), message) });
-        } else if let Some(writer) = status_writer(api, survey, policy).await {
+        } else if let Some(writer) = status_writer(api, inventory, policy).await {
             let message =
                 format!("its status was written by {writer}; make sure that controller no longer runs");
             notes.push(Note::warning("other-controller", policy.meta.key(), message));
@@ -50,7 +51,7 @@ pub(super) async fn notes(api: &Api, survey: &Survey, enforce: bool) -> Vec<Note
             "disrupts nodes without asking Salve's guards",
         ));
     }
-    for database in survey.of_kind(Kind::FoundationDBCluster).map(|database| &database.meta) {
+    for database in inventory.of_kind(Kind::FoundationDBCluster).map(|database| &database.meta) {
         let Ok(Some(live)) = api.get(&crate::fdb::CLUSTER, &database.namespace, &database.name).await else {
             continue;
         };
@@ -73,8 +74,8 @@ fn is_running(object: &Object) -> bool {
 }
 
 /// The last to write the policy's status, unless that was Salve.
-async fn status_writer(api: &Api, survey: &Survey, policy: &Object) -> Option<String> {
-    let (_, resource) = survey.served.iter().find(|(watched, _)| watched.kind == policy.meta.kind)?;
+async fn status_writer(api: &Api, inventory: &Inventory, policy: &Object) -> Option<String> {
+    let (_, resource) = inventory.served.iter().find(|(watched, _)| watched.kind == policy.meta.kind)?;
     let live = api.get(resource, &policy.meta.namespace, &policy.meta.name).await.ok()??;
     let writers =
         live.items("metadata.managedFields").iter().filter(|entry| entry.text("subresource") == "status");

@@ -1,0 +1,53 @@
+//! What every route is given: the planner, who is asking, and the query.
+
+use std::sync::Arc;
+
+use axum::extract::FromRequestParts;
+use axum::http::request::Parts;
+use axum::http::{HeaderMap, StatusCode, header};
+use serde::de::DeserializeOwned;
+use tokio::sync::Semaphore;
+use tokio_util::sync::CancellationToken;
+
+use crate::console::Console;
+use crate::refusal::Refusal;
+use crate::tokens::Holder;
+
+pub(super) struct Context {
+    pub console: Console,
+    pub stop: CancellationToken,
+    /// A past state is as large as the planner's own, so only one is rebuilt at a time.
+    pub past_state: Arc<Semaphore>,
+}
+
+pub(super) type Api = Arc<Context>;
+
+pub(super) fn holder(console: &Console, headers: &HeaderMap) -> Result<Option<Holder>, Refusal> {
+    let Some(tokens) = &console.tokens else { return Ok(None) };
+    if console.simulated && !headers.contains_key(header::AUTHORIZATION) {
+        return Ok(None);
+    }
+    let unauthorized = |error| Refusal::new(StatusCode::UNAUTHORIZED, error);
+    let credentials =
+        headers.get(header::AUTHORIZATION).and_then(|value| value.to_str().ok()?.split_once(' '));
+    let (_, secret) =
+        credentials.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")).ok_or_else(|| {
+            unauthorized("this planner needs a token: set SALVE_TOKEN, or send it as a bearer token")
+        })?;
+    let holder = tokens.holder(secret.trim()).map_err(|error| {
+        tracing::error!(%error, "every request is refused until the tokens file is mended");
+        Refusal::internal("the planner cannot read its tokens file; its log says why")
+    })?;
+    holder.map(Some).ok_or_else(|| unauthorized("this planner does not know that token"))
+}
+
+/// Like axum's, but it refuses in JSON as every route does.
+pub(super) struct Query<T>(pub T);
+
+impl<T: DeserializeOwned> FromRequestParts<Api> for Query<T> {
+    type Rejection = Refusal;
+
+    async fn from_request_parts(parts: &mut Parts, _: &Api) -> Result<Self, Refusal> {
+        Ok(Self(axum::extract::Query::try_from_uri(&parts.uri)?.0))
+    }
+}
