@@ -32,7 +32,7 @@ macro_rules! actions {
                 match self { $(Self::$variant => Class::$class,)+ }
             }
 
-            /// At worst, it destroys what is stored on its target.
+            /// It may destroy what is stored on its target. `Effect::destroys` knows more of a particular step.
             pub const fn destroys(self) -> bool {
                 match self { $(Self::$variant => $destroys,)+ }
             }
@@ -82,6 +82,10 @@ actions! {
     ResumeRollout = "resume-rollout", Restorative, KEEPS, UNTIMED, "the operator's pod updates are on";
     BlockRemoval = "block-removal", Restorative, KEEPS, UNTIMED, "the group's teardown is blocked";
     CancelRemoval = "cancel-removal", Restorative, KEEPS, UNTIMED, "the group is no longer marked";
+    Fence = "fence", Disruptive, KEEPS, Span::minutes(10), "the host is off, and its pods have gone";
+    Run = "run", Disruptive, DESTROYS, Span::minutes(30), "the node is healthy";
+    PowerOn = "power-on", Restorative, KEEPS, UNTIMED, "the node is healthy";
+    Unfence = "unfence", Restorative, KEEPS, UNTIMED, "the out-of-service taint is gone";
 }
 
 impl Action {

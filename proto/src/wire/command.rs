@@ -54,6 +54,11 @@ pub struct CommandResult {
 }
 
 impl Effect {
+    /// Whether it can destroy what is stored on its target, at worst.
+    pub fn destroys(&self) -> bool {
+        if let Self::Machines(effect) = self { effect.change.destroys() } else { self.action().destroys() }
+    }
+
     /// It is what an effect does that counts, never the label on its command.
     pub fn action(&self) -> Action {
         match self {

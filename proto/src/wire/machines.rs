@@ -4,6 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+use super::hooks::{Hook, Redfish};
 use super::{Action, Amount, Mode, ObjectRef, Population, Selector};
 use crate::{Name, Span, Timestamp};
 
@@ -13,6 +14,12 @@ pub struct Node {
     pub cordon: Cordon,
     /// A hash of `status.nodeInfo.bootID`.
     pub boot: u32,
+    /// It carries the mark that Salve sets with the out-of-service taint.
+    pub fenced: bool,
+    /// The key of the reboot annotation that Salve has set, while its mark of that stands.
+    pub reboot_request: Option<Name>,
+    /// OpenShift's machine config daemon is updating it, which includes a reboot.
+    pub updating: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -75,6 +82,8 @@ pub struct Machine {
     pub handed_over: bool,
     /// Cluster API: HealthCheckSucceeded, as it stands.
     pub health_check: Option<Status>,
+    /// Cluster API: why its owner, having been asked, says that it will not replace it.
+    pub owner_refusal: Option<Name>,
 }
 
 /// The controlling owner.
@@ -90,6 +99,8 @@ pub enum OwnerKind {
     MachineSet,
     KubeadmControlPlane,
     Other,
+    /// It does not act on a health check's request.
+    MachinePool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -130,6 +141,10 @@ pub struct Policy {
     pub cool_down: Option<Span>,
     /// How long an external remediation stays after the node has recovered. `Span::FOREVER` waits for a person.
     pub healthy_delay: Span,
+    /// A Machine that has no Node yet is left out of the short circuit, unless it has failed or replaces another.
+    pub ignores_new_machines: bool,
+    /// Its own operator has disabled it, so it is not in force.
+    pub disabled: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -162,6 +177,10 @@ pub enum Remedy {
     /// Deletes the Machine; under a Cluster API health check, asks its owner to.
     Replace,
     External(Template),
+    Fence(Hook),
+    Run(Hook),
+    /// Deletes a Node that has no Machine, for whatever provisions its pool to replace.
+    DeleteNode,
 }
 
 impl Remedy {
@@ -170,7 +189,9 @@ impl Remedy {
             Self::Cordon => Action::Cordon,
             Self::Drain => Action::Drain,
             Self::Reboot(_) => Action::RebootMachine,
-            Self::Replace => Action::ReplaceMachine,
+            Self::Replace | Self::DeleteNode => Action::ReplaceMachine,
+            Self::Fence(_) => Action::Fence,
+            Self::Run(_) => Action::Run,
             Self::External(_) => Action::RemediateExternally,
         }
     }
@@ -193,7 +214,20 @@ pub struct Template {
     pub name: Name,
 }
 
+/// OpenShift's bare-metal controller power-cycles a Machine that has it, and deletes one whose Node returns late.
+pub const BARE_METAL_REMEDIATION: &str = "host.metal3.io/external-remediation";
+
 impl Template {
+    /// Any other remediator may end in a deletion, or is not known.
+    fn only_reboots(&self) -> bool {
+        let group = self.api_version.split('/').next().unwrap_or_default();
+        matches!(
+            (group, self.request_kind()),
+            ("self-node-remediation.medik8s.io", "SelfNodeRemediation")
+                | ("fence-agents-remediation.medik8s.io", "FenceAgentsRemediation")
+        )
+    }
+
     /// The kind of the requests that are made from it.
     pub fn request_kind(&self) -> &str {
         self.kind.strip_suffix("Template").unwrap_or(&self.kind)
@@ -211,6 +245,8 @@ pub struct Effect {
     pub policy: Option<ObjectRef>,
     pub still: Still,
     pub change: Change,
+    /// A step that takes a while, such as a drain, gives up then.
+    pub until: Option<Timestamp>,
 }
 
 /// What must still be so in the live cluster.
@@ -248,15 +284,38 @@ pub enum Change {
         owner_request: bool,
         reboot: Option<Annotation>,
     },
+    /// Done only once the host is confirmed to be off, and has then been given the out-of-service taint.
+    /// `Unfinished` while that is under way.
+    Fence(Hook),
+    /// `Unfinished` while the user's Job runs.
+    Run(Hook),
+    DeleteNode,
+    /// `Unfinished` while a pod or a volume attachment from before the fence is left.
+    PowerOn(Redfish),
+    /// Lifts only Salve's own taint. `Unfinished` while a pod or a volume attachment from before the fence is left.
+    Unfence,
 }
 
 impl Change {
+    /// Whether it can destroy the host's disks, at worst.
+    pub fn destroys(&self) -> bool {
+        match self {
+            Self::Reboot(annotation) => annotation.key == BARE_METAL_REMEDIATION,
+            Self::Remediate { template, .. } => !template.only_reboots(),
+            _ => self.action().destroys(),
+        }
+    }
+
     pub fn action(&self) -> Action {
         match self {
             Self::Cordon => Action::Cordon,
             Self::Drain => Action::Drain,
             Self::Reboot(_) => Action::RebootMachine,
-            Self::Delete | Self::AskOwner => Action::ReplaceMachine,
+            Self::Delete | Self::AskOwner | Self::DeleteNode => Action::ReplaceMachine,
+            Self::Fence(_) => Action::Fence,
+            Self::Run(_) => Action::Run,
+            Self::PowerOn(_) => Action::PowerOn,
+            Self::Unfence => Action::Unfence,
             Self::Remediate { .. } => Action::RemediateExternally,
             Self::Uncordon => Action::Uncordon,
             Self::Withdraw { .. } => Action::Withdraw,

@@ -8,6 +8,7 @@ pub mod codec;
 mod command;
 mod event;
 pub mod fdb;
+pub mod hooks;
 mod input;
 mod labels;
 pub mod machines;

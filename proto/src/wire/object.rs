@@ -75,9 +75,16 @@ pub enum Body {
     },
     CapiCluster(machines::CapiCluster),
     /// An external remediation request. Its `meta.namespace` is its API kind, such as `SelfNodeRemediation`,
-    /// and its `meta.name` is `<its namespace>/<the name of its Machine or Node>`.
+    /// and its `meta.name` is `<its namespace>/<the name of its Machine or Node>`, with its own name between the
+    /// two if that is another.
     Remediation {
         failed: bool,
+        succeeded: bool,
+        /// The name of the template that it was made from, if it says.
+        template: Option<Name>,
+        /// It carries Salve's mark.
+        by_salve: bool,
+        api_version: Name,
     },
     MachinePolicy(Box<machines::Policy>),
     Budget(Box<Budget>),

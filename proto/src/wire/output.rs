@@ -119,6 +119,8 @@ pub enum Ending {
     Failed,
     /// It was not needed after all, or was called off. It counts neither way.
     Abandoned,
+    /// The target recovered, but the step is not seen to have happened. It counts as a repair of that target alone.
+    Unproved,
 }
 
 impl Output {

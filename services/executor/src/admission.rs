@@ -156,6 +156,7 @@ mod tests {
             policy: None,
             still: Still::Anything,
             change: Change::Delete,
+            until: None,
         };
         Command {
             id: Uuid::from_u128(id),

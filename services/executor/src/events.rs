@@ -47,6 +47,11 @@ fn reasons(change: &Change) -> (&'static str, &'static str) {
         Change::Delete => ("MachineDeleted", "MachineDeletionFailed"),
         Change::AskOwner => ("MachineMarkedUnhealthy", "MachineMarkingFailed"),
         Change::Remediate { .. } => ("RemediationCreated", "RemediationCreationFailed"),
+        Change::Fence(_) => ("Fenced", "FenceFailed"),
+        Change::Run(_) => ("RepairRan", "RepairFailed"),
+        Change::DeleteNode => ("NodeDeleted", "NodeDeletionFailed"),
+        Change::PowerOn(_) => ("PoweredOn", "PowerOnFailed"),
+        Change::Unfence => ("Unfenced", "UnfenceFailed"),
         Change::Uncordon => ("Uncordoned", "UncordonFailed"),
         Change::Withdraw { .. } => ("RemediationRemoved", "RemediationRemovalFailed"),
     }

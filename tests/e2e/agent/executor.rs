@@ -66,6 +66,7 @@ impl Bench {
                 statuses: vec![Status::False, Status::Unknown],
             },
             change,
+            until: None,
         };
         Command {
             id: format!("{:032x}", COMMANDS_MADE.fetch_add(1, Ordering::Relaxed)).parse().unwrap(),

@@ -169,7 +169,8 @@ impl Needs<'_> {
                         self.add_kind("delete", *kind, "");
                     }
                 }
-                Remedy::External(_) => {}
+                Remedy::DeleteNode => self.add_kind("delete", Kind::Node, ""),
+                Remedy::External(_) | Remedy::Fence(_) | Remedy::Run(_) => {}
             }
         }
     }

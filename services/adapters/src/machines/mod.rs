@@ -4,9 +4,11 @@ pub mod remediation;
 #[cfg(test)]
 mod tests;
 
-use salve_proto::Timestamp;
 use salve_proto::wire::Body;
-use salve_proto::wire::machines::{CapiCluster, Condition, Cordon, Machine, Node, Owner, OwnerKind, Status};
+use salve_proto::wire::machines::{
+    BARE_METAL_REMEDIATION, CapiCluster, Condition, Cordon, Machine, Node, Owner, OwnerKind, Status,
+};
+use salve_proto::{Name, Timestamp};
 use serde_json::{Value, json};
 
 use crate::json::{Json, scalar_text};
@@ -18,11 +20,14 @@ pub const CAPI: &str = "cluster.x-k8s.io";
 pub(crate) const CAPI_VERSIONS: &[&str] = &["v1beta2", "v1beta1"];
 pub const CAPI_CLUSTER_LABEL: &str = "cluster.x-k8s.io/cluster-name";
 pub(crate) const CAPI_PAUSED: &str = "cluster.x-k8s.io/paused";
-pub(crate) const BARE_METAL_REMEDIATION: &str = "host.metal3.io/external-remediation";
 /// Ends a NodeHealthCheck's healthyDelay.
 pub const CONFIRMED_HEALTHY: &str = "remediation.medik8s.io/manually-confirmed-healthy";
 /// Marks a cordon as Salve's.
 pub const CORDONED: &str = "salve.dev/cordoned";
+/// Marks the out-of-service taint as Salve's.
+pub const FENCED: &str = "salve.dev/fenced";
+/// Names the reboot annotation that Salve set, so that it withdraws no one else's.
+pub const REBOOT_REQUEST: &str = "salve.dev/reboot-request";
 
 pub const HEALTH_CHECK_SUCCEEDED: &str = "HealthCheckSucceeded";
 pub const OWNER_REMEDIATED: &str = "OwnerRemediated";
@@ -47,7 +52,19 @@ pub fn node(object: &Value) -> Node {
         conditions: conditions(object, object.items("status.conditions").iter().chain(&confirmed)),
         cordon,
         boot,
+        fenced: object.annotation(FENCED).is_some(),
+        reboot_request: object.annotation(REBOOT_REQUEST).map(Into::into),
+        updating: is_updating(object),
     }
+}
+
+/// A daemon that has given up says Degraded, and then nobody is about to reboot the Node.
+fn is_updating(node: &Value) -> bool {
+    let config = |name: &str| node.annotation(&format!("machineconfiguration.openshift.io/{name}"));
+    let differs = config("desiredConfig")
+        .zip(config("currentConfig"))
+        .is_some_and(|(desired, current)| desired != current);
+    differs && !matches!(config("state"), Some("Degraded" | "Unreconcilable"))
 }
 
 /// The journal keeps this hash, so it must not change with the standard library's. No text gives zero.
@@ -108,8 +125,20 @@ fn capi_machine(object: &Value, common: Machine) -> Machine {
         remediate_now: object.annotation("cluster.x-k8s.io/remediate-machine").is_some(),
         handed_over: status_of(OWNER_REMEDIATED) == Some(Status::False),
         health_check: status_of(HEALTH_CHECK_SUCCEEDED),
+        owner_refusal: owner_refusal(object),
         ..common
     }
+}
+
+/// An owner that only defers says RemediationDeferred, and may yet act.
+fn owner_refusal(machine: &Value) -> Option<Name> {
+    const REASON_BYTES_MAX: usize = 300;
+    let lists = ["status.conditions", "status.v1beta2.conditions"].into_iter();
+    let mut answers = lists.filter_map(|list| machine.condition(list, OWNER_REMEDIATED));
+    let refusal =
+        answers.find(|it| status(it) == Status::False && it.text("reason") == "CannotBeRemediated")?;
+    let message = refusal.opt_text("message").unwrap_or("it cannot be remediated");
+    Some(message[..message.floor_char_boundary(REASON_BYTES_MAX)].into())
 }
 
 fn owner(object: &Value) -> Option<Owner> {
@@ -117,6 +146,7 @@ fn owner(object: &Value) -> Option<Owner> {
     let kind = match owner.text("kind") {
         "MachineSet" => OwnerKind::MachineSet,
         "KubeadmControlPlane" => OwnerKind::KubeadmControlPlane,
+        "MachinePool" => OwnerKind::MachinePool,
         _ => OwnerKind::Other,
     };
     Some(Owner { kind, name: owner.text("name").into() })

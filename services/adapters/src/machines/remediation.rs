@@ -12,6 +12,9 @@ use crate::meta;
 use crate::resource::group_version;
 
 pub const NODE_NAME: &str = "remediation.medik8s.io/node-name";
+pub const TEMPLATE_NAME: &str = "remediation.medik8s.io/template-name";
+/// Marks a request as Salve's.
+pub const REQUESTED: &str = "salve.dev/request";
 
 /// A watcher does not see the policy files of a planner elsewhere, so it always looks for these.
 const WELL_KNOWN: [(&str, &str, &str); 5] = [
@@ -56,10 +59,19 @@ pub fn request_kinds<'p>(policies: impl Iterator<Item = &'p Object>) -> Vec<Requ
 
 pub fn project(request: &Value) -> Object {
     let own = meta::of(Kind::Remediation, request);
-    let name = format!("{}/{}", own.namespace, request.annotation(NODE_NAME).unwrap_or(&own.name));
-    let failed =
-        request.condition("status.conditions", "Succeeded").map(super::status) == Some(Status::False);
+    let name = match request.annotation(NODE_NAME).filter(|node| *node != own.name) {
+        Some(node) => format!("{}/{}/{node}", own.namespace, own.name),
+        None => format!("{}/{}", own.namespace, own.name),
+    };
+    let success = request.condition("status.conditions", "Succeeded").map(super::status);
+    let body = Body::Remediation {
+        failed: success == Some(Status::False),
+        succeeded: success == Some(Status::True),
+        template: request.annotation(TEMPLATE_NAME).map(Into::into),
+        by_salve: request.annotation(REQUESTED).is_some(),
+        api_version: request.text("apiVersion").into(),
+    };
     let meta =
         Meta { namespace: request.text("kind").into(), name: name.into(), labels: Default::default(), ..own };
-    Object { meta, body: Body::Remediation { failed } }
+    Object { meta, body }
 }

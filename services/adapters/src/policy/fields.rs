@@ -34,6 +34,8 @@ pub(super) fn base(object: &Value, selector: Selector) -> Policy {
         in_flight: None,
         cool_down: None,
         healthy_delay: Span::ZERO,
+        ignores_new_machines: false,
+        disabled: false,
     }
 }
 

@@ -1,7 +1,7 @@
 //! OpenShift's MachineHealthCheck, its 2019 form, and MachineDisruptionBudget.
 
 use salve_proto::kinds::{GoDuration, IntOrPercent, LabelSelector, UnhealthyCondition};
-use salve_proto::wire::machines::{Annotation, Policy, Remedy, Rule};
+use salve_proto::wire::machines::{Annotation, BARE_METAL_REMEDIATION, Policy, Remedy, Rule};
 use salve_proto::wire::{Amount, Body, Budget, BudgetLimit, Population};
 use serde::Deserialize;
 use serde_json::Value;
@@ -9,7 +9,7 @@ use serde_json::Value;
 use super::fields::{self, Reference, only};
 use crate::input::document::Document;
 use crate::json::{Json, integer};
-use crate::machines::BARE_METAL_REMEDIATION;
+
 use crate::problem::Problem;
 use crate::strict::Invalid;
 use crate::{meta, strict};

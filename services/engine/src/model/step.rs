@@ -60,6 +60,6 @@ impl Step {
 
     /// It may destroy what is stored on its places.
     pub fn destroys(&self) -> bool {
-        self.action().destroys()
+        self.effect.destroys()
     }
 }

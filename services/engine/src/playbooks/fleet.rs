@@ -15,7 +15,7 @@ use crate::model::{
 use crate::state::State;
 use crate::state::ledger::CircuitState;
 use crate::state::schedule::Schedule;
-use crate::state::world::{ClusterView, Seen};
+use crate::state::world::{Cluster, Seen};
 
 /// Long enough for a watcher or a planner to restart without a page.
 const UNSEEN_PAGE_AFTER: Span = Span::seconds(60);
@@ -32,8 +32,9 @@ fn escalation(name: &'static str, since: Timestamp, message: String, next: Next)
 }
 
 impl Fleet {
-    fn assess_cluster(cluster: &Name, seen: &ClusterView, now: Timestamp) -> Assessment {
-        let lost = seen.lost().min_by_key(|(_, since)| *since);
+    fn assess_cluster(cluster: &Name, known: &Cluster, now: Timestamp) -> Assessment {
+        let seen = &known.view;
+        let lost = known.lost().min_by_key(|(_, since)| *since);
         let (name, since, message, advice) = match (seen.stale_since, lost) {
             (Some(since), _) => (
                 "cluster-stale",
@@ -101,7 +102,7 @@ impl Rules for Fleet {
             return self.assess_fault(subject, view);
         };
         if *subject == cluster_subject(&subject.cluster) {
-            return Self::assess_cluster(&subject.cluster, seen, view.now);
+            return Self::assess_cluster(&subject.cluster, &view.world.clusters[&subject.cluster], view.now);
         }
         let invalid = seen.invalid.iter().find(|(key, _)| invalid_subject(&subject.cluster, key) == *subject);
         invalid

@@ -102,7 +102,7 @@ impl Engine {
             name: name.to_string(),
             fresh: cluster.view.is_fresh(),
             stale_since: cluster.view.stale_since,
-            problems: cluster.view.lost().map(|(feed, _)| cluster.view.describe(feed)).collect(),
+            problems: cluster.lost().map(|(feed, _)| cluster.view.describe(feed)).collect(),
             modes: ALL_PLAYBOOKS
                 .iter()
                 .filter_map(|&playbook| {

@@ -11,7 +11,7 @@ use crate::state::State;
 use crate::state::schedule::Schedule;
 
 /// Raised whenever the same inputs could give other outputs.
-pub const RULES: u32 = 1;
+pub const RULES: u32 = 2;
 
 /// The same under all rules.
 pub fn decision_id(journal: Uuid, seq: u64) -> Uuid {

@@ -7,7 +7,7 @@ mod owner;
 mod still;
 
 use salve_adapters::json::Json;
-use salve_adapters::machines::{self, CONFIRMED_HEALTHY, CORDONED};
+use salve_adapters::machines::{self, CONFIRMED_HEALTHY, CORDONED, REBOOT_REQUEST};
 use salve_proto::wire::machines::{Annotation, Change, Cordon, Effect};
 use serde_json::json;
 
@@ -15,9 +15,6 @@ use crate::context::{COMMANDS, Context, Stop};
 use host::Host;
 pub(crate) use owner::health_check;
 pub use still::still_holds;
-
-/// Names the reboot annotation that Salve set, so that it withdraws no one else's.
-const REBOOT_REQUEST: &str = "salve.dev/reboot-request";
 
 /// Each step first looks whether it has been done, because an earlier process may have had the command.
 pub(crate) async fn apply(cx: &Context<'_>, effect: &Effect) -> Result<String, Stop> {
@@ -32,6 +29,9 @@ pub(crate) async fn apply(cx: &Context<'_>, effect: &Effect) -> Result<String, S
             external::request(&host, template, timed_out.as_ref()).await
         }
         Change::Uncordon => uncordon(&host).await,
+        Change::Fence(_) | Change::Run(_) | Change::DeleteNode | Change::PowerOn(_) | Change::Unfence => {
+            Err(Stop::Refused(format!("this executor cannot {}", effect.change.action())))
+        }
         Change::Withdraw { templates, owner_request, reboot } => {
             host.expect_unpaused()?;
             let mut done = Vec::new();

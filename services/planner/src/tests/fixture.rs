@@ -29,7 +29,8 @@ pub fn node(name: &str, ready: bool, since: Timestamp) -> Event {
     let status = if ready { Status::True } else { Status::False };
     let boot = if ready { since.millis() as u32 } else { 0 };
     let conditions = [Condition { kind: "Ready".into(), status, since }].into();
-    object(Kind::Node, name, Body::Node(Node { conditions, cordon: Cordon::None, boot })).into()
+    object(Kind::Node, name, Body::Node(Node { conditions, cordon: Cordon::None, boot, ..Node::default() }))
+        .into()
 }
 
 /// Reboots a node that has not been Ready for `timeout` seconds.
@@ -52,7 +53,9 @@ pub fn policy(timeout: u64, max_unhealthy: u32) -> Object {
         mode: None,
         in_flight: Some(Amount::Count(5)),
         cool_down: None,
-        healthy_delay: Span::seconds(10),
+        healthy_delay: Span::ZERO,
+        ignores_new_machines: false,
+        disabled: false,
     };
     object(Kind::RemediationPolicy, "nodes", Body::MachinePolicy(policy.into()))
 }

@@ -138,7 +138,7 @@ impl Attempt<'_> {
                 self.write_host(index, |cluster| cluster.hosts[index].reboot(now))?;
                 Ok("asked for a reboot")
             }
-            Change::AskOwner | Change::Remediate { .. } => refuse("no simulated policy has this step"),
+            _ => refuse("no simulated policy has this step"),
         }
     }
 

@@ -262,7 +262,7 @@ impl Host {
         let conditions = [condition("Ready", ready), condition(DEADLOCK, deadlock)].into();
         Object {
             meta: self.meta(Kind::Node, "", &self.node_uid),
-            body: Body::Node(Node { conditions, cordon, boot }),
+            body: Body::Node(Node { conditions, cordon, boot, ..Node::default() }),
         }
     }
 }

@@ -81,6 +81,8 @@ fn machine_policy(pool: &str, terms: PolicyLimits) -> Body {
         in_flight: Some(Amount::Count(terms.in_flight)),
         cool_down: None,
         healthy_delay: Span::ZERO,
+        ignores_new_machines: false,
+        disabled: false,
     }))
 }
 

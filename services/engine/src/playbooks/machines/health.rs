@@ -61,7 +61,7 @@ impl Flips {
         }
     }
 
-    fn began(&self, host: Host, condition: &Condition) -> Option<Timestamp> {
+    pub fn began(&self, host: Host, condition: &Condition) -> Option<Timestamp> {
         self.0.get(&Place::of(host.cluster_name, &host.node?.meta))?.get(&condition.kind).copied()
     }
 }
@@ -71,8 +71,7 @@ impl Pool<'_> {
     pub fn is_healthy(&self, member: Host) -> bool {
         let is_handed_over = self.kind() == Kind::OpenShiftHealthCheck
             && member.machine().is_some_and(|machine| machine.handed_over);
-        let has_request = self.kind() == Kind::NodeHealthCheck
-            && self.spec.workers.iter().any(|rung| matches!(&rung.remedy, Remedy::External(template) if member.request_from(template).is_some()));
+        let has_request = self.spec.workers.iter().chain(&self.spec.control_plane).any(|rung| matches!(&rung.remedy, Remedy::External(template) if member.request_from(template).is_some()));
         member.node.is_some()
             && !member.is_deleting()
             && !is_handed_over

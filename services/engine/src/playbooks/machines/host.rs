@@ -4,6 +4,7 @@ use salve_proto::Name;
 use salve_proto::wire::machines::{Cordon, Machine, Node, Template};
 use salve_proto::wire::{Feed, Key, Kind, Place, Playbook, Subject};
 
+use super::requests::{Request, marked_requests};
 use crate::state::world::hosts::MACHINE_KINDS;
 use crate::state::world::{Cluster, Seen, World, hosts};
 
@@ -113,11 +114,51 @@ impl<'a> Host<'a> {
 
     /// The remediation request that this template makes for the host, if it exists.
     pub fn request_from(&self, template: &Template) -> Option<&'a Seen> {
-        let name = match template.namespace.as_str() {
-            "" => self.primary.meta.qualified_name(),
-            namespace => format!("{namespace}/{}", self.node_key()?.name),
+        let meta = &self.primary.meta;
+        let (namespace, name) = match template.namespace.as_str() {
+            "" => (&meta.namespace, meta.name.clone()),
+            _ => (&template.namespace, self.node_key()?.name),
         };
-        self.cluster.objects.get(Kind::Remediation, template.request_kind(), &name)
+        let of_kind = self.cluster.objects.within(Kind::Remediation, template.request_kind());
+        let mut requests = of_kind.filter_map(Request::of);
+        requests
+            .find(|it| {
+                it.namespace == namespace
+                    && it.target == name
+                    && it.template.is_none_or(|own| *own == template.name)
+            })
+            .map(|it| it.object)
+    }
+
+    /// The templates of the requests for it that carry Salve's mark.
+    pub fn marked_requests(&self) -> Vec<Template> {
+        let (meta, node) = (&self.primary.meta, self.node_key());
+        let template = |request: Request| {
+            let is_for_machine = self.machine().is_some()
+                && request.namespace == meta.namespace
+                && request.target == meta.name;
+            let is_for_node =
+                node.as_ref().is_some_and(|node| node.namespace.is_empty() && node.name == request.target);
+            let template = request.to_template();
+            match (is_for_machine, is_for_node) {
+                (_, true) => Some(template),
+                (true, false) => Some(Template { namespace: Name::default(), ..template }),
+                (false, false) => None,
+            }
+        };
+        marked_requests(self.cluster).filter_map(template).collect()
+    }
+
+    /// Its Node shows something that Salve has yet to undo.
+    pub fn is_marked(&self) -> bool {
+        self.node_state().is_some_and(|node| {
+            node.cordon == Cordon::BySalve || node.fenced || node.reboot_request.is_some()
+        })
+    }
+
+    /// Before its Cluster has a control plane there is no Node to be wrong about.
+    pub fn needed_node_feed(&self) -> Option<Feed> {
+        Some(self.node_feed()).filter(|feed| self.node_key().is_some() || !self.cluster.is_unborn(feed))
     }
 
     pub fn evidence(&self) -> impl Iterator<Item = u64> {

@@ -13,6 +13,8 @@ pub const REQUESTABLE: &[Action] = &[
     Action::RebootMachine,
     Action::ReplaceMachine,
     Action::RemediateExternally,
+    Action::Fence,
+    Action::Run,
 ];
 
 pub struct CurrentRung<'a> {
@@ -28,6 +30,27 @@ impl CurrentRung<'_> {
     }
 }
 
+/// A ladder may have several rungs of one action, with different templates or hooks.
+pub fn makes(remedy: &Remedy, change: &Change) -> bool {
+    match (remedy, change) {
+        (Remedy::External(wanted), Change::Remediate { template, .. }) => wanted == template,
+        (Remedy::Fence(wanted), Change::Fence(hook)) | (Remedy::Run(wanted), Change::Run(hook)) => {
+            wanted == hook
+        }
+        _ => remedy.action() == change.action(),
+    }
+}
+
+/// The executor works on it for a while, and is sent it again until it is done.
+pub fn lasting(change: &Change) -> Option<Remedy> {
+    match change {
+        Change::Drain => Some(Remedy::Drain),
+        Change::Fence(hook) => Some(Remedy::Fence(hook.clone())),
+        Change::Run(hook) => Some(Remedy::Run(hook.clone())),
+        _ => None,
+    }
+}
+
 /// The last disruptive step, and the rungs above it.
 pub fn climb<'a, 'r>(
     mut rungs: &'r [Rung],
@@ -36,11 +59,7 @@ pub fn climb<'a, 'r>(
     let mut current = None;
     for step in repair.into_iter().flat_map(|repair| &repair.steps).filter(|step| !step.command.restorative) {
         let Some(change) = host_effect(&step.command).map(|effect| &effect.change) else { continue };
-        let is_this = |rung: &Rung| match (&rung.remedy, change) {
-            (Remedy::External(wanted), Change::Remediate { template, .. }) => wanted == template,
-            (remedy, _) => remedy.action() == change.action(),
-        };
-        let position = rungs.iter().position(is_this);
+        let position = rungs.iter().position(|rung| makes(&rung.remedy, change));
         current = Some(CurrentRung {
             step,
             change,

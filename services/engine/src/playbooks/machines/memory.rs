@@ -1,10 +1,13 @@
 //! What the playbook keeps.
 
 use salve_proto::wire::Subject;
+use salve_proto::wire::machines::{Condition, Status};
 use serde::{Deserialize, Serialize};
 
 use super::health::Flips;
-use super::repairs::HostRepairs;
+use super::host::Host;
+use super::policy::Pool;
+use super::repairs::{HostRepairs, Marks};
 use crate::model::Lookup;
 use crate::state::tally::Tally;
 
@@ -14,4 +17,22 @@ pub struct Machines {
     pub(super) repairs: HostRepairs,
     #[serde(skip)]
     pub(super) tallies: Lookup<Subject, Tally>,
+}
+
+impl Machines {
+    /// A condition that these pools judge, which was a fault and is now unknown.
+    pub(super) fn doubt<'a>(
+        &self,
+        host: Host<'a>,
+        marks: &Marks,
+        pools: impl Iterator<Item = Pool<'a>>,
+    ) -> Option<&'a Condition> {
+        let node = host.node_state()?;
+        let mut judged =
+            pools.flat_map(|pool| &pool.spec.node_rules).filter_map(|rule| node.condition(&rule.kind));
+        judged.find(|it| {
+            it.status == Status::Unknown
+                && (marks.condition.as_ref() == Some(&it.kind) || self.flips.began(host, it).is_some())
+        })
+    }
 }

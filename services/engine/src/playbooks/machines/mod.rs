@@ -1,24 +1,30 @@
 //! The machines playbook: every MachineHealthCheck family, NodeHealthCheck and RemediationPolicy.
 
+mod departed;
 mod etcd;
+mod first_step;
 mod health;
 mod host;
 mod ladder;
 mod memory;
+mod next_step;
 mod planner;
 mod policy;
 mod pools;
 mod repairs;
 mod replacement;
+mod requests;
 mod standing;
 mod steps;
 #[cfg(test)]
 pub mod tests;
+mod undo;
+mod unknown_outcome;
 
 use salve_proto::wire::{
     Action, Ask, Command, CommandResult, Ending, Kind, Mode, Playbook, Report, Request, Subject,
 };
-use salve_proto::{Name, OutcomeKind, Span, Timestamp};
+use salve_proto::{Name, OutcomeKind, Timestamp};
 
 use self::host::Host;
 use self::planner::HostPlanner;
@@ -33,9 +39,6 @@ use crate::state::world::hosts::MACHINE_KINDS;
 use crate::state::world::{Change, Move, World};
 
 pub use memory::Machines;
-
-/// Some remediators delete a Node while its host is off, and it registers again afterwards.
-const NODE_RETURN: Span = Span::minutes(30);
 
 /// What else a repair reads, beside hosts and policies.
 const SURROUNDINGS: [Kind; 5] = [
@@ -76,13 +79,40 @@ impl Machines {
 
     /// A host that has recovered is tried from the first rung if it fails again.
     fn forgive(&mut self, host: Host, world: &World) {
-        let subject = host.subject();
-        let mut members =
-            policy::pools(world, host.cluster_name).filter_map(|pool| Some((pool, pool.member(host)?)));
+        let (subject, pools) = (host.subject(), || policy::pools(world, host.cluster_name));
+        let mut members = pools().filter_map(|pool| Some((pool, pool.member(host)?)));
+        let marks = self.repairs.marks_on(&subject, host);
         if !self.repairs.open.contains_key(&subject)
             && members.all(|(pool, member)| pool.fault(member, &self.flips).is_none())
+            && self.doubt(host, &marks, pools().filter(|pool| pool.member(host).is_some())).is_none()
+            && (marks.returns_by.is_none() || host.is_ready())
         {
             self.repairs.start_over(&subject);
+        }
+    }
+
+    /// What the next decision must know of a repair that has ended with its host still down.
+    fn note_ending(&mut self, host: Host, repair: &Repair, ending: Ending) {
+        let (subject, uid) = (host.subject(), &host.primary.meta.uid);
+        let Some(last) = repair.steps.iter().rfind(|step| !step.command.restorative) else { return };
+        let boots = self.repairs.open.get(&subject).zip(host.node_state());
+        let is_same_boot = boots.is_some_and(|(job, node)| node.boot != 0 && job.boot == node.boot);
+        if ending == Ending::Helped && !host.is_ready() {
+            self.repairs.marks_mut(&subject, uid).returns_by = Some(last.began + last.action().timeout());
+        } else if ending == Ending::Failed && last.action() == Action::RebootMachine && is_same_boot {
+            self.repairs.marks_mut(&subject, uid).never_rebooted = true;
+        }
+    }
+
+    /// Wakes whoever must withdraw the requests that carry Salve's mark.
+    fn wake_requested(name: &Name, world: &World, wake: &mut Schedule) {
+        let Some(cluster) = world.clusters.get(name) else { return };
+        for request in requests::marked_requests(cluster) {
+            let hosts = pools::addressed_by(&request.object.meta, cluster);
+            if hosts.is_empty() {
+                wake.subject(Subject::new(Playbook::Machines, name, Kind::Node.as_str(), "", request.target));
+            }
+            wake.subjects(hosts.into_iter().map(|host| Host::of(name, cluster, host).joined().subject()));
         }
     }
 
@@ -114,6 +144,9 @@ impl Rules for Machines {
             self.repairs.remember(change, world);
             self.review_marks(change, world, wake);
         }
+        if kind == Kind::Remediation || is_host(kind) && !change.is_same_life() {
+            Self::wake_requested(change.cluster, world, wake);
+        }
         if is_host(kind) || SURROUNDINGS.contains(&kind) || policy::KINDS.contains(&kind) {
             self.wake_repairs(change, world, wake);
         }
@@ -121,6 +154,7 @@ impl Rules for Machines {
 
     fn wake_all(&self, cluster: &Name, State { world, .. }: &State, wake: &mut Schedule) {
         self.wake_pools(cluster, world, wake);
+        Self::wake_requested(cluster, world, wake);
         wake.subjects(
             in_cluster(&self.repairs.marks, Playbook::Machines, cluster).map(|(subject, _)| subject.clone()),
         );
@@ -133,7 +167,8 @@ impl Rules for Machines {
         {
             return self.assess_replacement(job, repair, view);
         }
-        let host = Host::named(view.world, subject).filter(|host| !host.is_deleting());
+        let named = Host::named(view.world, subject);
+        let host = named.filter(|host| !host.is_deleting());
         let is_other_life = |host: &Host| {
             job.is_some_and(|(job, _)| host.machine().is_some() && job.primary.uid != host.primary.meta.uid)
         };
@@ -143,16 +178,13 @@ impl Rules for Machines {
                 Assessment { uid: host.primary.meta.uid.clone(), ..Next::Gone.into() }
             }
             (Some(host), _) => HostPlanner::new(self, view, host).assess(),
-            (None, Some((job, repair))) => {
-                let last = repair.last().filter(|last| {
-                    job.primary.kind == Kind::Node && last.action() == Action::RemediateExternally
-                });
-                match last.map(|last| last.began + NODE_RETURN).filter(|until| view.now < *until) {
-                    Some(until) => Assessment { recheck: Some(until), ..Next::Wait.into() },
-                    None => Next::End(Ending::Abandoned).into(),
-                }
+            (None, Some(_)) => {
+                departed::withdrawal(view).map_or(Next::End(Ending::Abandoned), Next::from).into()
             }
-            (None, None) => Next::Gone.into(),
+            (None, None) => match named.and_then(|host| Some((host, host.primary.meta.deleting?))) {
+                Some((host, since)) => departed::assess_deleting(host, since, view),
+                None => departed::assess_missing(view),
+            },
         }
     }
 
@@ -174,13 +206,16 @@ impl Rules for Machines {
         Some((report, pool.spec.mode))
     }
 
-    fn taken(&mut self, command: &Command, _: Timestamp, State { world, .. }: &State, _: &mut Schedule) {
-        self.repairs.begin(command, world);
+    fn taken(&mut self, command: &Command, now: Timestamp, State { world, .. }: &State, _: &mut Schedule) {
+        self.repairs.sent(command, now, world);
     }
 
-    fn answered(&mut self, command: &Command, result: &CommandResult, _: Timestamp, wake: &mut Schedule) {
-        let is_in_doubt = result.outcome == OutcomeKind::Unknown && !command.restorative;
-        self.repairs.answered(command, result.outcome == OutcomeKind::Done || is_in_doubt);
+    fn answered(&mut self, command: &Command, result: &CommandResult, now: Timestamp, wake: &mut Schedule) {
+        // A fence counts only once it is confirmed, and its Node then shows that.
+        let is_in_doubt = result.outcome == OutcomeKind::Unknown
+            && !command.restorative
+            && command.effect.action() != Action::Fence;
+        self.repairs.answered(command, result.outcome == OutcomeKind::Done || is_in_doubt, now);
         if let Some(job) = self.repairs.open.get(&command.target) {
             wake.pools(&job.pools);
         }
@@ -199,8 +234,11 @@ impl Rules for Machines {
         if let Some(host) = called_off.filter(|host| repairs::misses_cordon(repair, *host, now)) {
             self.repairs.uncordoned(host);
         }
+        if let Some(host) = Host::named(world, subject) {
+            self.note_ending(host, repair, ending);
+        }
         self.repairs.end(subject, ending, wake);
-        if let Some(host) = called_off {
+        if let Some(host) = Host::named(world, subject).filter(|_| ending != Ending::Failed) {
             self.forgive(host, world);
         }
     }

@@ -33,7 +33,7 @@ pub fn pools<'a>(world: &'a World, cluster: &'a Name) -> impl Iterator<Item = Po
 impl<'a> Pool<'a> {
     pub fn new(cluster: &'a Name, object: &'a Seen) -> Option<Self> {
         let Body::MachinePolicy(spec) = &object.body else { return None };
-        lists(&spec.clusters, cluster).then_some(Self { cluster, object, spec })
+        (!spec.disabled && lists(&spec.clusters, cluster)).then_some(Self { cluster, object, spec })
     }
 
     pub fn named(world: &'a World, id: &'a Subject) -> Option<Self> {
@@ -84,7 +84,10 @@ impl<'a> Pool<'a> {
 
     /// Cluster API leaves a skipped Machine out of both counts.
     pub fn counts(&self, member: Host) -> bool {
-        self.kind() != Kind::CapiHealthCheck || !member.machine().is_some_and(|machine| machine.skipped)
+        let Some(machine) = member.machine() else { return true };
+        let is_skipped = self.kind() == Kind::CapiHealthCheck && machine.skipped;
+        let is_new = self.spec.ignores_new_machines && machine.node.is_none() && !machine.failed;
+        !is_skipped && !is_new
     }
 
     pub fn capi_cluster(&self) -> Option<&'a Name> {

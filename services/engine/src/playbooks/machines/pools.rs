@@ -1,24 +1,38 @@
 //! Each pool's counts, its short circuit and its status.
 
 use salve_proto::Name;
-use salve_proto::wire::machines::{Change as HostChange, Cordon, Status};
+use salve_proto::wire::machines::{Change as HostChange, Status};
 use salve_proto::wire::{
-    Feed, Kind, Place, Playbook, PoolReport, Population, Report, Subject, UnhealthyNode,
+    Feed, Kind, Meta, Place, Playbook, PoolReport, Population, Report, Subject, UnhealthyNode,
 };
 
 use super::host::Host;
 use super::memory::Machines;
 use super::policy::{KINDS, Pool, pools};
 use super::repairs::{find, host_effect};
+use super::requests::addressee;
 use crate::contract::View;
 use crate::model::{Circuit, count};
 use crate::state::ledger::CircuitState;
 use crate::state::schedule::Schedule;
 use crate::state::world::hosts::MACHINE_KINDS;
-use crate::state::world::{Change, Cluster, Move, World, hosts};
+use crate::state::world::{Change, Cluster, Move, Seen, World, hosts};
 
 /// Cluster API's schema allows no more.
 const TARGETS_MAX: usize = 10_000;
+
+/// The Machines and the Node that a remediation request may be for.
+pub fn addressed_by<'a>(request: &Meta, cluster: &'a Cluster) -> Vec<&'a Seen> {
+    let Some((namespace, name)) = addressee(request) else { return Vec::new() };
+    let mut found = cluster.machines_on(&Meta::new(Kind::Node, "", name)).to_vec();
+    for machine in MACHINE_KINDS.into_iter().filter_map(|kind| cluster.objects.get(kind, namespace, name)) {
+        if !found.iter().any(|known| known.meta == machine.meta) {
+            found.push(machine);
+        }
+    }
+    found.extend(cluster.objects.get(Kind::Node, "", name));
+    found
+}
 
 /// Shows each Machine and Node whose health, or whose subject, a change can alter, as it is in `cluster` now.
 fn each_touched<'a>(
@@ -46,10 +60,8 @@ fn each_touched<'a>(
             }
         }
         Kind::Remediation => {
-            let node =
-                meta.name.rsplit('/').next().and_then(|node| cluster.objects.get(Kind::Node, "", node));
-            if let Some(node) = node {
-                visit(host(node, Some(node)));
+            for member in addressed_by(meta, cluster) {
+                visit(Host::of(change.cluster, cluster, member));
             }
         }
         _ => {
@@ -70,7 +82,7 @@ impl Machines {
                     self.count_in(pool, direction, member, wake);
                 }
             }
-            if member.cordon() == Cordon::BySalve {
+            if member.is_marked() {
                 wake.subject(member.joined().subject());
             }
         });
@@ -126,6 +138,11 @@ impl Machines {
     pub(super) fn wake_pools(&self, name: &Name, world: &World, wake: &mut Schedule) {
         let Some(cluster) = world.clusters.get(name) else { return };
         for pool in pools(world, name) {
+            if pool.spec.ignores_new_machines {
+                wake.subjects(
+                    Self::members(pool, cluster).filter(|it| !pool.counts(*it)).map(|it| it.subject()),
+                );
+            }
             let down = self.tallies.get(&pool.id()).into_iter().flat_map(|tally| &tally.down);
             for member in down.filter_map(|place| world.at(place)) {
                 wake.subject(Host::of(name, cluster, member).joined().subject());
@@ -133,9 +150,7 @@ impl Machines {
             wake.pool(pool.id());
         }
         let nodes = cluster.objects.all(Kind::Node).map(|node| Host::of(name, cluster, node));
-        wake.subjects(
-            nodes.filter(|host| host.cordon() == Cordon::BySalve).map(|host| host.joined().subject()),
-        );
+        wake.subjects(nodes.filter(|host| host.is_marked()).map(|host| host.joined().subject()));
         for member in cluster.objects.all(Kind::CapiMachine) {
             let machine = hosts::machine(member);
             let subject = || Subject::of(Playbook::Machines, name, &member.meta);
@@ -183,7 +198,9 @@ impl Machines {
         let (cluster, namespace) = (world.clusters.get(pool.cluster)?, &pool.object.meta.namespace);
         let workload = pool.capi_cluster().filter(|_| !namespace.is_empty());
         let nodes = workload.map(|name| Feed::within(Kind::Node, &cluster.node_scope(namespace, name)));
-        nodes.is_none_or(|nodes| cluster.view.is_listed(&nodes)).then(|| self.count_circuit(pool, world))
+        nodes
+            .is_none_or(|nodes| cluster.view.is_listed(&nodes) || cluster.is_unborn(&nodes))
+            .then(|| self.count_circuit(pool, world))
     }
 
     pub(super) fn count_circuit(&self, pool: Pool, world: &World) -> Circuit {
@@ -277,7 +294,9 @@ impl Machines {
                 machine.health_check != Some(Status::True) && pools.iter().all(|pool| pool.is_healthy(host))
             }
         };
-        let pool = pools.first().filter(|_| is_news && host.cluster.view.is_listed(&host.node_feed()))?;
+        let pool = pools.first().filter(|_| {
+            is_news && host.needed_node_feed().is_none_or(|feed| host.cluster.view.is_listed(&feed))
+        })?;
         Some((Report::MachineHealth { machine: host.primary.meta.reference(), fault }, *pool))
     }
 }

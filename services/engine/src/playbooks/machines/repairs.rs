@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use salve_proto::wire::machines::{
-    self, Annotation, Change as HostChange, Cordon, Owner, OwnerKind, Template,
+    self, Annotation, Change as HostChange, Cordon, Owner, OwnerKind, Still, Template,
 };
 use salve_proto::wire::{Body, Command, Effect, Ending, Key, Kind, ObjectRef, Playbook, Subject};
 use salve_proto::{Name, OutcomeKind, Span, Timestamp, Uid};
@@ -39,6 +39,11 @@ pub struct HostRepair {
     /// Machines of the same owner that appeared while this one was going.
     newcomers: Vec<ObjectRef>,
     pub successor: Option<ObjectRef>,
+    /// An uncordon has been sent, and no result has been recorded.
+    uncordoning: bool,
+    /// The last change that was sent, and when it first was. A command that is refused leaves no step behind.
+    pub attempt: Option<(HostChange, Timestamp)>,
+    began: Option<Timestamp>,
 }
 
 /// What Salve has done to a host that still exists. It outlasts the repair, until the host is healthy.
@@ -53,6 +58,16 @@ pub struct Marks {
     pub exhausted: bool,
     /// Someone uncordoned the Node in mid-repair.
     pub interrupted: bool,
+    /// The Node's condition that was repaired.
+    pub condition: Option<Name>,
+    /// When the host was confirmed to be off, and its boot before that.
+    pub fenced: Option<(Timestamp, u32)>,
+    /// The host is safely off and its repair has given up its slot. A person is called if it is not back by then.
+    pub returns_by: Option<Timestamp>,
+    /// Why the Machine's owner would not replace it.
+    pub owner_refusal: Option<Name>,
+    /// The last reboot that was asked for was not seen to happen.
+    pub never_rebooted: bool,
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -96,9 +111,19 @@ fn subject_of(cluster: &Name, life: &ObjectRef) -> Subject {
 }
 
 impl HostRepair {
-    /// Its Machine is going or gone, and the owner should make another.
+    /// Its Machine is going or gone, and the owner should make another; or the same for a Node without a Machine.
     pub fn awaits_replacement(&self, objects: &Store) -> bool {
-        self.owner.is_some() && find_living(objects, &self.primary).is_none()
+        match &self.attempt {
+            _ if self.primary.kind != Kind::Node => {
+                self.owner.is_some() && find_living(objects, &self.primary).is_none()
+            }
+            Some((HostChange::DeleteNode, _)) => find_living(objects, &self.primary).is_none(),
+            // Some remediators delete a Node while its host is off, and it registers again under its name.
+            Some((HostChange::Remediate { .. } | HostChange::Run(_), _)) => {
+                objects.at(&self.primary.key()).is_none()
+            }
+            _ => false,
+        }
     }
 
     /// The owner has all the Machines that it wants without this one.
@@ -122,6 +147,7 @@ impl HostRepair {
                 .any(|pool| pool.selects(host.primary) && self.pools.contains(&pool.id()))
         };
         (meta.kind, &meta.namespace) == (self.primary.kind, &self.primary.namespace)
+            && meta.uid != self.primary.uid
             && (host.machine().is_some_and(|machine| machine.owner == self.owner)
                 || self.owner_key.is_none() && in_pool())
     }
@@ -156,8 +182,27 @@ impl HostRepairs {
             .unwrap_or_default()
     }
 
-    pub fn begin(&mut self, command: &Command, world: &World) {
-        let Some(host) = Host::named(world, &command.target).filter(|_| !command.restorative) else { return };
+    pub fn sent(&mut self, command: &Command, now: Timestamp, world: &World) {
+        let Some((host, effect)) = Host::named(world, &command.target).zip(host_effect(command)) else {
+            return;
+        };
+        if !command.restorative {
+            return self.begin(command, &effect.change, host, now, world);
+        }
+        if let Some(job) = self.open.get_mut(&command.target) {
+            job.uncordoning = effect.change == HostChange::Uncordon;
+        }
+        // Withdrawing the request takes the owner's answer with it.
+        if let Some(refusal) = host.machine().and_then(|machine| machine.owner_refusal.clone()) {
+            self.marks_mut(&command.target, &command.uid).owner_refusal = Some(refusal);
+        }
+    }
+
+    pub fn marks_mut(&mut self, subject: &Subject, uid: &Uid) -> &mut Marks {
+        self.marks.entry(subject.clone()).or_insert_with(|| Marks { uid: uid.clone(), ..Marks::default() })
+    }
+
+    fn begin(&mut self, command: &Command, change: &HostChange, host: Host, now: Timestamp, world: &World) {
         let (meta, root) = (&host.primary.meta, self.root(&command.target));
         let owner = host.machine().and_then(|machine| machine.owner.clone());
         let owner_key = owner.as_ref().and_then(|owner| {
@@ -165,7 +210,7 @@ impl HostRepairs {
                 (OwnerKind::MachineSet, Kind::CapiMachine) => Kind::CapiMachineSet,
                 (OwnerKind::MachineSet, _) => Kind::OpenShiftMachineSet,
                 (OwnerKind::KubeadmControlPlane, _) => Kind::KubeadmControlPlane,
-                (OwnerKind::Other, _) => return None,
+                (OwnerKind::Other | OwnerKind::MachinePool, _) => return None,
             };
             Some(host.cluster.objects.get(kind, &meta.namespace, &owner.name)?.meta.key())
         });
@@ -183,15 +228,22 @@ impl HostRepairs {
             root,
             newcomers: Vec::new(),
             successor: None,
+            uncordoning: false,
+            attempt: None,
+            began: Some(now),
         });
         job.boot = host.node_state().map_or(0, |node| node.boot);
-        job.cordoning = host_effect(command).is_some_and(|effect| effect.change == HostChange::Cordon);
+        job.cordoning = *change == HostChange::Cordon;
+        if job.attempt.as_ref().is_none_or(|(earlier, _)| earlier != change) {
+            job.attempt = Some((change.clone(), now));
+        }
     }
 
     /// Notes what a step has left on the host, if it ran or may have.
-    pub fn answered(&mut self, command: &Command, may_have_run: bool) {
+    pub fn answered(&mut self, command: &Command, may_have_run: bool, now: Timestamp) {
+        let mut boot = 0;
         if let Some(job) = self.open.get_mut(&command.target) {
-            job.cordoning = false;
+            (job.cordoning, job.uncordoning, boot) = (false, false, job.boot);
         }
         let Some(effect) = host_effect(command).filter(|_| may_have_run) else { return };
         let earlier = self.marks.remove(&command.target).filter(|marks| marks.uid == command.uid);
@@ -213,7 +265,16 @@ impl HostRepairs {
             HostChange::Withdraw { .. } => {
                 (marks.templates, marks.reboot, marks.owner_request) = (Vec::new(), None, false)
             }
-            HostChange::Drain | HostChange::Delete => {}
+            HostChange::Fence(_) => marks.fenced = Some((now, boot)),
+            HostChange::Unfence => marks.fenced = None,
+            HostChange::Drain
+            | HostChange::Delete
+            | HostChange::DeleteNode
+            | HostChange::Run(_)
+            | HostChange::PowerOn(_) => {}
+        }
+        if let Still::NodeCondition { kind, .. } = &effect.still {
+            marks.condition = Some(kind.clone());
         }
         if marks != blank {
             self.marks.insert(command.target.clone(), marks);
@@ -228,15 +289,15 @@ impl HostRepairs {
             self.lineage.insert(subject_of(&subject.cluster, successor), job.root);
             wake.subject(subject_of(&subject.cluster, successor));
         } else if ending == Ending::Failed {
-            let blank = Marks { uid: job.primary.uid, ..Marks::default() };
-            self.marks.entry(subject.clone()).or_insert(blank).exhausted = true;
+            self.marks_mut(subject, &job.primary.uid).exhausted = true;
         }
     }
 
     /// The host may be tried again from the first rung.
     pub fn start_over(&mut self, subject: &Subject) {
         let Some(marks) = self.marks.get_mut(subject) else { return };
-        (marks.exhausted, marks.interrupted) = (false, false);
+        (marks.exhausted, marks.interrupted, marks.never_rebooted) = (false, false, false);
+        (marks.condition, marks.returns_by, marks.owner_refusal) = (None, None, None);
         if *marks == (Marks { uid: marks.uid.clone(), ..Marks::default() }) {
             self.marks.remove(subject);
         }
@@ -252,9 +313,7 @@ impl HostRepairs {
         let is_idle = self.open.is_empty() && self.marks.is_empty();
         let Some(cluster) = world.clusters.get(change.cluster).filter(|_| !is_idle) else { return };
         let host = change.new.map(|new| Host::of(change.cluster, cluster, new));
-        if change.meta.kind != Kind::Node {
-            return self.pair(change, host.filter(|_| is_new_life), world);
-        }
+        self.pair(change, host, world);
         let was_cordoned = change.old.and_then(|old| node(old)).is_some_and(|old| old.cordon != Cordon::None);
         if let Some(host) = host.filter(|host| was_cordoned && !is_new_life && host.cordon() == Cordon::None)
         {
@@ -266,16 +325,15 @@ impl HostRepairs {
         let subject = host.subject();
         let job = self.open.get(&subject);
         if job.is_some_and(|job| job.cordoning) {
-            let blank = Marks { uid: host.primary.meta.uid.clone(), ..Marks::default() };
-            self.marks.entry(subject).or_insert(blank).interrupted = true;
+            self.marks_mut(&subject, &host.primary.meta.uid).interrupted = true;
         } else if let Some(marks) = self.marks.get_mut(&subject).filter(|marks| marks.cordoned) {
             marks.cordoned = false;
-            marks.interrupted |= job.is_some();
+            marks.interrupted |= job.is_some_and(|job| !job.uncordoning);
         }
     }
 
-    /// Gives each Machine that is going one successor, oldest newcomer first.
-    fn pair(&mut self, change: &Change, newcomer: Option<Host>, world: &World) {
+    /// Gives each Machine or Node that is going one successor, oldest newcomer first.
+    fn pair(&mut self, change: &Change, changed: Option<Host>, world: &World) {
         let objects = world.objects(change.cluster);
         let subjects: Vec<Subject> =
             self.in_cluster(change.cluster).map(|(subject, _)| subject.clone()).collect();
@@ -283,11 +341,25 @@ impl HostRepairs {
             self.in_cluster(change.cluster).filter_map(|(_, job)| job.successor.clone()).collect();
         for subject in &subjects {
             let Some(job) = self.open.get_mut(subject) else { continue };
+            if (job.primary.kind == Kind::Node) != (change.meta.kind == Kind::Node) {
+                continue;
+            }
             let awaits = job.awaits_replacement(objects);
-            // A list shows changes in no particular order.
-            let candidate =
-                newcomer.filter(|host| (awaits || change.listed) && job.could_be_succeeded_by(*host, world));
-            job.newcomers.extend(candidate.map(|host| host.primary.meta.reference()));
+            let is_newcomer = |host: &Host| match job.primary.kind {
+                // A provisioner answers the drain's pending pods, and may label its Node only after that registers.
+                Kind::Node => {
+                    (!change.is_same_life()
+                        || job.began.is_some_and(|began| began < host.primary.meta.created))
+                        && !self.lineage.contains_key(&host.subject())
+                }
+                // A list shows changes in no particular order.
+                _ => !change.is_same_life() && (awaits || change.listed),
+            };
+            if let Some(host) =
+                changed.filter(|host| is_newcomer(host) && job.could_be_succeeded_by(*host, world))
+            {
+                add_new(&mut job.newcomers, &[host.primary.meta.reference()]);
+            }
             job.newcomers.retain(|life| find_living(objects, life).is_some() && !paired.contains(life));
             job.successor.take_if(|life| find_living(objects, life).is_none());
             if awaits && job.successor.is_none() && !job.newcomers.is_empty() {

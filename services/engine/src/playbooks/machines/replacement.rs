@@ -1,8 +1,9 @@
-//! A repair whose Machine is going or gone. It lasts until the successor is healthy, has failed, or is not wanted.
+//! A repair whose Machine or Node is going or gone. It lasts until the successor is healthy, has failed, or is not wanted.
 
 use salve_proto::OutcomeKind;
-use salve_proto::wire::{Action, Ending};
+use salve_proto::wire::{Action, Ending, Kind};
 
+use super::departed;
 use super::host::Host;
 use super::ladder::climb;
 use super::memory::Machines;
@@ -16,11 +17,13 @@ impl Machines {
     pub(super) fn assess_replacement(&self, job: &HostRepair, repair: &Repair, view: &View) -> Assessment {
         let with =
             |next, recheck| Assessment { uid: repair.uid.clone(), next, recheck, ..Assessment::default() };
+        let end = |ending| with(departed::withdrawal(view).map_or(Next::End(ending), Next::from), None);
+        let kind = job.primary.kind;
         let Some((name, cluster)) = view.world.clusters.get_key_value(&view.subject.cluster) else {
             return Next::Gone.into();
         };
         if repair.last().is_some_and(|last| last.outcome == Some(OutcomeKind::Unknown)) {
-            return with(Next::Observed(OutcomeKind::Done, "the Machine is being deleted".into()), None);
+            return with(Next::Observed(OutcomeKind::Done, format!("the {kind} is being deleted")), None);
         }
         let successor = job
             .successor
@@ -31,17 +34,17 @@ impl Machines {
         if let Some(host) = successor.filter(|host| cluster.view.is_listed(&host.node_feed())) {
             let members = || pools(view.world, name).filter_map(|pool| Some((pool, pool.member(host)?)));
             if host.is_ready() && members().all(|(pool, member)| pool.is_healthy(member)) {
-                return with(Next::End(Ending::Helped), None);
+                return end(Ending::Helped);
             }
             due = members()
                 .filter_map(|(pool, member)| pool.fault(member, &self.flips))
                 .map(|fault| fault.due)
                 .min();
             if due.is_some_and(|due| due <= view.now) {
-                return with(Next::End(Ending::Failed), None);
+                return end(Ending::Failed);
             }
         } else if successor.is_none() && job.is_scaled_away(&cluster.objects) {
-            return with(Next::End(Ending::Abandoned), None);
+            return end(Ending::Abandoned);
         }
         let pool = pools(view.world, name)
             .find(|pool| repair.policy.as_deref() == Some(&pool.object.meta.qualified_name()));
@@ -49,17 +52,23 @@ impl Machines {
             .map(|pool| [pool.spec.workers.as_slice(), &pool.spec.control_plane].concat())
             .unwrap_or_default();
         let (current, _) = climb(&ladder, Some(repair));
+        let began = current.as_ref().map_or(repair.started, |last| last.step.began);
         let replaced = current.filter(|last| last.step.action() == Action::ReplaceMachine);
+        // A remediator may have deleted the Node for good, or someone else has.
+        let is_wanted = kind != Kind::Node || replaced.is_some();
         let timeout = replaced.and_then(|last| last.timeout).unwrap_or(Action::ReplaceMachine.timeout());
-        let overdue = repair.last().map_or(repair.started, |last| last.began) + timeout;
+        let overdue = began + timeout;
         if view.now < overdue {
             return with(Next::Wait, soonest(view.now, [due, Some(overdue)]));
+        }
+        if !is_wanted {
+            return end(Ending::Abandoned);
         }
         let state = successor.map_or("no replacement has appeared".into(), |host| {
             format!("its replacement, {}, is not healthy", host.primary.meta.name)
         });
         let advice = format!(
-            "The Machine was deleted, and after {timeout} {state}. The repair keeps its slot. Check the machine \
+            "The {kind} was deleted, and after {timeout} {state}. The repair keeps its slot. Check the machine \
              controller and the provider's capacity, or free the slot with `salve release {}`.",
             view.subject.name
         );

@@ -22,7 +22,7 @@ pub(super) fn of(machines: &Machines, view: &View) -> Option<Standing> {
     let standing = match (host.primary.meta.deleting, first) {
         (Some(since), _) => Standing::waiting(
             format!("It has been marked for deletion since {since}, so Salve leaves it alone."),
-            "If that does not finish, look at its finalizers.",
+            "If that does not finish within an hour, Salve calls a person.",
         ),
         (_, Some((_, fault))) if view.now < fault.due => Standing::pending(fault.describe(host), fault.due),
         (_, Some((_, fault))) => {

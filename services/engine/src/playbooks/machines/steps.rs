@@ -1,15 +1,24 @@
 //! Builds a host's steps, with everything that the guards and the executor need.
 
-use salve_proto::Uid;
-use salve_proto::wire::machines::{self, Change, Remedy, Still};
+use salve_proto::wire::machines::{self, Change, Remedy, Rung, Still};
 use salve_proto::wire::{Effect, Feed, Futility, Kind, ObjectRef, Playbook, Slot, Subject};
+use salve_proto::{Timestamp, Uid};
 
+use super::ladder::{CurrentRung, lasting};
 use super::planner::HostPlanner;
-use crate::model::Step;
+use crate::model::{Next, Step};
+
+/// An executor that does not know it works for its own minute, and the engine ends the step after that.
+const DEADLINE: &str = "MachineEffect.until";
 
 impl HostPlanner<'_> {
-    pub fn step(&self, remedy: &Remedy, last: Option<&Change>, preface: &str) -> Step {
-        let asks_owner = self.lead().is_some_and(|pool| pool.kind() == Kind::CapiHealthCheck);
+    pub fn first_possible(&self, rungs: &[Rung], last: Option<&CurrentRung>, preface: &str) -> Option<Next> {
+        let rung = rungs.iter().find(|rung| self.obstacle(&rung.remedy).is_none())?;
+        Some(self.step(rung, last.map(|last| last.change), preface).into())
+    }
+
+    pub fn step(&self, rung: &Rung, last: Option<&Change>, preface: &str) -> Step {
+        let remedy = &rung.remedy;
         let (change, doing) = match remedy {
             Remedy::Cordon => (Change::Cordon, "Cordoning the Node.".into()),
             Remedy::Drain => (Change::Drain, "Evicting its pods.".into()),
@@ -17,10 +26,20 @@ impl HostPlanner<'_> {
                 Change::Reboot(annotation.clone()),
                 format!("Asking for a reboot with the annotation {}.", annotation.key),
             ),
-            Remedy::Replace if asks_owner && !self.is_forced() => {
+            Remedy::Replace if self.asks_owner() => {
                 (Change::AskOwner, "Asking its owner to replace the Machine.".into())
             }
-            Remedy::Replace => (Change::Delete, "Deleting the Machine, for its owner to replace.".into()),
+            Remedy::DeleteNode if self.host.machine().is_none() => {
+                (Change::DeleteNode, "Deleting the Node, for its provisioner to replace.".into())
+            }
+            Remedy::Fence(hook) => (
+                Change::Fence(hook.clone()),
+                "Making sure that the host is off, then marking its Node out of service.".into(),
+            ),
+            Remedy::Run(hook) => (Change::Run(hook.clone()), "Running the policy's own repair.".into()),
+            Remedy::Replace | Remedy::DeleteNode => {
+                (Change::Delete, "Deleting the Machine, for its owner to replace.".into())
+            }
             Remedy::External(template) => {
                 let timed_out = if let Some(Change::Remediate { template, .. }) = last {
                     Some(template.clone())
@@ -44,22 +63,28 @@ impl HostPlanner<'_> {
             _ => None,
         };
         let requests = requests.filter(|feed| self.host.cluster.view.feeds.contains_key(feed));
+        let until = lasting(&change)
+            .filter(|_| self.host.cluster.view.executor_knows().terms.contains(DEADLINE))
+            .map(|_| {
+                self.attempted_since(remedy).unwrap_or(self.view.now)
+                    + rung.timeout.unwrap_or(remedy.action().timeout())
+            });
         let line = Futility::Relapses(self.machines.repairs.root(self.view.subject));
         Step {
-            feeds: [self.host.node_feed()].into_iter().chain(requests).collect(),
+            feeds: self.host.needed_node_feed().into_iter().chain(requests).collect(),
 
             slots: self.slots(),
             futility: pools.iter().cloned().map(Futility::Failures).chain([line]).collect(),
             pools,
-            ..self.base(still, change, format!("{preface}{doing}"))
+            ..self.base(still, change, until, format!("{preface}{doing}"))
         }
     }
 
     pub fn restore(&self, change: Change, message: &str) -> Step {
-        self.base(Still::Anything, change, message.to_owned())
+        self.base(Still::Anything, change, None, message.to_owned())
     }
 
-    fn base(&self, still: Still, change: Change, message: String) -> Step {
+    fn base(&self, still: Still, change: Change, until: Option<Timestamp>, message: String) -> Step {
         let host = self.host;
         let node = host.node_key().map(|key| ObjectRef {
             uid: host.node.map(|node| node.meta.uid.clone()).unwrap_or_default(),
@@ -76,7 +101,7 @@ impl HostPlanner<'_> {
             }
         });
         let machine = host.machine().map(|_| host.primary.meta.reference());
-        let effect = Effect::Machines(machines::Effect { machine, node, policy, still, change });
+        let effect = Effect::Machines(machines::Effect { machine, node, policy, still, change, until });
         Step {
             paused: self.concerned().find_map(|pool| pool.pause_on(host)),
             places: host.places(self.view.world),

@@ -47,7 +47,9 @@ impl Engine {
         // No pool is counted for a policy that a file stands in for, but its pause holds.
         let is_shadowed =
             self.state.world.files.has(key.kind) && self.state.world.stand_in(&newest.meta).is_some();
-        if is_shadowed || matches!(key.kind, Kind::FleetPolicy | Kind::FreezeWindow | Kind::Brake) {
+        if is_shadowed
+            || matches!(key.kind, Kind::FleetPolicy | Kind::FreezeWindow | Kind::Brake | Kind::CapiCluster)
+        {
             self.wake_cluster(cluster);
         }
     }

@@ -58,8 +58,9 @@ impl Engine {
             incident.ending = Some(ending);
         }
         // Whoever asked for the policy's own steps has what they wanted once the target is well.
-        let is_met =
-            |request: &RepairRequest| request.started || request.action.is_none() && ending == Ending::Helped;
+        let is_met = |request: &RepairRequest| {
+            request.started || request.action.is_none() && matches!(ending, Ending::Helped | Ending::Unproved)
+        };
         if self.state.ledger.people.requests.get(subject).is_some_and(is_met) {
             self.state.ledger.people.requests.remove(subject);
         }

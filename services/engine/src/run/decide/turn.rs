@@ -193,6 +193,7 @@ impl<'a> Decider<'a> {
         let repair = match incident.ending {
             Some(Ending::Helped) => " Its repair succeeded.",
             Some(Ending::Failed) => " Its repair did not help.",
+            Some(Ending::Unproved) => " It recovered before its repair was seen to happen.",
             _ => "",
         };
         let last = &incident.current.ruling;

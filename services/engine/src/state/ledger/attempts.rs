@@ -46,7 +46,8 @@ impl Attempts {
         match ending {
             Ending::Abandoned => {}
             Ending::Helped if !relapses => self.reset(scope),
-            Ending::Helped | Ending::Failed => {
+            Ending::Unproved if !relapses => {}
+            Ending::Helped | Ending::Unproved | Ending::Failed => {
                 // A streak does not lapse during a long repair.
                 let before = self.0.remove(scope).filter(|streak| streak.counts_at(started));
                 let (count, escalated) = before.map_or((0, None), |streak| (streak.count, streak.escalated));

@@ -1,8 +1,8 @@
 //! One cluster's objects, and how well they are seen.
 
-use salve_proto::Name;
 use salve_proto::wire::machines::CapiCluster;
-use salve_proto::wire::{Body, Key, Kind, Meta, Object};
+use salve_proto::wire::{Body, Feed, Key, Kind, Meta, Object};
+use salve_proto::{Name, Timestamp};
 
 use super::hosts::{ByNode, Few, capi_cluster_name, machine, node_name};
 use super::store::{Seen, Store};
@@ -27,6 +27,22 @@ impl Cluster {
             Some(Body::CapiCluster(cluster)) if cluster.own_nodes => Name::default(),
             _ => format!("{namespace}/{capi_cluster}").into(),
         }
+    }
+
+    /// These are the Nodes of a Cluster API cluster that has no control plane yet, so there are none to see.
+    pub fn is_unborn(&self, feed: &Feed) -> bool {
+        let scope = feed.namespace.as_ref().filter(|_| feed.kind == Kind::Node);
+        let found = scope
+            .and_then(|scope| scope.split_once('/'))
+            .and_then(|(namespace, name)| self.objects.get(Kind::CapiCluster, namespace, name));
+        let is_uninitialized = |found: &Seen| matches!(&found.body, Body::CapiCluster(it) if it.control_plane_initialized.is_none());
+        found.is_some_and(is_uninitialized)
+            && scope.is_none_or(|scope| self.objects.within(Kind::Node, scope).next().is_none())
+    }
+
+    /// The feeds that cannot be read though they should be, each with since when.
+    pub fn lost(&self) -> impl Iterator<Item = (&Feed, Timestamp)> {
+        self.view.lost().filter(|(feed, _)| !self.is_unborn(feed))
     }
 
     pub fn node_scope_of(&self, machine: &Meta) -> Name {

@@ -218,6 +218,7 @@ impl Rig {
             policy: None,
             still: machines::Still::Anything,
             change,
+            until: None,
         });
         let places = vec![Place::new(&self.bench.cluster, Kind::Node, "", node)];
         let step = Step { places, ..Step::new(effect, "") };

@@ -45,6 +45,10 @@ fn capi_pool() -> Bench {
     bench
 }
 
+fn request(failed: bool) -> Body {
+    Body::Remediation { failed, succeeded: false, template: None, by_salve: false, api_version: "v1".into() }
+}
+
 #[test]
 fn cluster_api_asks_the_owner_and_takes_it_back_on_recovery() {
     let mut bench = capi_pool();
@@ -149,7 +153,7 @@ fn node_health_check_escalates_on_failure_or_timeout_and_cleans_up() {
     let ladder = remedies.map(|remedy| Rung { remedy, timeout: Some(Span::minutes(2)) });
     bench.put([down(1), up(2), policy(Kind::NodeHealthCheck, |policy| policy.workers = ladder.into())]);
     bench.done();
-    bench.put([object(Kind::Remediation, "Reboot", "ops/n1", Body::Remediation { failed: true })]);
+    bench.put([object(Kind::Remediation, "Reboot", "ops/n1", request(true))]);
     assert_eq!(
         bench.change(),
         Change::Remediate { template: template("Fence"), timed_out: Some(template("Reboot")) }
@@ -174,10 +178,7 @@ fn a_healthy_delay_keeps_the_request_but_not_the_slot() {
     });
     bench.put([down(1), down(2), fence]);
     bench.done();
-    bench.put([
-        object(Kind::Remediation, "Fence", "ops/n1", Body::Remediation { failed: false }),
-        node(1, Status::True, START),
-    ]);
+    bench.put([object(Kind::Remediation, "Fence", "ops/n1", request(false)), node(1, Status::True, START)]);
     assert_eq!(bench.said(), "remediate-externally n1; hold n2 (in-flight); remediate-externally n2");
     bench.pass(Span::minutes(3));
     assert_eq!(bench.said(), "withdraw n1");
@@ -202,7 +203,7 @@ fn a_person_s_confirmation_ends_an_endless_healthy_delay() {
     });
     bench.put([down(1), fence]);
     bench.done();
-    bench.put([object(Kind::Remediation, "Fence", "ops/n1", Body::Remediation { failed: false }), up(1)]);
+    bench.put([object(Kind::Remediation, "Fence", "ops/n1", request(false)), up(1)]);
     bench.pass(Span::hours(48));
     assert_eq!(bench.said(), "remediate-externally n1");
     bench.put([node_with(

@@ -103,6 +103,8 @@ pub fn policy(kind: Kind, edit: impl FnOnce(&mut machines::Policy)) -> Object {
         in_flight: None,
         cool_down: None,
         healthy_delay: Span::ZERO,
+        ignores_new_machines: false,
+        disabled: false,
     };
     edit(&mut policy);
     object(kind, if selects_nodes { "" } else { NAMESPACE }, "workers", Body::MachinePolicy(Box::new(policy)))
