@@ -1,6 +1,7 @@
-# single: all of Salve in one pod, for one cluster, with no NATS.
-# hub:    the planners of a fleet.
-# agent:  one cluster's watcher and executor.
+# single:     all of Salve in one pod, for one cluster, with no NATS. It stops with its node.
+# replicated: for one cluster, with a standby and three NATS servers. It outlives the loss of any one node.
+# hub:        the planners of a fleet.
+# agent:      one cluster's watcher and executor.
 shape: single
 
 # observe, approve or enforce. In observe mode the cluster's roles are read-only and an agent has no executor.
@@ -22,7 +23,7 @@ policies: []
 
 # Not used by the single shape.
 nats:
-  # One or more, separated by commas.
+  # One or more, separated by commas. Without it, the replicated shape runs three servers of its own.
   url: ""
   # Names of Secrets in the release's namespace. Each is optional.
   # Key `password`, of the user that `salve nats-config` names: planner, or agent-<cluster>.
@@ -35,9 +36,18 @@ nats:
   certificateSecret: ""
   # Copies of each JetStream stream.
   replicas: 3
+  # The replicated shape's own servers. They take their password from passwordSecret, in letters and digits, or else
+  # from a Secret that the chart makes.
+  servers:
+    image: nats:2.10.27
+    # Each holds the whole journal: keep this well above planner.retainSize.
+    storage: 10Gi
+    storageClass: ""
+    resources:
+      requests: {cpu: 50m, memory: 128Mi}
 
 planner:
-  # Of a hub: one leads and the rest stand by.
+  # Of a hub or the replicated shape: one leads and the rest stand by.
   replicas: 2
   storage: 10Gi
   storageClass: ""
@@ -84,9 +94,19 @@ rbac:
 
 # For every container, such as OTEL_EXPORTER_OTLP_ENDPOINT.
 env: {}
+
+# Placement, for every pod.
 nodeSelector: {}
 tolerations: []
+# Replicas keep apart by default. A podAntiAffinity here takes the place of that.
+affinity: {}
+# A constraint without a labelSelector counts the pods of the same StatefulSet or Deployment.
+topologySpreadConstraints: []
+# With system-cluster-critical, Salve finds room in a cluster that has just lost a node.
 priorityClassName: ""
+# How long an agent's pods stay on a node that is not Ready. Kubernetes' own default is 300.
+agentFailoverSeconds: 30
+
 # On OpenShift, which assigns the ids, set runAsUser and fsGroup to null.
 podSecurityContext:
   runAsNonRoot: true

@@ -4,6 +4,7 @@ tests:
   - name: a healthy hub is silent, although its standby sees every cluster as stale
     interval: 1m
     input_series:
+      - {series: 'salve_build_info{instance="a",service="salve-planner"}', values: 1x40}
       - {series: 'salve_leader{instance="a"}', values: 1x40}
       - {series: 'salve_leader{instance="b"}', values: 0x40}
       - {series: 'salve_halted{instance="a"}', values: 0x40}
@@ -20,14 +21,37 @@ tests:
     interval: 1m
     input_series:
       - {series: 'salve_leader{instance="a"}', values: 1x5 stale}
+      - {series: 'salve_build_info{instance="a",service="salve"}', values: 1x5 stale}
     promql_expr_test:
       - expr: sum by (alertname) (ALERTS{alertstate="firing"})
-        eval_time: 10m
+        eval_time: 12m
         exp_samples:
+          - {labels: '{alertname="SalveGone"}', value: 1}
           - {labels: '{alertname="SalveNoLeader"}', value: 1}
+      - expr: sum by (alertname) (ALERTS{alertname="SalveGone", alertstate="firing"})
+        eval_time: 25h
+        exp_samples:
+          - {labels: '{alertname="SalveGone"}', value: 1}
+  - name: an executor and a standby are gone, while a watcher has only moved
+    interval: 1m
+    input_series:
+      - {series: 'salve_leader{instance="a"}', values: 1x40}
+      - {series: 'salve_leader{instance="b"}', values: 0x10 stale}
+      - {series: 'salve_build_info{instance="a",service="salve-planner"}', values: 1x40}
+      - {series: 'salve_build_info{instance="b",service="salve-planner"}', values: 1x10 stale}
+      - {series: 'salve_build_info{instance="c",service="salve-executor"}', values: 1x10 stale}
+      - {series: 'salve_build_info{instance="d",service="salve-watcher"}', values: 1x10 stale}
+      - {series: 'salve_build_info{instance="e",service="salve-watcher"}', values: _x12 1x28}
+    promql_expr_test:
+      - expr: sum by (alertname, service) (ALERTS{alertstate="firing"})
+        eval_time: 30m
+        exp_samples:
+          - {labels: '{alertname="SalveGone", service="salve-executor"}', value: 1}
+          - {labels: '{alertname="SalveNoStandby"}', value: 1}
   - name: each fault fires its alert
     interval: 1m
     input_series:
+      - {series: 'salve_build_info{instance="a",service="salve-planner"}', values: 1x40}
       - {series: 'salve_leader{instance="a"}', values: 1x40}
       - {series: 'salve_halted{instance="b"}', values: 1x40}
       - {series: 'salve_ready{instance="b"}', values: 0x40}

@@ -3,6 +3,23 @@
 groups:
   - name: salve
     rules:
+      - alert: SalveGone
+        # A service that was there within the last day, or all of them. A pod that is gone reports nothing itself.
+        expr: >-
+          (count by (service) (last_over_time(salve_build_info[1d])) unless count by (service) (salve_build_info))
+          or absent(last_over_time(salve_build_info[1d]))
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: No pod of {{ or $labels.service "salve" }} is running, so nothing is being repaired.
+          description: Look for a pod that is Pending, or Terminating on a dead node. Kubernetes replaces a StatefulSet's pod only once that node is deleted or tainted out-of-service.
+      - alert: SalveNoStandby
+        expr: count(salve_leader) == 1 and max_over_time(count(salve_leader)[1d:5m]) > 1
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: Only one planner is left, so the loss of its node would stop all repairs.
+          description: Look for a pod that is Pending, or Terminating on a dead node.
       - alert: SalveNoLeader
         expr: absent(salve_leader == 1)
         for: 2m

@@ -62,10 +62,7 @@ fn a_dead_machine_is_replaced_and_its_stateful_pod_runs_on_the_new_node() {
 
 #[test]
 fn a_remediator_power_cycles_a_node_whose_kubelet_died_and_the_request_is_withdrawn() {
-    let kind = SELF_NODE_REMEDIATION_TEMPLATE;
-    cluster().create(&object(kind, "remediators/power", json!({"template": {"spec": {}}})));
-    let template = json!({"apiVersion": kind.api_version, "kind": kind.kind, "namespace": "remediators", "name": "power"});
-    let spec = json!({"steps": [{"action": "remediate", "template": template}]});
+    let spec = json!({"steps": [remediation_step()]});
     let salve = Release::shared();
     cluster().create(&policy("remediate", spec));
     let [node] = Node::pool("remediate");

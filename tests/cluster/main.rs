@@ -1,6 +1,8 @@
 //! Tests on real kubelets. scripts/test-cluster runs them: see docs/cluster-lab.md.
 
+mod fleet;
 mod host;
 mod ladders;
 mod nodes;
+mod replicated;
 mod support;

@@ -27,6 +27,8 @@ fn every_option(shape: &str) -> Value {
            "env": {"SALVE_LOG": "debug"},
            "nodeSelector": {"role": "infra"},
            "tolerations": [{"operator": "Exists"}],
+           "affinity": {"nodeAffinity": {"preferredDuringSchedulingIgnoredDuringExecution": []}},
+           "topologySpreadConstraints": [{"maxSkew": 1, "topologyKey": "rack", "whenUnsatisfiable": "DoNotSchedule"}],
            "priorityClassName": "system-cluster-critical",
        })
 }
@@ -34,9 +36,12 @@ fn every_option(shape: &str) -> Value {
 #[test]
 fn each_shape_lints_installs_and_meets_the_restricted_pod_standard() {
     let help = |subcommand| crate::support::salve(&[subcommand, "--help"]).success().stdout;
-    for (shape, expected) in
-        [("single", &["run"][..]), ("hub", &["planner"]), ("agent", &["executor", "watcher"])]
-    {
+    for (shape, expected) in [
+        ("single", &["run"][..]),
+        ("replicated", &["run"]),
+        ("hub", &["planner"]),
+        ("agent", &["executor", "watcher"]),
+    ] {
         let cluster = Cluster::start();
         chart::helm(&["lint", "--strict"], &every_option(shape)).success();
         chart::install(&cluster, "salve", &every_option(shape));
@@ -64,10 +69,40 @@ fn each_shape_lints_installs_and_meets_the_restricted_pod_standard() {
 }
 
 #[test]
+fn placement_reaches_every_pod_and_replicas_keep_apart() {
+    let render = |values: &Value| yaml(&chart::helm(&["template", "salve"], values).success().stdout);
+    for (shape, workloads, budgets) in
+        [("single", 1, 0), ("replicated", 2, 2), ("hub", 1, 1), ("agent", 2, 0)]
+    {
+        let mut values = every_option(shape);
+        if shape == "replicated" {
+            values["nats"] = json!({});
+        }
+        let objects = render(&values);
+        let pods: Vec<_> = objects.iter().filter_map(|object| object.pointer("/spec/template")).collect();
+        assert_eq!(pods.len(), workloads, "{shape}");
+        assert_eq!(objects.iter().filter(|object| object["kind"] == PDB.kind).count(), budgets, "{shape}");
+        for pod in pods {
+            let (spec, labels) = (&pod["spec"], &pod["metadata"]["labels"]);
+            for field in ["/nodeSelector", "/priorityClassName", "/tolerations/0", "/affinity/nodeAffinity"] {
+                assert_eq!(spec.pointer(field), values.pointer(field), "{shape} {field}");
+            }
+            let spread = json!({"topologyKey": "rack", "labelSelector": {"matchLabels": labels}});
+            assert!(contains(&spec["topologySpreadConstraints"][0], &spread), "{shape}: {spec}");
+            let apart =
+                &spec["affinity"]["podAntiAffinity"]["requiredDuringSchedulingIgnoredDuringExecution"];
+            assert_eq!(apart[0]["labelSelector"]["matchLabels"] == *labels, shape == "replicated", "{shape}");
+        }
+    }
+}
+
+#[test]
 fn misspelt_and_missing_values_are_refused() {
     for (values, cause) in [
         (json!({"executor": {"alow": ["cordon"]}}), "alow"),
         (json!({"mode": "enforced"}), "mode"),
+        (json!({"shape": "replicated", "nats": {"caSecret": "ca"}}), "take only a password"),
+        (json!({"shape": "replicated", "nats": {"replicas": 1}}), "nats.replicas must be 3"),
         (json!({"shape": "hub"}), "nats.url is required"),
         (json!({"shape": "agent", "nats": {"url": "tls://127.0.0.1"}}), "cluster is required"),
     ] {

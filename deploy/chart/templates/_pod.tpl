@@ -19,9 +19,10 @@ Secret name) and, if it talks to the API server, account.
 {{- if $policies }}
 {{- $args = append $args "--policy=/etc/salve/policies/policies.yaml" }}
 {{- end }}
+{{- $password := include "salve.nats.passwordSecret" .root }}
 {{- if $nats }}
-{{- $args = append $args (printf "--nats=%s" (required "nats.url is required for a hub or an agent" $values.nats.url)) }}
-{{- if $values.nats.passwordSecret }}
+{{- $args = append $args (printf "--nats=%s" (include "salve.nats.url" .root)) }}
+{{- if $password }}
 {{- $args = append $args (printf "--nats-user=%s" (ternary "planner" (printf "agent-%s" $values.cluster) $plans)) }}
 {{- end }}
 {{- with $values.nats.credentialsSecret }}
@@ -55,29 +56,7 @@ spec:
   {{- end }}
   # A Service named salve would otherwise fill the environment with SALVE_* variables.
   enableServiceLinks: false
-  securityContext: {{ toJson $values.podSecurityContext }}
-  nodeSelector: {{ toJson $values.nodeSelector }}
-  {{- with $values.priorityClassName }}
-  priorityClassName: {{ . | quote }}
-  {{- end }}
-  {{- with $values.tolerations }}
-  tolerations: {{ toJson . }}
-  {{- end }}
-  {{- with $values.image.pullSecrets }}
-  imagePullSecrets:
-    {{- range . }}
-    - name: {{ . | quote }}
-    {{- end }}
-  {{- end }}
-  {{- if eq .component "planner" }}
-  topologySpreadConstraints:
-    - maxSkew: 1
-      topologyKey: kubernetes.io/hostname
-      whenUnsatisfiable: ScheduleAnyway
-      labelSelector:
-        matchLabels:
-          {{- include "salve.labels" . | nindent 10 }}
-  {{- end }}
+  {{- include "salve.placement" . | nindent 2 }}
   containers:
     - name: salve
       image: "{{ $values.image.repository }}:{{ $values.image.tag | default .root.Chart.AppVersion }}"
@@ -86,10 +65,10 @@ spec:
       env:
         - name: SALVE_NAMESPACE
           value: {{ .root.Release.Namespace | quote }}
-        {{- if and $nats $values.nats.passwordSecret }}
+        {{- if and $nats $password }}
         - name: SALVE_NATS_PASSWORD
           valueFrom:
-            secretKeyRef: {name: {{ $values.nats.passwordSecret | quote }}, key: password}
+            secretKeyRef: {name: {{ $password | quote }}, key: password}
         {{- end }}
         {{- range $name, $value := $values.env }}
         - name: {{ $name | quote }}

@@ -1,5 +1,6 @@
 {{- if ne .Values.shape "agent" }}
 {{- $hub := eq .Values.shape "hub" }}
+{{- $elected := ne .Values.shape "single" }}
 {{- $planner := .Values.planner }}
 {{- $args := list
   (printf "--mode=%s" .Values.mode)
@@ -15,13 +16,18 @@
 {{- end }}
 {{- $tokens := $planner.tokensSecret | default (printf "%s-tokens" .Release.Name) }}
 {{- $pod := dict "root" . "port" 7258 "resources" $planner.resources "secrets" (dict "tokens" $tokens) }}
-{{- if $hub }}
+{{- if $elected }}
 {{- $args = append $args (printf "--nats-replicas=%d" (int .Values.nats.replicas)) }}
 {{- if $planner.seedStream }}
 {{- $args = append $args "--seed-stream" }}
 {{- end }}
+{{- end }}
+{{- if $hub }}
 {{- $_ := set (set $pod "component" "planner") "args" $args }}
 {{- else }}
+{{- if $elected }}
+{{- $args = append $args "--replicated" }}
+{{- end }}
 {{- $args = append $args (printf "--cluster=%s" (.Values.cluster | default "local")) }}
 {{- $args = concat $args (include "salve.executor.args" . | fromYamlArray | default list) }}
 {{- $_ := set (set (set $pod "component" "run") "args" $args) "account" .Release.Name }}
@@ -33,7 +39,7 @@ metadata:
   namespace: {{ .Release.Namespace | quote }}
 spec:
   # Without NATS there is no election, so there must never be two.
-  replicas: {{ ternary $planner.replicas 1 $hub }}
+  replicas: {{ ternary $planner.replicas 1 $elected }}
   serviceName: {{ .Release.Name }}
   podManagementPolicy: Parallel
   selector:
@@ -65,18 +71,8 @@ spec:
     {{- include "salve.labels" $pod | nindent 4 }}
   ports:
     - {name: http, port: 7258, targetPort: http}
-{{- if and $hub (gt (int $planner.replicas) 1) }}
----
-apiVersion: policy/v1
-kind: PodDisruptionBudget
-metadata:
-  name: {{ .Release.Name }}
-  namespace: {{ .Release.Namespace | quote }}
-spec:
-  maxUnavailable: 1
-  selector:
-    matchLabels:
-      {{- include "salve.labels" $pod | nindent 6 }}
+{{- if and $elected (gt (int $planner.replicas) 1) }}
+{{- include "salve.disruptionBudget" (set $pod "name" .Release.Name) }}
 {{- end }}
 {{- if not $planner.tokensSecret }}
 {{- $kept := lookup "v1" "Secret" .Release.Namespace $tokens | dig "data" "tokens" "" }}

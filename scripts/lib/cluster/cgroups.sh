@@ -33,8 +33,8 @@ make_cgroups() {
         fi
         [ -z "$1" ] || continue
         # By default a whole cluster would weigh as one process, and miss its heartbeats on a busy machine.
-        if [ -e "$folder/cpu.shares" ]; then echo 8192 >"$folder/cpu.shares"; fi
-        if [ -e "$folder/cpu.weight" ]; then echo 800 >"$folder/cpu.weight"; fi
+        if [ -e "$folder/cpu.shares" ]; then echo 4096 >"$folder/cpu.shares"; fi
+        if [ -e "$folder/cpu.weight" ]; then echo 400 >"$folder/cpu.weight"; fi
         if is_cgroup_v2; then
             echo "+cpu +cpuset +memory +pids" >"$folder/cgroup.subtree_control" ||
                 fail "/sys/fs/cgroup/cgroup.subtree_control must list cpu, cpuset, memory and pids"

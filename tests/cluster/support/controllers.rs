@@ -2,10 +2,11 @@
 
 use std::collections::BTreeSet;
 
-use salve_lab::kinds::{MACHINE, NODE, SELF_NODE_REMEDIATION};
+use salve_lab::kinds::{MACHINE, NODE, SELF_NODE_REMEDIATION, SELF_NODE_REMEDIATION_TEMPLATE};
 use salve_lab::objects::{controlled_by, is_deleting, name_of, named};
 use salve_lab::{Kind, Model, Value, json, merge};
 
+use super::workloads::object;
 use super::{Node, cluster};
 
 pub const MACHINE_SET: Kind = Kind::new(MACHINE.api_version, "MachineSet");
@@ -22,6 +23,14 @@ pub fn run_rebooter(node: &Node) -> Model {
             cluster().set_condition(&node.name, "KernelDeadlock", "False", 0);
         }
     })
+}
+
+/// The step that `run_remediator` carries out.
+pub fn remediation_step() -> Value {
+    let kind = SELF_NODE_REMEDIATION_TEMPLATE;
+    cluster().apply(&object(kind, "remediators/power", json!({"template": {"spec": {}}})));
+    let template = json!({"apiVersion": kind.api_version, "kind": kind.kind, "namespace": "remediators", "name": "power"});
+    json!({"action": "remediate", "template": template})
 }
 
 /// Power-cycles the node once for each SelfNodeRemediation in its name.
@@ -61,7 +70,7 @@ pub fn run_machine_controller(pool: &'static str) -> Model {
         move |machine: &Value| machine["metadata"]["labels"]["pool"] == pool && is_deleting(machine);
     Model::run(move || {
         for machine in cluster().list(MACHINE).into_iter().filter(is_condemned) {
-            let old = Node { name: machine["status"]["nodeRef"]["name"].as_str().unwrap().into() };
+            let old = Node::named(machine["status"]["nodeRef"]["name"].as_str().unwrap());
             old.destroy();
             cluster().remove(NODE, &old.name);
             cluster().remove(MACHINE, &name_of(&machine));

@@ -9,6 +9,6 @@ mod node;
 mod release;
 pub mod workloads;
 
-pub use lab::{cluster, cluster_lab, script};
+pub use lab::{BRIDGE, cluster, cluster_lab, script};
 pub use node::Node;
 pub use release::{Release, policy};

@@ -16,6 +16,10 @@ pub struct Node {
 }
 
 impl Node {
+    pub fn named(name: &str) -> Self {
+        Self { name: name.into() }
+    }
+
     /// Boots new nodes, labels them `pool=<pool>`, and waits until they are Ready.
     pub fn pool<const SIZE: usize>(pool: &str) -> [Self; SIZE] {
         let nodes = [(); SIZE].map(|()| {
@@ -25,9 +29,13 @@ impl Node {
         });
         for node in &nodes {
             node.wait_for_ready("True");
-            node.patch(json!({"metadata": {"labels": {"pool": pool}}}));
+            node.join(pool);
         }
         nodes
+    }
+
+    pub fn join(&self, pool: &str) {
+        self.patch(json!({"metadata": {"labels": {"pool": pool}}}));
     }
 
     pub fn is_on(&self) -> bool {

@@ -13,6 +13,9 @@ use super::cli::{Output, command, run};
 use super::cluster;
 use super::workloads::{is_ready, object, pods};
 
+/// A kept connection would hang once its node has lost power.
+const ONE_USE: (&str, &str) = ("connection", "close");
+
 /// A release in a namespace of its own name. A lab has room for one executor: a second would undo its cordons.
 pub struct Release {
     pub name: String,
@@ -72,10 +75,13 @@ impl Release {
     #[track_caller]
     pub fn leader(&self) -> Value {
         let leads = |pod: &Value| {
-            let metrics = http::get(&format!("{}/metrics", url(pod)));
+            let metrics = http::send("GET", &format!("{}/metrics", url(pod)), &[ONE_USE], "");
             metrics.is_some_and(|page| page.body.lines().any(|line| line == "salve_leader 1"))
         };
-        let plans = |pod: &Value| pod["metadata"]["ownerReferences"][0]["kind"] == "StatefulSet";
+        let plans = |pod: &Value| {
+            let component = &pod["metadata"]["labels"]["app.kubernetes.io/component"];
+            component == "run" || component == "planner"
+        };
         wait_for(&format!("a leader of {}", self.name), || {
             self.pods().into_iter().filter(|pod| is_ready(pod) && plans(pod)).find(leads)
         })
@@ -93,7 +99,8 @@ impl Release {
     #[track_caller]
     pub fn decisions(&self) -> Vec<Value> {
         let (url, bearer) = (url(&self.leader()), format!("Bearer {}", self.token()));
-        let reply = http::send("GET", &format!("{url}/api/v1/decisions"), &[("authorization", &bearer)], "");
+        let reply =
+            http::send("GET", &format!("{url}/api/v1/decisions"), &[ONE_USE, ("authorization", &bearer)], "");
         let body = reply.filter(http::Reply::is_success).map(|reply| reply.body).unwrap_or_default();
         body.lines().map(|line| line.parse().expect("a JSON line")).collect()
     }
@@ -110,6 +117,11 @@ impl Release {
     #[track_caller]
     pub fn replay(&self) {
         self.ask(&["replay"]).success();
+        self.assert_nothing_was_denied();
+    }
+
+    #[track_caller]
+    pub fn assert_nothing_was_denied(&self) {
         let account = format!("system:serviceaccount:{}:", self.name);
         let mut denials = cluster().denials();
         denials.retain(|request| request.user.starts_with(&account));

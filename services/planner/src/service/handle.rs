@@ -51,6 +51,15 @@ impl Handle {
         self.health.borrow().clone()
     }
 
+    /// Waits until this planner leads, or until it does not. One that has stopped never leads.
+    pub async fn wait_until_leading(&self, leads: bool) {
+        let mut health = self.health.clone();
+        let has_stopped = health.wait_for(|health| (health.role == Role::Leader) == leads).await.is_err();
+        if has_stopped && leads {
+            std::future::pending().await
+        }
+    }
+
     pub fn history(&self) -> History {
         self.history.clone()
     }

@@ -87,7 +87,7 @@ impl Hub<'_> {
         Listener::bind(self.flags.listen, self.flags.external_url.as_ref())
     }
 
-    pub async fn start(self, bus: Bus, services: &mut Services) -> Result<()> {
+    pub async fn start(self, bus: Bus, services: &mut Services) -> Result<Handle> {
         let flags = self.flags;
         let options = Options {
             data_dir: flags.data_dir.clone(),
@@ -118,9 +118,10 @@ impl Hub<'_> {
             }
             mode => tracing::info!("in {mode} mode"),
         }
-        let console = Console { planner: handle, fleet: self.fleet, tokens: self.tokens, simulated: false };
+        let console =
+            Console { planner: handle.clone(), fleet: self.fleet, tokens: self.tokens, simulated: false };
         services.routes = console.routes(services.stop.clone());
-        Ok(())
+        Ok(handle)
     }
 }
 

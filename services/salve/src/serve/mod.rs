@@ -3,6 +3,7 @@
 pub mod hub;
 pub mod probes;
 pub mod process;
+mod replica;
 
 use std::collections::BTreeSet;
 use std::net::SocketAddr;
@@ -12,6 +13,7 @@ use salve_adapters::api::Api;
 use salve_adapters::input::Document;
 use salve_bus::Link;
 use salve_executor::Executor;
+use salve_planner::Handle;
 use salve_proto::wire::{Action, Mode};
 use salve_watcher::Watcher;
 
@@ -20,9 +22,13 @@ use crate::flags::{AgentFlags, BusFlags, ClustersFlags, PolicyFlag};
 use hub::HubFlags;
 use probes::Listener;
 use process::{LogFlag, Services, serve};
+use replica::while_leading;
 
 #[derive(Args)]
 pub struct Run {
+    /// Watch and act only while this planner leads, so that a standby can serve the same clusters
+    #[arg(long, requires = "nats")]
+    replicated: bool,
     #[command(flatten)]
     policy: PolicyFlag,
     #[command(flatten)]
@@ -118,9 +124,13 @@ impl Run {
         serve("salve", self.log, Some(hub.listen()?), async |services| {
             let clusters = self.clusters.connect().await?;
             let bus = self.bus.connect(None, self.hub.nats_replicas.into()).await?;
-            hub.start(bus.clone(), services).await?;
+            let planner = hub.start(bus.clone(), services).await?;
             for (name, api) in clusters {
                 let link = bus.link(&name)?;
+                if self.replicated {
+                    self.start_replica(&planner, api, link, policies.documents.clone(), services);
+                    continue;
+                }
                 if self.hub.mode.mode != Mode::Observe {
                     self.brakes.start_executor(api.clone(), link.clone(), &self.home, services);
                 }
@@ -129,13 +139,39 @@ impl Run {
             Ok(())
         })
     }
+
+    fn start_replica(
+        &self,
+        planner: &Handle,
+        api: Api,
+        link: Link,
+        policies: Vec<Document>,
+        services: &mut Services,
+    ) {
+        let watching = salve_watcher::Options { policies, namespace: self.home.namespace.clone() };
+        let acting = (self.hub.mode.mode != Mode::Observe).then(|| self.brakes.options(&self.home));
+        let work = while_leading(planner.clone(), services.stop.clone(), move |term| {
+            let watcher = Watcher::new(api.clone(), watching.clone()).run(link.clone(), term.clone());
+            let executor =
+                acting.clone().map(|options| Executor::new(api.clone(), options).run(link.clone(), term));
+            async {
+                tokio::join!(watcher, async {
+                    if let Some(executor) = executor {
+                        executor.await;
+                    }
+                });
+            }
+        });
+        services.spawn("a replica's watcher and executor", work);
+    }
 }
 
 impl PlannerService {
     pub fn run(self) -> Result<Exit> {
         let hub = self.hub.prepare(&self.bus.fleet.name, &self.policy.read()?)?;
         serve("salve-planner", self.log, Some(hub.listen()?), async |services| {
-            hub.start(self.bus.connect(None, self.hub.nats_replicas.into()).await?, services).await
+            hub.start(self.bus.connect(None, self.hub.nats_replicas.into()).await?, services).await?;
+            Ok(())
         })
     }
 }
@@ -185,12 +221,16 @@ fn start_watcher(
 }
 
 impl BrakeFlags {
-    fn start_executor(&self, api: Api, link: Link, home: &NamespaceFlag, services: &mut Services) {
-        let options = salve_executor::Options {
+    fn options(&self, home: &NamespaceFlag) -> salve_executor::Options {
+        salve_executor::Options {
             verbs: self.allow.clone().map(BTreeSet::from_iter),
             per_minute: self.max_actions_per_minute,
             namespace: home.namespace.clone(),
-        };
-        services.spawn("an executor", Executor::new(api, options).run(link, services.stop.clone()));
+        }
+    }
+
+    fn start_executor(&self, api: Api, link: Link, home: &NamespaceFlag, services: &mut Services) {
+        services
+            .spawn("an executor", Executor::new(api, self.options(home)).run(link, services.stop.clone()));
     }
 }
