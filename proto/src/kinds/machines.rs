@@ -3,6 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::hooks::{JobHook, RedfishHook, WebhookHook};
 use super::{GoDuration, IntOrPercent, LabelSelector, Mode};
 
 /// Judges a pool of nodes or machines, and repairs each by a ladder of steps.
@@ -33,6 +34,10 @@ pub struct RemediationPolicySpec {
     /// The ladder for the control plane. Default: none, so that it is left alone.
     #[serde(default)]
     pub control_plane_steps: Vec<Step>,
+    /// How long a node must stay healthy before its repair counts as done. Default: 0s.
+    pub healthy_delay: Option<GoDuration>,
+    /// Leaves Machines that are still waiting for their first Node out of maxUnhealthy. Default: false.
+    pub ignore_new_machines: Option<bool>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -60,6 +65,7 @@ pub enum ConditionStatus {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct Step {
     pub action: StepAction,
@@ -69,6 +75,14 @@ pub struct Step {
     pub annotation: Option<RebootAnnotation>,
     /// For remediate: the remediation template.
     pub template: Option<TemplateReference>,
+    /// For fence: powers the host off through its management controller.
+    pub redfish: Option<RedfishHook>,
+    /// For fence and run: a POST of JSON that names the node. Only a 2xx answer confirms.
+    pub webhook: Option<WebhookHook>,
+    /// For fence and run: a Job that is told the node's name. Only its completion confirms.
+    pub job: Option<JobHook>,
+    /// For replace: deletes a Node that has no Machine, for a provisioner such as Karpenter to replace.
+    pub delete_node: Option<bool>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -80,6 +94,8 @@ pub enum StepAction {
     Reboot,
     Replace,
     Remediate,
+    Fence,
+    Run,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

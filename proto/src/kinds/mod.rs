@@ -5,6 +5,7 @@ mod duration;
 pub mod fdb;
 mod fields;
 mod fleet;
+mod hooks;
 mod machines;
 pub mod mongodb;
 pub mod pods;
@@ -19,6 +20,7 @@ pub use fields::{IntOrPercent, LabelRequirement, LabelSelector, SelectorOperator
 pub use fleet::{
     Day, DisruptionBudgetSpec, FleetPolicySpec, FreezeWindowSpec, ModeRule, Playbook, Rate, WeeklyHours,
 };
+pub use hooks::{JobHook, RedfishHook, WebhookHook};
 pub use machines::{
     ConditionStatus, RebootAnnotation, RemediationPolicySpec, Step, StepAction, Targets, TemplateReference,
     UnhealthyCondition,

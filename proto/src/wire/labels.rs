@@ -69,7 +69,7 @@ impl Labels {
         Self(packed.into())
     }
 
-    fn iter(&self) -> impl Iterator<Item = (&str, Option<&str>)> {
+    pub(super) fn iter(&self) -> impl Iterator<Item = (&str, Option<&str>)> {
         let mut rest = &*self.0;
         std::iter::from_fn(move || Some((take_text(&mut rest)??, take_text(&mut rest)?)))
     }

@@ -5,7 +5,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use super::hooks::{Hook, Redfish};
-use super::{Action, Amount, Mode, ObjectRef, Population, Selector};
+use super::{Action, Amount, Meta, Mode, ObjectRef, Population, Selector};
 use crate::{Name, Span, Timestamp};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -84,6 +84,14 @@ pub struct Machine {
     pub health_check: Option<Status>,
     /// Cluster API: why its owner, having been asked, says that it will not replace it.
     pub owner_refusal: Option<Name>,
+}
+
+/// `primary` is the host's Machine if it has one, and otherwise its Node.
+pub fn is_control_plane(primary: &Meta, node: Option<&Meta>) -> bool {
+    const ROLES: [&str; 2] = ["node-role.kubernetes.io/control-plane", "node-role.kubernetes.io/master"];
+    node.is_some_and(|node| ROLES.iter().any(|role| node.label(role).is_some()))
+        || primary.label("cluster.x-k8s.io/control-plane").is_some()
+        || primary.label("machine.openshift.io/cluster-api-machine-role") == Some("master")
 }
 
 /// The controlling owner.

@@ -233,6 +233,10 @@ impl Meta {
         self.labels.get(key, &self.name)
     }
 
+    pub fn labels(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.labels.iter().map(|(key, value)| (key, value.unwrap_or(&self.name)))
+    }
+
     pub fn key(&self) -> Key {
         Key { kind: self.kind, namespace: self.namespace.clone(), name: self.name.clone() }
     }

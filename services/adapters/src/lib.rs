@@ -5,6 +5,7 @@ mod catalog;
 mod check;
 pub mod doctor;
 pub mod fdb;
+pub mod hooks;
 pub mod input;
 pub mod json;
 pub mod machines;

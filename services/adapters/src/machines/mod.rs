@@ -24,6 +24,8 @@ pub(crate) const CAPI_PAUSED: &str = "cluster.x-k8s.io/paused";
 pub const CONFIRMED_HEALTHY: &str = "remediation.medik8s.io/manually-confirmed-healthy";
 /// Marks a cordon as Salve's.
 pub const CORDONED: &str = "salve.dev/cordoned";
+/// Asks the node agent for a reboot.
+pub const REBOOT: &str = "salve.dev/reboot";
 /// Marks the out-of-service taint as Salve's.
 pub const FENCED: &str = "salve.dev/fenced";
 /// Names the reboot annotation that Salve set, so that it withdraws no one else's.

@@ -9,5 +9,6 @@ pub(crate) mod fleet;
 pub(crate) mod node_health_check;
 pub(crate) mod openshift;
 pub(crate) mod remediation_policy;
+mod steps;
 #[cfg(test)]
 mod tests;
