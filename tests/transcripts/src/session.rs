@@ -96,7 +96,9 @@ impl Session {
             "answer" => self.answer(command)?,
             "silence" => self.watcher()?.is_silent = true,
             "reconnect" => self.watcher()?.is_silent = false,
-            "lose" => self.watcher()?.lose(&command.word("a kind")?)?,
+            "lose" => {
+                self.watcher()?.lose(&command.word("a kind")?, command.option("namespace").as_deref())?
+            }
             "relist" => self.watcher()?.restart(),
             _ => {
                 if !self.ask_hub(command)? && !self.change_cluster(command)? {

@@ -28,8 +28,16 @@ impl Watcher {
         *self = Self { incarnation: self.incarnation + 1, ..Self::default() };
     }
 
-    pub fn lose(&mut self, kind: &str) -> Result<()> {
-        let feeds: Vec<_> = self.known.keys().filter(|feed| feed.kind.as_str() == kind).cloned().collect();
+    /// With a namespace, the feed need never have been listed.
+    pub fn lose(&mut self, kind: &str, namespace: Option<&str>) -> Result<()> {
+        let mut feeds: Vec<_> =
+            self.known.keys().filter(|feed| feed.kind.as_str() == kind).cloned().collect();
+        if let Some(namespace) = namespace {
+            feeds.truncate(1);
+            for feed in &mut feeds {
+                feed.namespace = Some(namespace.into());
+            }
+        }
         ensure!(!feeds.is_empty(), "no feed is of the kind {kind}");
         for feed in feeds {
             self.lost.insert(feed.clone());
