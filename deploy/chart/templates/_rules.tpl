@@ -3,7 +3,7 @@
   resources: [nodes, pods, services, persistentvolumes, persistentvolumeclaims]
   verbs: [get, list, watch]
 - apiGroups: [apps]
-  resources: [daemonsets, deployments, statefulsets]
+  resources: [daemonsets, deployments, replicasets, statefulsets]
   verbs: [get, list, watch]
 - apiGroups: [machine.openshift.io]
   resources: [machines, machinesets, machinehealthchecks]

@@ -63,6 +63,7 @@ pub enum Kind {
     MongodbStatus,
     FoundationDBCluster,
     FdbStatus,
+    ReplicaSet,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -157,6 +158,7 @@ impl Kind {
             | Self::Deployment
             | Self::StatefulSet
             | Self::DaemonSet
+            | Self::ReplicaSet
             | Self::Service => false,
         }
     }
@@ -184,6 +186,7 @@ impl Kind {
             Self::DatabasePolicy => "DatabasePolicy",
             Self::Pod => "Pod",
             Self::Deployment => "Deployment",
+            Self::ReplicaSet => "ReplicaSet",
             Self::StatefulSet => "StatefulSet",
             Self::DaemonSet => "DaemonSet",
             Self::Service => "Service",

@@ -36,6 +36,12 @@ pub struct Pod {
     pub ready_since: Timestamp,
     /// Init containers that have done their job are left out.
     pub containers: Vec<Container>,
+    /// A DaemonSet's count of its templates, when it made this pod.
+    pub revision_number: Option<u64>,
+    /// The Secrets and ConfigMaps that it must mount, such as `Secret tls`, while it has no sandbox yet.
+    pub awaited_mounts: Vec<Name>,
+    /// Of its deletion, once that has begun.
+    pub grace_period: Span,
 }
 
 /// A pod's controller. A Deployment stands in for its ReplicaSets, so that counts outlive a rollout.
@@ -56,7 +62,7 @@ pub enum Phase {
     Unknown,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Container {
     pub name: Name,
     pub image: Name,
@@ -66,11 +72,16 @@ pub struct Container {
     pub running_since: Option<Timestamp>,
     pub restarts: u32,
     pub last_run: Option<Run>,
+    /// It has neither a liveness nor a startup probe, so no probe ended its last run.
+    pub is_unprobed: bool,
+    /// The runtime says so of its last run.
+    pub ran_out_of_memory: bool,
 }
 
 /// The kubelet alternates between reasons such as ErrImagePull and ImagePullBackOff; each pair is one state.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum ContainerState {
+    #[default]
     Starting,
     Running,
     /// It has exited, and the kubelet will start it again.
@@ -104,7 +115,8 @@ impl Pod {
 impl Container {
     /// When the present run will have clearly outlasted a short one before it.
     pub fn steady_from(&self) -> Option<Timestamp> {
-        let run = self.last_run.filter(Run::is_short)?;
+        let did_its_work = |run: &Run| self.is_unprobed && run.exit_code == 0 && run.length() >= Run::STARTED;
+        let run = self.last_run.filter(|run| run.is_short() && !did_its_work(run))?;
         let proof = (run.length() * 2).clamp(Span::minutes(1), Run::LONG);
         Some(self.running_since.unwrap_or(run.finished) + proof)
     }
@@ -113,6 +125,8 @@ impl Container {
 impl Run {
     /// The kubelet forgets its back-off after a run of this length.
     pub const LONG: Span = Span::minutes(10);
+    /// A container that ends sooner has failed to start, whatever its exit code.
+    pub const STARTED: Span = Span::seconds(20);
 
     pub fn length(&self) -> Span {
         self.finished - self.started
@@ -123,12 +137,16 @@ impl Run {
     }
 }
 
-/// A Deployment, StatefulSet or DaemonSet.
+/// A Deployment, ReplicaSet, StatefulSet or DaemonSet.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Workload {
     pub desired: u32,
     /// The revision that a StatefulSet is moving to.
     pub rolling_to: Option<Name>,
+    /// Its controller's number for the template that it has now.
+    pub revision_number: Option<u64>,
+    /// How long a Deployment lets a new pod take to be Ready.
+    pub progress_deadline: Option<Span>,
 }
 
 /// A WorkloadPolicy.

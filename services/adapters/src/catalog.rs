@@ -83,6 +83,7 @@ catalog! {
 
         Pod("", &["v1"], "pods", All, pods::project_pod);
         Deployment("apps", &["v1"], "deployments", All, pods::project_workload);
+        ReplicaSet("apps", &["v1"], "replicasets", All, pods::project_workload);
         StatefulSet("apps", &["v1"], "statefulsets", All, pods::project_workload);
         DaemonSet("apps", &["v1"], "daemonsets", All, pods::project_workload);
         PersistentVolumeClaim("", &["v1"], "persistentvolumeclaims", All, volumes::project_claim);

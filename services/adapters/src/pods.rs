@@ -11,6 +11,8 @@ use crate::strict;
 use crate::strict::Invalid;
 
 const DEFAULT_TIMEOUT: Span = Span::minutes(5);
+const REVISION_ANNOTATIONS: [&str; 2] =
+    ["deployment.kubernetes.io/revision", "deprecated.daemonset.template.generation"];
 
 fn body(object: Object) -> Result<Body, Invalid> {
     Ok(Body::Pods(Box::new(object)))
@@ -38,6 +40,8 @@ pub(crate) fn project_workload(object: &Value) -> Result<Body, Invalid> {
     body(Object::Workload(Workload {
         desired: desired.try_into().unwrap_or_default(),
         rolling_to: update.filter(|update| *update != object.text("status.currentRevision")).map(Name::from),
+        revision_number: REVISION_ANNOTATIONS.iter().find_map(|key| object.annotation(key)?.parse().ok()),
+        progress_deadline: seconds(object, "spec.progressDeadlineSeconds"),
     }))
 }
 
@@ -67,7 +71,40 @@ pub fn pod(object: &Value) -> Pod {
         ready: ready.is_some_and(|ready| ready.flag("status")),
         ready_since: ready_since.or(object.time("metadata.creationTimestamp")).unwrap_or_default(),
         containers: containers(object),
+        revision_number: object.label("pod-template-generation").and_then(|number| number.parse().ok()),
+        awaited_mounts: awaited_mounts(object),
+        grace_period: seconds(object, "metadata.deletionGracePeriodSeconds").unwrap_or_default(),
     }
+}
+
+fn seconds(object: &Value, path: &str) -> Option<Span> {
+    Some(Span::seconds(u32::try_from(object.int(path)?).ok()?.into()))
+}
+
+/// The kubelet mounts volumes before it makes the sandbox, and only an Event names the one that is missing.
+fn awaited_mounts(pod: &Value) -> Vec<Name> {
+    let has_sandbox =
+        pod.condition("status.conditions", "PodReadyToStartContainers").is_some_and(|it| it.flag("status"));
+    if has_sandbox || pod.text("status.phase") != "Pending" {
+        return Vec::new();
+    }
+    let mut mounts = Vec::new();
+    for volume in pod.items("spec.volumes") {
+        // Every pod gets this one, with a ConfigMap that the control plane keeps.
+        if volume.text("name").starts_with("kube-api-access-") {
+            continue;
+        }
+        for source in volume.items("projected.sources").iter().chain([volume]) {
+            for (field, kind) in [("secret", "Secret"), ("configMap", "ConfigMap")] {
+                let source = source.at(field);
+                let name = source.opt_text("secretName").or(source.opt_text("name"));
+                if let Some(name) = name.filter(|_| !source.flag("optional")) {
+                    mounts.push(format!("{kind} {name}").into());
+                }
+            }
+        }
+    }
+    mounts
 }
 
 /// A Node owns the mirror of a static pod, which an eviction does not restart.
@@ -115,6 +152,7 @@ fn container(spec: &Value, status: &Value, listed_as_init: bool) -> Option<Conta
         "CreateContainerConfigError" | "CreateContainerError" => ContainerState::Misconfigured,
         _ => ContainerState::Starting,
     };
+    let last_end = if run(ended).is_some() { ended } else { status.at("lastState.terminated") };
     Some(Container {
         name: status.text("name").into(),
         image: spec.opt_text("image").unwrap_or(status.text("image")).into(),
@@ -122,7 +160,11 @@ fn container(spec: &Value, status: &Value, listed_as_init: bool) -> Option<Conta
         state,
         running_since: status.time("state.running.startedAt"),
         restarts: status.int("restartCount").and_then(|count| count.try_into().ok()).unwrap_or_default(),
-        last_run: run(ended).or_else(|| run(status.at("lastState.terminated"))),
+        last_run: run(last_end),
+        is_unprobed: spec.is_object()
+            && spec.at("livenessProbe").is_null()
+            && spec.at("startupProbe").is_null(),
+        ran_out_of_memory: last_end.text("reason") == "OOMKilled",
     })
 }
 

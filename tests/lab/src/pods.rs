@@ -65,7 +65,7 @@ pub fn owned_pod(namespace: &str, name: &str, owner: &str, node: &str, condition
         },
         "spec": {
             "nodeName": node,
-            "containers": [{"name": "main", "image": IMAGE}],
+            "containers": [{"name": "main", "image": IMAGE, "livenessProbe": {"tcpSocket": {"port": 80}}}],
         },
         "status": condition.status(),
     })

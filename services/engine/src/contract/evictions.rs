@@ -22,3 +22,9 @@ pub fn left_alone(view: &View, why: &str) -> Next {
         None => Next::Wait,
     }
 }
+
+/// Evicting it would change nothing, and would look like a restart.
+pub fn already_stopping(pod: SeenPod) -> Option<Next> {
+    let message = "The pod is already Terminating, so an eviction would do nothing. If it stays, check its finalizers and its kubelet.";
+    pod.meta.deleting.map(|_| Next::escalate(message, Vec::new()))
+}

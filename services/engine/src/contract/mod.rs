@@ -5,7 +5,7 @@ mod playbook;
 mod rollouts;
 mod view;
 
-pub use evictions::{left_alone, observed_eviction};
+pub use evictions::{already_stopping, left_alone, observed_eviction};
 pub use playbook::{AllPlaybooks, Rules, Veto};
-pub use rollouts::{BadRollout, bad_rollout, rollout_assessment};
+pub use rollouts::{BadRollout, bad_rollout, is_on_trial, rollout_assessment, start_deadline};
 pub use view::View;

@@ -37,7 +37,7 @@ impl<'a> View<'a> {
     }
 
     pub fn fault_of(&self, cluster: &Name, pod: SeenPod) -> Option<Fault> {
-        self.topology.faults.of(cluster, pod, self.now)
+        self.topology.faults.of(cluster, pod, self.world, self.now)
     }
 
     /// The database whose playbook alone restarts this pod.

@@ -146,6 +146,7 @@ impl Pod {
             running_since: (state == ContainerState::Running).then_some(self.placed_at + START),
             restarts: signs.crashes,
             last_run: (signs.crashes > 0).then_some(crash),
+            ..Container::default()
         };
         let has_run = matches!(state, ContainerState::Running | ContainerState::BackingOff);
         let pod = pods::Pod {

@@ -49,7 +49,11 @@ impl Workload {
 
     fn show(&self, store: &mut Store) {
         let rolling_to = (self.is_stateful() && self.revision > 1).then(|| self.revision_name());
-        let workload = pods::Object::Workload(pods::Workload { desired: self.size as u32, rolling_to });
+        let workload = pods::Object::Workload(pods::Workload {
+            desired: self.size as u32,
+            rolling_to,
+            ..pods::Workload::default()
+        });
         store.put(Object { meta: self.meta.clone(), body: Body::Pods(Box::new(workload)) });
     }
 

@@ -8,7 +8,7 @@ use super::catalog::{SetId, set_of};
 use super::diagnosis::{looks_never_joined, patience};
 use super::memory::Mongodb;
 use super::set::Set;
-use crate::contract::{View, left_alone, observed_eviction};
+use crate::contract::{View, already_stopping, left_alone, observed_eviction};
 use crate::model::{Assessment, Hold, Next, Step, soonest};
 use crate::state::ledger::{Repair, Taken};
 use crate::state::topology::{Fault, SeenPod};
@@ -75,7 +75,7 @@ fn assess_idle(set: &Set, pod: SeenPod) -> Assessment {
     let view = &set.view;
     let (fault, due) = (fault(set, pod), due_fault(set, pod));
     let next = match (&due, spoken_for(set, pod)) {
-        _ if view.request().is_some() => step(set, pod),
+        _ if view.request().is_some() => already_stopping(pod).unwrap_or_else(|| step(set, pod)),
         (None, _) if fault.is_none() && is_healthy(set, pod) => Next::Healthy,
         (_, Some(why)) => left_alone(view, why),
         (None, None) => Next::Wait,

@@ -13,6 +13,8 @@ pub struct Pods {
     /// The pods without a controller that may have a fault.
     #[serde(skip)]
     pub(super) strays: BTreeMap<Subject, ()>,
+    /// For each pod that took an evicted one's place under another name, the first pod of that line.
+    pub(super) heirs: BTreeMap<Subject, Subject>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -22,4 +24,5 @@ pub(super) struct Restart {
     /// How long the new pod must stay Ready: longer than the old one's loop took.
     pub probation: Span,
     pub timeout: Span,
+    pub first_in_line: Option<Subject>,
 }

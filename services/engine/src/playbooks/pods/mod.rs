@@ -18,7 +18,7 @@ use crate::model::{Assessment, Circuit, POD, Standing, in_cluster};
 use crate::state::State;
 use crate::state::ledger::Repair;
 use crate::state::schedule::Schedule;
-use crate::state::topology::{PodHost, PodOwners, SeenPod, Topology, workload_of};
+use crate::state::topology::{PodHost, PodOwners, SeenPod, Topology, deployment_of, workload_of};
 use crate::state::world::{Change, Move, World};
 
 pub use memory::Pods;
@@ -68,13 +68,20 @@ impl Rules for Pods {
             Kind::Deployment | Kind::StatefulSet | Kind::DaemonSet => {
                 self.wake_workload(Subject::of(Playbook::Pods, cluster, change.meta), topology, wake);
             }
+            Kind::ReplicaSet => {
+                if let Some(deployment) = deployment_of(cluster, change.meta) {
+                    self.wake_workload(deployment, topology, wake);
+                }
+            }
             Kind::WorkloadPolicy | Kind::DatabasePolicy | Kind::PerconaServerMongoDB => {
                 self.wake_all(cluster, state, wake);
             }
             Kind::Node => {
                 let host = PodHost { cluster: cluster.clone(), name: change.meta.name.clone() };
-                let suspects = topology.hosts.pods_on(&host, &state.world).filter(SeenPod::is_suspect);
-                wake.subjects(suspects.map(|pod| Subject::of(Playbook::Pods, cluster, pod.meta)));
+                for pod in topology.hosts.pods_on(&host, &state.world).filter(SeenPod::is_suspect) {
+                    wake.subject(Subject::of(Playbook::Pods, cluster, pod.meta));
+                    wake.subjects(workload_of(cluster, pod));
+                }
             }
             _ => {}
         }
@@ -83,6 +90,8 @@ impl Rules for Pods {
     fn remember(&mut self, change: &Change, _: Timestamp, _: &State, _: &mut Schedule) {
         if let Some(new) = change.new.and_then(SeenPod::new).filter(|_| !change.is_same_life()) {
             self.note_replacement(change.cluster, new);
+        } else if change.new.is_none() && change.meta.kind == Kind::Pod {
+            self.heirs.remove(&Subject::of(Playbook::Pods, change.cluster, change.meta));
         }
     }
 

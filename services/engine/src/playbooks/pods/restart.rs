@@ -1,12 +1,12 @@
 //! Restarts a pod, and judges the restart by the pod that takes its place.
 
 use salve_proto::wire::pods::{self, Run};
-use salve_proto::wire::{Action, Effect, Ending, Feed, Futility, Kind, Place, Slot, Subject};
+use salve_proto::wire::{Action, Effect, Ending, Feed, Futility, Kind, Place, Playbook, Slot, Subject};
 use salve_proto::{Guard, Name, Span};
 
 use super::memory::{Pods, Restart};
 use super::workload::policy_of;
-use crate::contract::{View, bad_rollout, left_alone, observed_eviction};
+use crate::contract::{View, already_stopping, bad_rollout, is_on_trial, left_alone, observed_eviction};
 use crate::model::{Assessment, Hold, Next, Step, soonest};
 use crate::state::ledger::Repair;
 use crate::state::topology::{SeenPod, workload_object, workload_of};
@@ -16,6 +16,12 @@ const UNSELECTED: &str = "No WorkloadPolicy selects it.";
 const UNSELECTED_TIMEOUT: Span = Span::minutes(5);
 const PROBATION_MIN: Span = Span::minutes(1);
 
+fn job_advice(pod: SeenPod) -> Option<&'static str> {
+    let advice =
+        "An eviction would spend one of its Job's retries, so Salve leaves it to the Job. Look at its logs.";
+    pod.spec.owner.as_ref().filter(|owner| owner.kind == "Job").map(|_| advice)
+}
+
 impl Pods {
     pub(super) fn note_restart(&mut self, target: &Subject, world: &World) {
         let Some(pod) = SeenPod::get(world, &target.cluster, &target.namespace, &target.name) else { return };
@@ -24,6 +30,7 @@ impl Pods {
             pod.spec.containers.iter().filter_map(|container| container.last_run.filter(Run::is_short));
         let restart = Restart {
             replacement: None,
+            first_in_line: Some(self.first_in_line(target)),
             probation: runs.map(|run| run.length() * 2).fold(PROBATION_MIN, Span::max),
             timeout: policy_of(&target.cluster, pod, world)
                 .map_or(UNSELECTED_TIMEOUT, |(_, policy)| policy.timeout),
@@ -40,7 +47,16 @@ impl Pods {
         let waiting = restarts.iter_mut().filter(|(_, restart)| restart.replacement.is_none());
         if let Some((_, restart)) = waiting.min_by_key(|(evicted, _)| **evicted != pod.meta.name) {
             restart.replacement = Some(pod.meta.name.clone());
+            let heir = Subject::of(Playbook::Pods, cluster, pod.meta);
+            if let Some(first) = restart.first_in_line.clone().filter(|first| *first != heir) {
+                self.heirs.insert(heir, first);
+            }
         }
+    }
+
+    /// The pod whose restart led to this one. Relapses count against it, whatever its heirs are called.
+    fn first_in_line(&self, pod: &Subject) -> Subject {
+        self.heirs.get(pod).unwrap_or(pod).clone()
     }
 
     pub(super) fn assess_pod(&self, subject: &Subject, view: &View) -> Assessment {
@@ -55,8 +71,15 @@ impl Pods {
             object: Some(pod.meta.reference()),
             ..Assessment::default()
         };
-        if pod.spec.is_finished() || view.database_of(cluster, pod).is_some() {
-            return Assessment { next: Next::Gone, ..about };
+        if pod.spec.is_finished() {
+            return Assessment { next: Next::Gone, why_gone: Some("The pod has ended."), ..about };
+        }
+        if view.database_of(cluster, pod).is_some() {
+            return Assessment {
+                next: Next::Gone,
+                why_gone: Some("It is now repaired as a member of its database."),
+                ..about
+            };
         }
         let (fault, is_requested) = (view.fault_of(cluster, pod), view.request().is_some());
         if fault.is_none() && !is_requested {
@@ -69,10 +92,10 @@ impl Pods {
         let recheck = soonest(view.now, [due, fault.as_ref().and_then(|fault| fault.lapses)]);
         let fault = fault.filter(|_| due.is_some_and(|due| due <= view.now));
         let next = match (&fault, self.spoken_for(pod, view)) {
-            _ if is_requested => self.remedy(pod, None, view),
+            _ if is_requested => already_stopping(pod).unwrap_or_else(|| self.remedy(pod, None, view)),
             (None, _) => Next::Wait,
             (Some(_), Some(why)) => left_alone(view, why),
-            (Some(fault), None) => self.remedy(pod, fault.advice, view),
+            (Some(fault), None) => self.remedy(pod, fault.advice.or(job_advice(pod)), view),
         };
         Assessment {
             finding: fault.map(|fault| {
@@ -91,8 +114,13 @@ impl Pods {
         if pod.is_on_failed_node(cluster, view.world) {
             return Some("Its node is not Ready, so the fault is the machine's.");
         }
-        let rollout = bad_rollout(&workload_of(cluster, pod)?, view)?;
-        rollout.includes(pod).then_some("It is part of a bad rollout.")
+        let workload = workload_of(cluster, pod)?;
+        if bad_rollout(&workload, view).is_some_and(|rollout| rollout.includes(pod)) {
+            return Some("It is part of a bad rollout.");
+        }
+        let awaits_mounts = !pod.spec.awaited_mounts.is_empty();
+        (awaits_mounts && is_on_trial(&workload, pod, view))
+            .then_some("It is part of a rollout that has yet to start.")
     }
 
     fn remedy(&self, pod: SeenPod, advice: Option<&str>, view: &View) -> Next {
@@ -129,7 +157,7 @@ impl Pods {
             pools: vec![workload.clone()],
             places: vec![Place::of(&subject.cluster, pod.meta)],
             slots: vec![Slot { scope: workload.clone(), limit, domain: None }],
-            futility: vec![Futility::Failures(workload), Futility::Relapses(subject.clone())],
+            futility: vec![Futility::Failures(workload), Futility::Relapses(self.first_in_line(subject))],
             ..Step::new(effect, "Evicting it.")
         })
     }

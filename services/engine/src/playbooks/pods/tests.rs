@@ -13,15 +13,7 @@ use crate::testing::{Bench, START};
 pub const NAMESPACE: &str = "shop";
 
 fn container(state: ContainerState) -> Container {
-    Container {
-        name: "main".into(),
-        image: "app:2".into(),
-        init: false,
-        state,
-        running_since: None,
-        restarts: 0,
-        last_run: None,
-    }
+    Container { name: "main".into(), image: "app:2".into(), state, ..Container::default() }
 }
 
 pub fn healthy(_: &mut Pod) {}
@@ -75,7 +67,7 @@ pub fn policy(max_unhealthy: Amount) -> Object {
 }
 
 fn stateful_set(desired: u32) -> Object {
-    let body = Body::Pods(Box::new(pods::Object::Workload(Workload { desired, rolling_to: None })));
+    let body = Body::Pods(Box::new(pods::Object::Workload(Workload { desired, ..Workload::default() })));
     object(Kind::StatefulSet, NAMESPACE, "web", body)
 }
 

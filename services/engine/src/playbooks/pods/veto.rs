@@ -11,7 +11,8 @@ impl Veto for Pods {
     fn veto(&self, step: &Step, view: &View) -> Option<Hold> {
         let hold = |cluster: &Name, pod: SeenPod| {
             let workload = workload_of(cluster, pod).filter(|_| view.database_of(cluster, pod).is_none())?;
-            Some(bad_rollout(&workload, view)?.hold(workload, pod))
+            let rollout = bad_rollout(&workload, view).filter(|rollout| rollout.would_lose(pod, view))?;
+            Some(rollout.hold(workload, pod))
         };
         let restarted =
             step.places.iter().find_map(|place| hold(&place.cluster, SeenPod::at(view.world, place)?));

@@ -3,8 +3,8 @@
 use salve_proto::wire::pods::{self, Policy};
 use salve_proto::wire::{Kind, Meta, Subject};
 
-use crate::contract::{View, bad_rollout, rollout_assessment};
-use crate::model::{Assessment, Circuit, Next};
+use crate::contract::{View, bad_rollout, is_on_trial, rollout_assessment, start_deadline};
+use crate::model::{Assessment, Circuit, Next, soonest};
 use crate::state::topology::{SeenPod, pod_body, workload_object};
 use crate::state::world::{Seen, World};
 
@@ -48,15 +48,24 @@ pub(super) fn assess_workload(workload: &Subject, view: &View) -> Assessment {
     let pod = view.topology.workloads.any_pod(workload, view.world);
     let assessment = match pod {
         None if object.is_none() => Next::Gone.into(),
-        Some(pod) if view.database_of(&workload.cluster, pod).is_some() => Next::Gone.into(),
+        Some(pod) if view.database_of(&workload.cluster, pod).is_some() => {
+            Assessment { why_gone: Some("It is now repaired as part of its database."), ..Next::Gone.into() }
+        }
         _ => {
             let policy = pod.and_then(|pod| policy_of(&workload.cluster, pod, view.world));
             let policy = policy.map(|(policy, _)| policy.meta.qualified_name().into());
             let rollout = bad_rollout(workload, view);
-            match rollout {
-                None if view.topology.workloads.is_unsettled(workload, view.world) => Next::Wait.into(),
+            let starting = || view.topology.workloads.suspect_pods(workload, view.world);
+            let is_unsettled = || {
+                view.topology.workloads.is_unsettled(workload, view.world)
+                    || starting().any(|pod| is_on_trial(workload, pod, view))
+            };
+            let judged = match rollout {
+                None if is_unsettled() => Next::Wait.into(),
                 _ => rollout_assessment(&workload.to_string(), rollout.as_slice(), policy, view.now),
-            }
+            };
+            let deadlines = starting().map(|pod| start_deadline(workload, pod, view));
+            Assessment { recheck: soonest(view.now, deadlines.chain([judged.recheck])), ..judged }
         }
     };
     Assessment {

@@ -184,7 +184,7 @@ impl<'a> Decider<'a> {
         if self.assessment.uid.is_empty() {
             self.resolve("It is gone.", true)
         } else {
-            self.resolve("No policy covers it now.", false)
+            self.resolve(self.assessment.why_gone.unwrap_or("No policy covers it now."), false)
         }
     }
 

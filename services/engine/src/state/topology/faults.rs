@@ -9,14 +9,13 @@ use serde::{Deserialize, Serialize};
 
 use super::pods::SeenPod;
 use crate::model::Finding;
-use crate::state::world::Change;
+use crate::state::world::{Change, World};
 
 /// Fewer short runs in a row may be a dependency that was briefly away.
 const LOOP_RESTARTS_MIN: u32 = 3;
 /// Exit codes of a process that was told to stop: clean, SIGKILL and SIGTERM.
-const STOPPED_EXIT_CODES: [i32; 3] = [0, 137, 143];
-/// A container that ends sooner than this was not stopped by a liveness probe.
-const PROBED_RUN_MIN: Span = Span::seconds(20);
+const STOPPED_EXIT_CODES: [i32; 3] = [0, KILLED_EXIT_CODE, 143];
+const KILLED_EXIT_CODE: i32 = 137;
 
 #[derive(Clone, Debug)]
 pub struct Fault {
@@ -77,11 +76,14 @@ impl Faults {
         }
     }
 
-    pub fn of(&self, cluster: &Name, pod: SeenPod, now: Timestamp) -> Option<Fault> {
+    pub fn of(&self, cluster: &Name, pod: SeenPod, world: &World, now: Timestamp) -> Option<Fault> {
         if pod.spec.is_finished() || !pod.is_suspect() {
             return None;
         }
+        // A kubelet that has been away begins its pods' starts and grace periods when it returns.
+        let returned = pod.node_ready_since(cluster, world).unwrap_or_default();
         if let Some(deadline) = pod.meta.deleting {
+            let deadline = deadline.max(returned + pod.spec.grace_period);
             return Some(Fault::new("pod-terminating", deadline, "is stuck in Terminating").advising(
                 "Salve never forces a deletion, since the containers may still run. Check its finalizers and its kubelet.",
             ));
@@ -93,7 +95,7 @@ impl Faults {
         };
         let containers = || pod.spec.containers.iter();
         let cannot_start = containers().find_map(|container| cannot_start(container, pod.spec.ready_since));
-        cannot_start.or_else(|| containers().find_map(looping)).or_else(|| pending(pod))
+        cannot_start.or_else(|| containers().find_map(looping)).or_else(|| pending(pod, returned))
     }
 }
 
@@ -117,8 +119,10 @@ fn in_loop(pod: SeenPod, container: &Container, short_runs: u32, now: Timestamp)
     if !is_backing_off && (short_runs < LOOP_RESTARTS_MIN || lapses.is_none_or(|lapses| lapses <= now)) {
         return None;
     }
-    let was_stopped =
-        |run: &Run| STOPPED_EXIT_CODES.contains(&run.exit_code) && run.length() >= PROBED_RUN_MIN;
+    let may_be_probe = !container.is_unprobed && !container.ran_out_of_memory;
+    let was_stopped = |run: &Run| {
+        may_be_probe && STOPPED_EXIT_CODES.contains(&run.exit_code) && run.length() >= Run::STARTED
+    };
     let fault = match last_run.filter(|run| !is_backing_off && was_stopped(run)) {
         Some(run) => Fault::new(
             "restart-loop",
@@ -139,15 +143,30 @@ fn in_loop(pod: SeenPod, container: &Container, short_runs: u32, now: Timestamp)
             let exit =
                 last_run.map(|run| format!(", last with exit code {}", run.exit_code)).unwrap_or_default();
             let since = began.into_iter().chain(unready).min().unwrap_or(pod.spec.ready_since);
-            Fault::new(
-                "crash-loop",
-                since,
-                format!("has had its container {name} fail {restarts} times{exit}"),
-            )
-            .of(container)
+            let description = format!("has had its container {name} fail {restarts} times{exit}");
+            let fault = Fault::new("crash-loop", since, description).of(container);
+            match memory_advice(container) {
+                Some(advice) => fault.advising(advice),
+                None => fault,
+            }
         }
     };
     Some(Fault { lapses, ..fault })
+}
+
+/// Some runtimes report an out-of-memory kill as a plain SIGKILL.
+fn memory_advice(container: &Container) -> Option<&'static str> {
+    if container.ran_out_of_memory {
+        Some(
+            "It ran out of memory, and a new pod would have the same limit. Raise the limit, or find what uses the memory.",
+        )
+    } else if container.is_unprobed && container.last_run?.exit_code == KILLED_EXIT_CODE {
+        Some(
+            "It has no liveness probe, so it was most likely killed for running out of memory, and a new pod would have the same limit. Check the limit and the node's kernel log.",
+        )
+    } else {
+        None
+    }
 }
 
 /// The kubelet's waits between this many runs: 10 s, doubling up to five minutes.
@@ -157,11 +176,11 @@ fn back_off(runs: u32) -> Span {
     Span::seconds(10) * ((1 << doubling) - 1) + Span::minutes(5) * (waits - doubling)
 }
 
-fn pending(pod: SeenPod) -> Option<Fault> {
+fn pending(pod: SeenPod, returned: Timestamp) -> Option<Fault> {
     if pod.spec.phase != Phase::Pending {
         return None;
     }
-    let since = pod.spec.ready_since;
+    let since = pod.spec.ready_since.max(returned);
     let init = pod
         .spec
         .containers
@@ -171,6 +190,17 @@ fn pending(pod: SeenPod) -> Option<Fault> {
         (_, Some(init)) => {
             let description = format!("is stuck in its init container {}", init.name);
             Fault::new("stuck-init", init.running_since.unwrap_or(since), description)
+        }
+        (Some(node), None) if !pod.spec.awaited_mounts.is_empty() => {
+            let mounts = pod.spec.awaited_mounts.join(", ");
+            Fault::new(
+                "pod-pending",
+                since,
+                format!("is stuck in Pending on {node}, and must first mount {mounts}"),
+            )
+            .advising(
+                "If one of those is missing, a new pod would wait as long. Its Events say what it waits for.",
+            )
         }
         (Some(node), None) => Fault::new("pod-pending", since, format!("is stuck in Pending on {node}")),
         (None, None) => Fault::new("pod-pending", since, "has not been scheduled")

@@ -18,7 +18,7 @@ use crate::state::world::{Change, Move, World};
 pub use faults::Fault;
 pub use hosts::{PodHost, hosts_of};
 pub use owners::PodOwners;
-pub use pods::{SeenPod, pod_body, workload_object, workload_of};
+pub use pods::{SeenPod, deployment_of, pod_body, replica_set, workload_object, workload_of};
 pub use volumes::{claim_volume, volume};
 
 /// As with a playbook, the serialized fields are memory and the skipped ones are indexes.

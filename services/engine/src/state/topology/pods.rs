@@ -1,5 +1,6 @@
 //! Reads stored pods and their controllers.
 
+use salve_proto::wire::machines::Node;
 use salve_proto::wire::pods::{self, Pod, Workload};
 use salve_proto::wire::{Body, Kind, Meta, Object, Place, Playbook, Subject};
 use salve_proto::{Name, Timestamp};
@@ -38,9 +39,15 @@ impl<'a> SeenPod<'a> {
 
     /// Such a pod is its machine's matter: an eviction would only leave it Terminating.
     pub fn is_on_failed_node(&self, cluster: &str, world: &World) -> bool {
-        let node = self.spec.node.as_ref().and_then(|name| world.objects(cluster).get(Kind::Node, "", name));
-        node.and_then(|node| hosts::node(node))
-            .is_some_and(|node| node.condition("Ready").is_some() && !node.is_ready())
+        self.node(cluster, world).is_some_and(|node| node.condition("Ready").is_some() && !node.is_ready())
+    }
+
+    pub fn node_ready_since(&self, cluster: &str, world: &World) -> Option<Timestamp> {
+        Some(self.node(cluster, world).filter(|node| node.is_ready())?.condition("Ready")?.since)
+    }
+
+    fn node<'w>(&self, cluster: &str, world: &'w World) -> Option<&'w Node> {
+        hosts::node(world.objects(cluster).get(Kind::Node, "", self.spec.node.as_ref()?)?)
     }
 
     /// False only for a pod that is healthy whatever the time.
@@ -60,5 +67,21 @@ pub fn workload_object<'a>(workload: &Subject, world: &'a World) -> Option<(&'a 
     let kinds = [Kind::Deployment, Kind::StatefulSet, Kind::DaemonSet];
     let kind = kinds.into_iter().find(|kind| kind.as_str() == workload.kind)?;
     let object = world.objects(&workload.cluster).get(kind, &workload.namespace, &workload.name)?;
-    if let pods::Object::Workload(spec) = pod_body(object)? { Some((object, spec)) } else { None }
+    Some((object, workload_body(object)?))
+}
+
+fn workload_body(object: &Object) -> Option<&Workload> {
+    if let pods::Object::Workload(spec) = pod_body(object)? { Some(spec) } else { None }
+}
+
+/// A ReplicaSet is named after its Deployment and the revision of its pods.
+pub fn replica_set<'a>(deployment: &Subject, revision: &str, world: &'a World) -> Option<&'a Workload> {
+    let name = format!("{}-{revision}", deployment.name);
+    let found = world.objects(&deployment.cluster).get(Kind::ReplicaSet, &deployment.namespace, &name);
+    workload_body(found.filter(|_| deployment.kind == Kind::Deployment.as_str())?)
+}
+
+pub fn deployment_of(cluster: &Name, replica_set: &Meta) -> Option<Subject> {
+    let (name, _) = replica_set.name.rsplit_once('-')?;
+    Some(Subject::new(Playbook::Pods, cluster, Kind::Deployment.as_str(), &replica_set.namespace, name))
 }

@@ -7,7 +7,7 @@ use salve_proto::wire::{Playbook, Subject};
 use salve_proto::{Name, Timestamp};
 use serde::{Deserialize, Serialize};
 
-use super::pods::{SeenPod, workload_object, workload_of};
+use super::pods::{SeenPod, replica_set, workload_object, workload_of};
 use super::workloads::{WorkloadPods, Workloads};
 use crate::state::world::{Change, World};
 
@@ -57,10 +57,28 @@ impl Revisions {
             return false;
         }
         let rolling_to = workload_object(workload, world).and_then(|(_, spec)| spec.rolling_to.as_ref());
-        let began = |revision: &Name| pods.revisions.get(revision)?.first().map(|(created, _)| *created);
+
         let mut departed = history.iter().flat_map(|history| history.departed.iter().flatten());
         let follows_another = pods.revisions.len() > 1 || departed.any(|other| other != revision);
-        rolling_to == Some(revision)
-            || follows_another && pods.revisions.keys().all(|other| began(other) <= began(revision))
+        rolling_to == Some(revision) || follows_another && is_latest(workload, pods, revision, world)
     }
+}
+
+/// By its controller's numbers. Only without them by the age of pods, since an old revision gets new pods too.
+fn is_latest(workload: &Subject, pods: &WorkloadPods, revision: &Name, world: &World) -> bool {
+    let spec = workload_object(workload, world).map(|(_, spec)| spec);
+    if let Some(rolling_to) = spec.and_then(|spec| spec.rolling_to.as_ref()) {
+        return rolling_to == revision;
+    }
+    let of_youngest_pod = || {
+        let (_, name) = pods.revisions.get(revision)?.last()?;
+        SeenPod::get(world, &workload.cluster, &workload.namespace, name)?.spec.revision_number
+    };
+    let number =
+        replica_set(workload, revision, world).map_or_else(of_youngest_pod, |set| set.revision_number);
+    if let Some((number, latest)) = number.zip(spec.and_then(|spec| spec.revision_number)) {
+        return number >= latest;
+    }
+    let began = |revision: &Name| pods.revisions.get(revision)?.first().map(|(created, _)| *created);
+    pods.revisions.keys().all(|other| began(other) <= began(revision))
 }

@@ -55,7 +55,7 @@ impl Workloads {
         self.get(workload).into_iter().flat_map(|pods| &pods.suspects)
     }
 
-    fn suspect_pods<'a>(
+    pub fn suspect_pods<'a>(
         &'a self,
         workload: &'a Subject,
         world: &'a World,

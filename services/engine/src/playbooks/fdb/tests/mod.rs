@@ -40,8 +40,7 @@ fn pod_with(n: usize, edit: impl FnOnce(&mut Container)) -> Object {
         init: false,
         state: ContainerState::Running,
         running_since: Some(LONG_AGO),
-        restarts: 0,
-        last_run: None,
+        ..Container::default()
     };
     edit(&mut container);
     let pod = pods::Pod {
