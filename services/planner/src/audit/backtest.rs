@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
+use salve_engine::RULES;
 use salve_engine::status::TargetState;
 use salve_proto::wire::{Command, CommandResult, Config, Input, Output, Policy, Record, Ruling, Subject};
 use salve_proto::{Name, OutcomeKind, Span, Target, Timestamp, Uid, Verdict};
@@ -26,6 +27,9 @@ pub struct Backtest {
     pub unchanged: u64,
     /// Oldest first.
     pub changes: Vec<Change>,
+    /// The changes that today's rules make under the recorded policies too. They are not in `changes`.
+    #[serde(default, rename = "byOtherRules")]
+    pub by_other_rules: u64,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -52,6 +56,12 @@ pub enum ChangeKind {
     Advanced,
 }
 
+impl Change {
+    fn is_like(&self, other: &Self) -> bool {
+        *self == Self { reason: self.reason.clone(), speculative: self.speculative, ..other.clone() }
+    }
+}
+
 impl fmt::Display for ChangeKind {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(&format!("{self:?}").to_lowercase())
@@ -66,6 +76,23 @@ impl History {
         policies: Vec<Policy>,
         progress: &mut dyn FnMut(u64, u64),
     ) -> Result<Backtest, Error> {
+        let (mut backtest, has_other_rules) = self.try_policies(options, policies, progress)?;
+        if has_other_rules && !backtest.changes.is_empty() {
+            let (baseline, _) = self.try_policies(options, Vec::new(), progress)?;
+            let is_anyway = |change: &mut Change| baseline.changes.iter().any(|other| other.is_like(change));
+            backtest.by_other_rules = backtest.changes.extract_if(.., is_anyway).count() as u64;
+        }
+        Ok(backtest)
+    }
+
+    /// Also whether some of the range was made under other rules.
+    fn try_policies(
+        &self,
+        options: &ReplayOptions,
+        policies: Vec<Policy>,
+        progress: &mut dyn FnMut(u64, u64),
+    ) -> Result<(Backtest, bool), Error> {
+        let mut has_other_rules = false;
         let (mut real, twin) = (options.start(&self.reader)?, options.start(&self.reader)?);
         let mut simulated = Simulated::new(twin, policies);
         let (mut recorded, mut records) = (Steps::default(), 0);
@@ -76,6 +103,7 @@ impl History {
                 return decide_again(&mut simulated.fold, entry, batch, |_, _, _, _| ());
             }
             records += batch.records.len() as u64;
+            has_other_rules |= batch.header.rules != RULES;
             simulated.begin(options.from, batch);
             simulated.wait_for(batch, real_deadline, &recorded);
             simulated.take(batch);
@@ -89,7 +117,7 @@ impl History {
         self.drop_repeated_dry_runs(&mut simulated, &recorded)?;
         simulated.confirm_delays(&mut recorded);
         let (unchanged, changes) = compare(recorded, simulated.steps, options);
-        Ok(Backtest { records, unchanged, changes })
+        Ok((Backtest { records, unchanged, changes, by_other_rules: 0 }, has_other_rules))
     }
 
     /// A change of policy makes the engine rehearse again what it rehearsed before the range. That is no new step.

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use uuid::Uuid;
 
-use super::json::to_json;
+use super::json::rendering;
 use crate::batch::Batch;
 use crate::error::Error;
 use crate::history::{History, head_at};
@@ -76,7 +76,7 @@ impl History {
                 bytes: BASE64_STANDARD.encode(entry.bytes()),
             })?;
             for (seq, record) in batch.numbered() {
-                write(Line::Record { seq, time: batch.at, record: to_json(record) })?;
+                write(Line::Record { seq, time: batch.at, record: rendering(record) })?;
             }
         }
         write(Line::Head { seq: end.seq, hash: end.hash.to_string() })?;

@@ -25,6 +25,7 @@ pub struct Stretch {
     pub different: u64,
     /// The outputs that differ in their wording alone.
     pub reworded: u64,
+    pub first_reworded: Option<u64>,
     /// The first that gives the stretch its result.
     pub difference: Option<Difference>,
 }
@@ -63,6 +64,7 @@ impl Stretch {
             decisions: 0,
             different: 0,
             reworded: 0,
+            first_reworded: None,
             difference: None,
         }
     }
@@ -82,6 +84,7 @@ impl Stretch {
         let structure = |output: Option<&Output>| output.cloned().map(Output::without_wording);
         if structure(recorded) == structure(replayed) {
             self.reworded += 1;
+            self.first_reworded.get_or_insert(seq);
             return;
         }
         self.different += 1;

@@ -108,7 +108,9 @@ impl<R: BufRead> Export<R> {
             Err(error @ (Error::Io { .. } | Error::Unusable(_))) => return Err(error),
             Err(error) if matches!(lines.next(), Ok(Some(_))) => return Err(error),
             Ok(None) | Err(_) => {
-                return Err(Error::Unusable("this is not the output of `salve journal export`".into()));
+                return Err(Error::Unusable(
+                    "this is not the output of `salve journal export`, or it is still compressed".into(),
+                ));
             }
         };
         let mut snapshot = Vec::new();

@@ -6,14 +6,13 @@ use std::path::PathBuf;
 use clap::Args;
 use salve_planner::{Backtest, Difference, History, ReplayOptions, Stretch, StretchResult};
 use salve_proto::Timestamp;
-use serde_json::Value;
 
 use super::journal::read_export;
 use crate::failure::{Exit, Failure, Result};
 use crate::flags::{OutputFlag, PolicyFlag, values};
 use crate::output::progress::Progress;
 use crate::output::text::{count, or_dash, time};
-use crate::output::{Format, Table, Terminal};
+use crate::output::{Format, Table, Terminal, difference};
 use crate::source::{Source, SourceFlags};
 
 #[derive(Args)]
@@ -85,6 +84,9 @@ fn audit(
     let mut progress = Progress::new();
     let replayed = history.replay(options, &mut |done, total| progress.update(done, total))?;
     drop(progress);
+    if let Some(from) = options.from.filter(|from| replayed.records == 0 && *from > Timestamp::now()) {
+        return Err(Failure::unusable(format!("--from {from} lies in the future")));
+    }
     match format {
         Format::Json => terminal.json(&replayed),
         Format::Table => {
@@ -110,22 +112,22 @@ pub fn describe(replayed: &salve_planner::Replay) -> Vec<String> {
     if replayed.stretches.len() > 1 || !replayed.stretches.iter().all(is_plain) {
         lines.extend(replayed.stretches.iter().map(describe_stretch));
     }
-    let Some(difference) = &replayed.difference else {
-        let (records, decisions) = (count(replayed.records, "record"), count(replayed.decisions, "decision"));
-        lines.push(format!("Replayed {records} and reproduced {decisions} with no difference."));
-        return lines;
-    };
-    let shown = |record: &Option<Value>| record.as_ref().map_or_else(|| "nothing".into(), Value::to_string);
-    lines.extend([
-        format!("Record {} of {} is the first that differs.", difference.seq, time(difference.time)),
-        format!("Recorded: {}", shown(&difference.recorded)),
-        format!("Replayed: {}", shown(&difference.replayed)),
-    ]);
     for stretch in replayed.stretches.iter().filter(|it| it.result == StretchResult::OtherRules) {
         lines.push(format!(
-            "Records {} to {} are not confirmed. Replay them with Salve {} and --to {}.",
+            "Records {} to {} are not confirmed. Replay them with Salve {}, --to {} and --data-dir; `salve journal import` makes a folder from an export.",
             stretch.first_seq, stretch.last_seq, stretch.release, stretch.to
         ));
+    }
+    match &replayed.difference {
+        Some(difference) => lines.extend(difference::describe(difference)),
+        None if replayed.records == 0 => {
+            lines.push("No record lies in that range, so nothing was compared.".to_owned())
+        }
+        None => {
+            let (records, decisions) =
+                (count(replayed.records, "record"), count(replayed.decisions, "decision"));
+            lines.push(format!("Replayed {records} and reproduced {decisions} with no difference."));
+        }
     }
     lines
 }
@@ -137,9 +139,11 @@ fn describe_stretch(stretch: &Stretch) -> String {
         StretchResult::OtherRules => "made under other rules",
         StretchResult::Different => "different",
     };
+    let first = stretch.first_reworded.map(|seq| format!(", the first at record {seq}")).unwrap_or_default();
     format!(
-        "Records {first_seq} to {last_seq}, by Salve {release} under rules {rules}: {result} ({}; {different} different, {reworded} reworded).",
-        count(stretch.decisions, "decision")
+        "Records {first_seq} to {last_seq}, by Salve {release} under rules {rules}: {result} ({}; {} different, {reworded} reworded{first}).",
+        count(stretch.decisions, "decision"),
+        count(*different, "output")
     )
 }
 
@@ -163,6 +167,12 @@ fn print_backtest(backtest: &Backtest, terminal: &mut Terminal) {
         count(backtest.changes.len(), "step"),
         backtest.unchanged
     ));
+    if backtest.by_other_rules > 0 {
+        terminal.line(format_args!(
+            "Not counted: {} that this release's rules change under the recorded policies too.",
+            count(backtest.by_other_rules, "step")
+        ));
+    }
     if backtest.changes.iter().any(|change| change.speculative) {
         terminal
             .line("A speculative change follows an earlier one, to which the recorded world never reacted.");

@@ -1,6 +1,7 @@
 //! Standard output and standard error. Everything printed here is made [`neutral`] first.
 
 pub mod decisions;
+pub mod difference;
 pub mod explanation;
 pub mod progress;
 pub mod status;
