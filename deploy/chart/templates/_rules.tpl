@@ -21,7 +21,7 @@
   resources: [nodehealthchecks]
   verbs: [get, list, watch]
 - apiGroups: [psmdb.percona.com]
-  resources: [perconaservermongodbs]
+  resources: [perconaservermongodbs, perconaservermongodbbackups, perconaservermongodbrestores]
   verbs: [get, list, watch]
 - apiGroups: [apps.foundationdb.org]
   resources: [foundationdbclusters]

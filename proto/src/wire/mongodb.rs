@@ -14,6 +14,11 @@ pub enum Object {
     Database(Database),
     Reading(Reading),
     Policy(Policy),
+    /// A backup or a restore.
+    Operation {
+        database: Name,
+        is_over: bool,
+    },
 }
 
 /// A DatabasePolicy with a `mongodb` section.

@@ -64,6 +64,8 @@ pub enum Kind {
     FoundationDBCluster,
     FdbStatus,
     ReplicaSet,
+    PerconaRestore,
+    PerconaBackup,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -140,6 +142,8 @@ impl Kind {
             | Self::PersistentVolumeClaim
             | Self::PersistentVolume
             | Self::PerconaServerMongoDB
+            | Self::PerconaRestore
+            | Self::PerconaBackup
             | Self::MongodbStatus
             | Self::FoundationDBCluster
             | Self::FdbStatus => true,
@@ -187,6 +191,8 @@ impl Kind {
             Self::Pod => "Pod",
             Self::Deployment => "Deployment",
             Self::ReplicaSet => "ReplicaSet",
+            Self::PerconaRestore => "PerconaServerMongoDBRestore",
+            Self::PerconaBackup => "PerconaServerMongoDBBackup",
             Self::StatefulSet => "StatefulSet",
             Self::DaemonSet => "DaemonSet",
             Self::Service => "Service",

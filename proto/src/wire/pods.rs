@@ -147,6 +147,8 @@ pub struct Workload {
     pub revision_number: Option<u64>,
     /// How long a Deployment lets a new pod take to be Ready.
     pub progress_deadline: Option<Span>,
+    /// What its operator is doing to it, such as "a restore is in progress".
+    pub busy: Option<Name>,
 }
 
 /// A WorkloadPolicy.

@@ -91,6 +91,10 @@ catalog! {
 
         PerconaServerMongoDB(percona::GROUP, &[percona::VERSION], percona::PLURAL, All, percona::project)
             .checked_by(percona::check).kept();
+        PerconaRestore(percona::GROUP, &[percona::VERSION], "perconaservermongodbrestores", All,
+            percona::project_operation);
+        PerconaBackup(percona::GROUP, &[percona::VERSION], "perconaservermongodbbackups", All,
+            percona::project_operation);
         FoundationDBCluster(fdb::GROUP, &[fdb::VERSION], fdb::PLURAL, All,
             fdb::project).checked_by(fdb_check::check).kept();
     }

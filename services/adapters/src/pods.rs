@@ -42,6 +42,7 @@ pub(crate) fn project_workload(object: &Value) -> Result<Body, Invalid> {
         rolling_to: update.filter(|update| *update != object.text("status.currentRevision")).map(Name::from),
         revision_number: REVISION_ANNOTATIONS.iter().find_map(|key| object.annotation(key)?.parse().ok()),
         progress_deadline: seconds(object, "spec.progressDeadlineSeconds"),
+        busy: busy(object).map(Name::from),
     }))
 }
 
@@ -75,6 +76,15 @@ pub fn pod(object: &Value) -> Pod {
         awaited_mounts: awaited_mounts(object),
         grace_period: seconds(object, "metadata.deletionGracePeriodSeconds").unwrap_or_default(),
     }
+}
+
+/// Percona's operator marks its StatefulSets so.
+pub(crate) fn busy(object: &Value) -> Option<&'static str> {
+    let marks = [
+        ("percona.com/restore-in-progress", "a restore is in progress"),
+        ("percona.com/pvc-resize-in-progress", "its volumes are being resized"),
+    ];
+    marks.into_iter().find(|(key, _)| object.annotation(key).is_some()).map(|(_, why)| why)
 }
 
 fn seconds(object: &Value, path: &str) -> Option<Span> {

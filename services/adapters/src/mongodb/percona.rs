@@ -8,6 +8,7 @@ use serde_json::Value;
 
 use crate::input::document::Document;
 use crate::json::{Json, boolean};
+use crate::pods::busy;
 use crate::problem::Problem;
 use crate::resource::Resource;
 use crate::strict::Invalid;
@@ -19,16 +20,11 @@ pub(crate) const PLURAL: &str = "perconaservermongodbs";
 pub(super) const DEFAULT_DNS_SUFFIX: &str = "svc.cluster.local";
 
 const CONFIG_SET: &str = "cfg";
-const BUSY_ANNOTATIONS: [(&str, &str); 2] = [
-    ("percona.com/restore-in-progress", "a restore is in progress"),
-    ("percona.com/pvc-resize-in-progress", "its volumes are being resized"),
-];
 
 pub(super) fn database(object: &Value) -> Database {
     let name = object.text("metadata.name");
     let stopped = object.flag("spec.pause");
-    let busy = BUSY_ANNOTATIONS.iter().find(|(key, _)| object.annotation(key).is_some()).map(|(_, why)| *why);
-    let paused = stopped.then_some("spec.pause is set").or(busy);
+    let paused = stopped.then_some("spec.pause is set").or(busy(object));
     Database {
         id: DatabaseId {
             origin: Origin::Percona,
@@ -67,7 +63,7 @@ fn access(object: &Value) -> Access {
         user_secrets: vec![format!("internal-{name}-users").into(), users.into()],
         monitor: keys("MONITOR"),
         admin: keys("ADMIN"),
-        tls: (mode != "disabled").then(|| Tls {
+        tls: (mode != "disabled" && !is_plain_by_old_flag(object)).then(|| Tls {
             secret: object
                 .opt_text("spec.secrets.ssl")
                 .map_or_else(|| format!("{name}-ssl").into(), Name::from),
@@ -77,6 +73,13 @@ fn access(object: &Value) -> Access {
         }),
         port: None,
     }
+}
+
+/// Before `tls.mode` existed, this flag turned TLS off, whether or not the Secret was there.
+fn is_plain_by_old_flag(object: &Value) -> bool {
+    let mut version = object.text("spec.crVersion").split('.').map(|part| part.parse::<u32>().ok());
+    let has_tls_mode = (version.next().flatten(), version.next().flatten()) >= (Some(1), Some(16));
+    object.flag("spec.allowUnsafeConfigurations") && !has_tls_mode && object.text("spec.tls.mode").is_empty()
 }
 
 /// Each replica set, with the path of its part of the spec.
@@ -135,4 +138,25 @@ pub(crate) fn check(document: &Document) -> Vec<Problem> {
 
 pub(crate) fn project(object: &Value) -> Result<Body, Invalid> {
     Ok(Body::Mongodb(Box::new(Object::Database(database(object)))))
+}
+
+pub(crate) fn project_operation(object: &Value) -> Result<Body, Invalid> {
+    let database = object.opt_text("spec.clusterName").unwrap_or(object.text("spec.psmdbCluster")).into();
+    let is_over = matches!(object.text("status.state"), "ready" | "error" | "rejected");
+    Ok(Body::Mongodb(Box::new(Object::Operation { database, is_over })))
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    #[test]
+    fn unsafe_configurations_turn_tls_off_only_before_it_had_a_mode() {
+        let has_tls = |version: &str, is_unsafe: bool| {
+            let spec = json!({"crVersion": version, "allowUnsafeConfigurations": is_unsafe});
+            super::access(&json!({"spec": spec})).tls.is_some()
+        };
+        assert_eq!([has_tls("1.9.0", true), has_tls("1.15.0", true)], [false, false]);
+        assert_eq!([has_tls("1.15.0", false), has_tls("1.16.0", true)], [true, true]);
+    }
 }

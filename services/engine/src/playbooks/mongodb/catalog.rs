@@ -113,3 +113,12 @@ pub(super) fn policy_of<'a>(world: &'a World, id: &SetId) -> Option<(&'a Seen, &
     let objects = world.objects(&id.cluster);
     naming.min_by_key(|(object, policy)| (!objects.pauses(&object.meta), policy.mode.is_none(), policy.mode))
 }
+
+/// A backup or a restore of the database that is not over.
+pub(super) fn operation_on<'a>(world: &'a World, id: &SetId) -> Option<&'a Seen> {
+    let DatabaseId { origin, namespace, name } = &id.database;
+    let kinds =
+        [Kind::PerconaRestore, Kind::PerconaBackup].into_iter().filter(|_| *origin == Origin::Percona);
+    let mut all = kinds.flat_map(|kind| world.objects(&id.cluster).within(kind, namespace));
+    all.find(|object| matches!(body(object), Some(mongodb::Object::Operation { database, is_over: false }) if database == name))
+}

@@ -2,7 +2,7 @@
 
 use salve_proto::wire::mongodb::{self, Answer, Member, State};
 use salve_proto::wire::{Action, Effect, Ending, Feed, Futility, Kind, Place, Slot};
-use salve_proto::{Guard, OutcomeKind, Span, Timestamp, Verdict};
+use salve_proto::{Guard, Name, OutcomeKind, Span, Timestamp, Verdict};
 
 use super::catalog::{SetId, set_of};
 use super::diagnosis::{looks_never_joined, patience};
@@ -126,11 +126,20 @@ fn advice(set: &Set, pod: SeenPod, fault: &Fault) -> Option<&'static str> {
         Some(
             "It is no member of its set, so a restart would not help. Add it to the configuration, or remove the pod.",
         )
+    } else if action(set, pod) == Action::StepDown && is_healthy(set, pod) && is_of_sidecar(fault, pod) {
+        fault.advice.or(Some("Its mongod is a healthy primary, so Salve forces no election for another container's fault. `salve request` restarts the pod after a step-down."))
     } else if pod.spec.owner.is_none() {
         fault.advice.or(Some("No controller would create it again, so Salve does not delete it."))
     } else {
         fault.advice
     }
+}
+
+/// Operators and charts give mongod's container a name that begins with "mongo".
+fn is_of_sidecar(fault: &Fault, pod: SeenPod) -> bool {
+    let may_be_mongod = |name: &Name| name.starts_with("mongo");
+    fault.container.as_ref().is_some_and(|name| !may_be_mongod(name))
+        && pod.spec.containers.iter().any(|container| may_be_mongod(&container.name))
 }
 
 /// Members that are down come first, then config servers before shards, and within a set the primary last.

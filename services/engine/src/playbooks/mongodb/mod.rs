@@ -79,9 +79,10 @@ impl Rules for Mongodb {
             Kind::PerconaServerMongoDB | Kind::DatabasePolicy => {
                 self.index_namespace(cluster, &meta.namespace, world, wake)
             }
-            Kind::StatefulSet => {
-                let sets = self.sets_with_pods(cluster).filter(|id| id.database.namespace == meta.namespace);
-                wake.subjects(sets.map(SetId::database_subject));
+            Kind::StatefulSet | Kind::PerconaRestore | Kind::PerconaBackup => {
+                for id in self.sets_with_pods(cluster).filter(|id| id.database.namespace == meta.namespace) {
+                    self.wake_set(id, wake);
+                }
             }
             Kind::MongodbStatus => {
                 if let Some(reading) = change.new.or(change.old).and_then(|object| reading(object)) {

@@ -6,11 +6,11 @@ use salve_proto::wire::mongodb::{Answer, Database, Member, Reading, Status};
 use salve_proto::wire::{FLEET, Kind, Mode, Place, Playbook, Subject};
 use salve_proto::{Guard, Name, Span, Timestamp};
 
-use super::catalog::{SET_KIND, SetId, databases, policy_of, reading};
+use super::catalog::{SET_KIND, SetId, databases, operation_on, policy_of, reading};
 use super::memory::{Memory, Mongodb};
 use crate::contract::{BadRollout, View, bad_rollout};
 use crate::model::{Assessment, Finding, Hold};
-use crate::state::topology::{PodHost, SeenPod, workload_of};
+use crate::state::topology::{PodHost, SeenPod, workload_object, workload_of};
 use crate::state::world::Seen;
 
 /// The operator initiates a new set well within this, and a restarted member finds its configuration.
@@ -195,6 +195,29 @@ impl<'a> Set<'a> {
 
     pub fn bad_rollouts(&self) -> Vec<BadRollout<'a>> {
         self.workloads().iter().filter_map(|workload| bad_rollout(workload, &self.view)).collect()
+    }
+
+    /// A clause, if its operator is in the middle of something that the loss of a member would spoil.
+    pub fn busy(&self) -> Option<String> {
+        let world = self.view.world;
+        let marked =
+            || self.workloads().iter().find_map(|workload| workload_object(workload, world)?.1.busy.clone());
+        let marked_itself = self.database.paused.clone().filter(|_| !self.database.stopped);
+        match operation_on(world, &self.id) {
+            Some(operation) => Some(format!("{} has not finished", operation.meta.key())),
+            None => marked_itself.or_else(marked).map(String::from),
+        }
+    }
+
+    /// Its only member is silent on a failed node, so nothing but that node's repair can bring it back.
+    pub fn is_lone_member_stranded(&self) -> bool {
+        let is_alone = self.declared_pods() <= 1
+            && self.pods().count() == 1
+            && self.other_parts().next().is_none()
+            && !self.database.unmanaged;
+        is_alone
+            && self.status().is_err()
+            && self.pods().all(|pod| pod.is_on_failed_node(&self.id.cluster, self.view.world))
     }
 
     /// A sentence, if its owner or its policy wants its members left alone.

@@ -26,7 +26,7 @@ impl Veto for Mongodb {
     fn veto(&self, step: &Step, view: &View) -> Option<Hold> {
         let by_loss = losses(self, step, view)
             .into_iter()
-            .find_map(|(id, loss)| judge(&Set::new(self, id, view)?, &loss));
+            .find_map(|(id, loss)| judge(&Set::new(self, id, view)?, &loss, step.action()));
         let under_pods = step.places.iter().filter_map(|place| {
             let pod = SeenPod::at(view.world, place)?;
             set_of(view.world, &place.cluster, pod.meta)?;
@@ -122,17 +122,24 @@ fn loses_data(step: &Step, cluster: &Name, pod: SeenPod, view: &View) -> bool {
     }
 }
 
-fn judge(set: &Set, loss: &Loss) -> Option<Hold> {
+fn judge(set: &Set, loss: &Loss, action: Action) -> Option<Hold> {
     let title = set.id.title();
     if let Some(stale) = set.view.stale_cluster(&set.id.cluster) {
         return Some(stale);
+    }
+    if let Some(why) = set.busy() {
+        return Some(Hold::new(
+            Guard::Database,
+            set.id.database_subject(),
+            format!("{title} is left alone because {why}."),
+        ));
     }
     let holds_nothing =
         |pod: &Name| set.memory.is_some_and(|memory| memory.configured.get(pod) == Some(&false));
     // Members that were once seen in a set may yet have its data.
     let was_always_empty = set.has_never_joined() && set.memory.is_some_and(|memory| !memory.was_readable);
     if was_always_empty && loss.pods.iter().all(holds_nothing)
-        || set.database.stopped && !loss.destroys_a_copy
+        || (set.database.stopped || set.is_lone_member_stranded()) && !loss.destroys_a_copy
     {
         return None;
     }
@@ -143,6 +150,13 @@ fn judge(set: &Set, loss: &Loss) -> Option<Hold> {
     let after = AfterLoss::new(set, status, loss);
     if !loss.destroys_a_copy && after.takes_nothing_more() {
         return None;
+    }
+    let is_primary_unplaced = status.primary().is_some_and(|primary| set.pod_of(primary).is_none());
+    if action == Action::RestartPod && after.unplaced > 0 && is_primary_unplaced {
+        let message = format!(
+            "No pod is known to be the primary of {title}, so this one may be, and has not stepped down."
+        );
+        return Some(Hold::new(Guard::Database, set.id.subject(), message));
     }
     let remaining = loss.pods.iter().filter_map(|name| set.pod(name)).find(|_| !after.takes_nothing_more());
     let rollout = remaining.and_then(|pod| {

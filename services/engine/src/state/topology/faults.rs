@@ -29,11 +29,21 @@ pub struct Fault {
     pub advice: Option<&'static str>,
     /// The image of a container that cannot start.
     pub image: Option<Name>,
+    /// The container that loops.
+    pub container: Option<Name>,
 }
 
 impl Fault {
     pub fn new(name: &'static str, since: Timestamp, description: impl Into<String>) -> Self {
-        Self { name, since, lapses: None, description: description.into(), advice: None, image: None }
+        Self {
+            name,
+            since,
+            lapses: None,
+            description: description.into(),
+            advice: None,
+            image: None,
+            container: None,
+        }
     }
 
     pub fn advising(self, advice: &'static str) -> Self {
@@ -151,7 +161,7 @@ fn in_loop(pod: SeenPod, container: &Container, short_runs: u32, now: Timestamp)
             }
         }
     };
-    Some(Fault { lapses, ..fault })
+    Some(Fault { lapses, container: Some(name.clone()), ..fault })
 }
 
 /// Some runtimes report an out-of-memory kill as a plain SIGKILL.
