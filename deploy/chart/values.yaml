@@ -76,7 +76,22 @@ executor:
   resources:
     requests: {cpu: 10m, memory: 64Mi}
 
+# A privileged DaemonSet that reboots its host for the step `reboot`. It needs Kubernetes 1.30, and is left out of a
+# hub and in observe mode.
+nodeAgent:
+  enabled: false
+  # A program of the host, with its arguments.
+  rebootCommand: systemctl reboot
+  # The placement of the other pods does not apply to it.
+  nodeSelector: {kubernetes.io/os: linux}
+  resources:
+    requests: {cpu: 1m, memory: 32Mi}
+
 rbac:
+  # The Secrets that `fence` and `run` steps name, in the release's namespace.
+  hookSecrets: []
+  # The CronJobs that they name. Naming one lets the executor create any Job in that namespace.
+  hookCronJobs: []
   # Where Salve may read Secrets: MongoDB logins, and Cluster API's kubeconfigs.
   secretNamespaces: []
   # Where Salve may run fdbcli in pods and, outside observe mode, remove and restore process groups.

@@ -41,6 +41,12 @@
   resources: [nodes, pods, persistentvolumes]
   verbs: [patch]
 - apiGroups: [""]
+  resources: [nodes]
+  verbs: [delete]
+- apiGroups: [storage.k8s.io]
+  resources: [volumeattachments]
+  verbs: [list]
+- apiGroups: [""]
   resources: [pods/eviction, events]
   verbs: [create]
 - apiGroups: [machine.openshift.io, cluster.x-k8s.io]
@@ -99,4 +105,30 @@
 - apiGroups: [""]
   resources: [services]
   verbs: [create]
+{{- end }}
+
+{{/* What the steps fence and run name in the release's namespace. */}}
+{{- define "salve.rules.hooks" -}}
+{{- with .Values.rbac.hookSecrets }}
+- apiGroups: [""]
+  resources: [secrets]
+  resourceNames: {{ toJson . }}
+  verbs: [get]
+{{- end }}
+{{- with .Values.rbac.hookCronJobs }}
+- apiGroups: [batch]
+  resources: [cronjobs]
+  resourceNames: {{ toJson . }}
+  verbs: [get]
+- apiGroups: [batch]
+  resources: [jobs]
+  verbs: [get, create]
+{{- end }}
+{{- end }}
+
+{{/* RBAC cannot say "its own Node". The admission policy in node-agent.yaml does. */}}
+{{- define "salve.rules.node-agent" -}}
+- apiGroups: [""]
+  resources: [nodes]
+  verbs: [list, watch, patch]
 {{- end }}

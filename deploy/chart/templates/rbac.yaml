@@ -25,6 +25,9 @@ metadata:
 {{- end }}
 {{- if $writers }}
 {{- include "salve.grant" (dict "root" $ "rules" "repair" "accounts" $writers) }}
+{{- if or .Values.rbac.hookSecrets .Values.rbac.hookCronJobs }}
+{{- include "salve.grant" (dict "root" $ "rules" "hooks" "accounts" $writers "namespace" .Release.Namespace) }}
+{{- end }}
 {{- range .Values.rbac.execNamespaces }}
 {{- include "salve.grant" (dict "root" $ "rules" "process-groups" "accounts" $writers "namespace" .) }}
 {{- end }}

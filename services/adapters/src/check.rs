@@ -3,10 +3,11 @@
 use std::collections::BTreeMap;
 
 use salve_proto::kinds;
-use salve_proto::wire::{Key, Object};
+use salve_proto::wire::{Key, Kind, Object};
 
 use crate::input::document::Document;
 use crate::json::Json;
+use crate::obstacles;
 use crate::problem::{Problem, Severity};
 use crate::resource::group_version;
 use crate::strict;
@@ -21,10 +22,12 @@ pub struct Checked {
 
 pub fn check(documents: &[Document]) -> Checked {
     let (mut report, mut policies) = (Checked::default(), Policies::default());
+    let machinery = nodes_and_machines(documents);
+    let hosts = obstacles::hosts(&machinery);
     for document in documents {
         let problems = match recognise(document) {
             Ok(Some(watched)) if watched.is_policy || watched.check.is_some() => {
-                problems_of(watched, document, &mut policies).unwrap_or_else(|problem| vec![problem])
+                problems_of(watched, document, &hosts, &mut policies).unwrap_or_else(|problem| vec![problem])
             }
             Ok(_) => continue,
             Err(problem) => vec![problem],
@@ -35,13 +38,28 @@ pub fn check(documents: &[Document]) -> Checked {
     report
 }
 
+fn nodes_and_machines(documents: &[Document]) -> Vec<Object> {
+    let project = |document: &Document| {
+        let watched = Watched::of(&document.value)?;
+        let is_host = [Kind::Node, Kind::OpenShiftMachine, Kind::CapiMachine].contains(&watched.kind);
+        is_host.then(|| watched.project(&document.value).ok())?
+    };
+    documents.iter().filter_map(project).collect()
+}
+
 fn problems_of(
     watched: &Watched,
     document: &Document,
+    hosts: &[obstacles::Host],
     policies: &mut Policies,
 ) -> Result<Vec<Problem>, Problem> {
     let object = project(watched, document)?;
     let mut problems = watched.check.map_or(Vec::new(), |more| more(document));
+    // Only warnings, because the files may hold part of a cluster.
+    for ladder in obstacles::ladders(&object, hosts) {
+        problems
+            .extend(ladder.obstacles().iter().map(|found| document.warning(ladder.field, &found.message)));
+    }
     // A repository may hold one variant for each cluster, which no one Salve is given together.
     if watched.is_policy
         && let Err(clash) = policies.add(document, object)

@@ -11,6 +11,7 @@ pub mod json;
 pub mod machines;
 pub mod meta;
 pub mod mongodb;
+mod obstacles;
 pub mod pods;
 mod policy;
 mod problem;

@@ -14,12 +14,16 @@ pub struct Resource {
 
 pub const CLAIM: Resource = Resource::new("", "v1", "PersistentVolumeClaim", "persistentvolumeclaims", true);
 pub const CONFIG_MAP: Resource = Resource::new("", "v1", "ConfigMap", "configmaps", true);
+pub const CRON_JOB: Resource = Resource::new("batch", "v1", "CronJob", "cronjobs", true);
 pub const EVENT: Resource = Resource::new("", "v1", "Event", "events", true);
+pub const JOB: Resource = Resource::new("batch", "v1", "Job", "jobs", true);
 pub const NODE: Resource = Resource::new("", "v1", "Node", "nodes", false);
 pub const POD: Resource = Resource::new("", "v1", "Pod", "pods", true);
 pub const SECRET: Resource = Resource::new("", "v1", "Secret", "secrets", true);
 pub const SERVICE: Resource = Resource::new("", "v1", "Service", "services", true);
 pub const VOLUME: Resource = Resource::new("", "v1", "PersistentVolume", "persistentvolumes", false);
+pub const VOLUME_ATTACHMENT: Resource =
+    Resource::new("storage.k8s.io", "v1", "VolumeAttachment", "volumeattachments", false);
 
 impl Resource {
     pub const fn new(

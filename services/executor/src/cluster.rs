@@ -12,7 +12,7 @@ use tokio::sync::RwLock;
 
 pub(crate) struct Cluster {
     pub api: Api,
-    own_namespace: String,
+    pub own_namespace: String,
     served: RwLock<BTreeMap<Kind, Resource>>,
 }
 

@@ -93,8 +93,13 @@ impl<'c> Context<'c> {
     /// Must come right before any effect that is not a write to the API server.
     pub fn permit(&self) -> Result<(), Stop> {
         self.check()?;
-        self.has_acted.store(true, Ordering::Relaxed);
+        self.acknowledge();
         Ok(())
+    }
+
+    /// For work of this step that is already under way. From here on, no stop is reported as "nothing ran".
+    pub fn acknowledge(&self) {
+        self.has_acted.store(true, Ordering::Relaxed);
     }
 
     /// Refuses if the command may change nothing, or nothing more.

@@ -24,6 +24,10 @@ pub enum Command {
     Planner(serve::PlannerService),
     /// Carry out the planner's commands in one cluster
     Executor(serve::ExecutorService),
+    /// Reboot this host when its Node asks for that
+    NodeAgent(serve::node_agent::NodeAgentService),
+    #[command(hide = true)]
+    Chroot(serve::node_agent::Chroot),
     /// Show what Salve would do now, for saved objects or a live cluster
     Plan(plan::Plan),
     /// Validate policies and database manifests
@@ -73,6 +77,8 @@ impl Command {
             Self::Watcher(command) => command.run(),
             Self::Planner(command) => command.run(),
             Self::Executor(command) => command.run(),
+            Self::NodeAgent(command) => command.run(),
+            Self::Chroot(command) => command.run(),
             Self::Plan(command) => command.run(terminal),
             Self::Check(command) => command.run(terminal),
             Self::Doctor(command) => command.run(terminal),

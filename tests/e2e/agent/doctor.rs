@@ -6,11 +6,12 @@ use salve_lab::objects::named;
 use salve_lab::*;
 
 use super::connect;
-use crate::support::chart;
+use crate::machines::own;
+use crate::support::{chart, salve, text};
 
 fn notes(kubeconfig: &Path, enforce: bool) -> Vec<Note> {
     let api = connect(kubeconfig);
-    block_on(examine(&api, &[], enforce)).unwrap()
+    block_on(examine(&api, chart::NAMESPACE, &[], enforce)).unwrap()
 }
 
 #[track_caller]
@@ -89,4 +90,85 @@ fn the_charts_roles_suffice_for_their_own_mode_only() {
 
     chart::grant(&cluster, json!({"shape": "single", "mode": "enforce"}));
     wait_until("the wider roles to apply", || suffice(true));
+}
+
+#[test]
+fn each_step_says_what_it_lacks_until_that_is_there() {
+    let cluster = Cluster::start();
+    chart::install_crds(&cluster);
+    for name in ["a", "b"] {
+        cluster.add_node(name, &[]);
+    }
+    let steps = json!([
+        {"action": "reboot"},
+        {"action": "run", "job": {"fromCronJob": "reimage"}},
+        {"action": "fence", "redfish": {"secretName": "bmc"}},
+    ]);
+    cluster.apply(&own(
+        "RemediationPolicy",
+        "metal",
+        json!({"selector": {}, "maxUnhealthy": 1, "steps": steps}),
+    ));
+    let lacking = notes(&cluster.kubeconfig(), true);
+    assert_has(&lacking, Level::Warning, "metal", "no node-agent on 2 of 2 hosts");
+    assert_has(&lacking, Level::Error, "metal", "run cannot work: CronJob default/reimage does not exist");
+    assert_has(&lacking, Level::Error, "metal", "fence cannot work: Secret default/bmc does not exist");
+
+    cluster.create(&objects::job_template(
+        "default/reimage",
+        json!({"name": "c", "image": "example.invalid/c"}),
+    ));
+    cluster.create(&objects::secret("default/bmc", json!({"a.url": "https://a.invalid"})));
+    for name in ["a", "b"] {
+        let mut agent = objects::pod("default", name, name);
+        agent["metadata"]["labels"] =
+            json!({"app.kubernetes.io/name": "salve", "app.kubernetes.io/component": "node-agent"});
+        cluster.create(&agent);
+    }
+    assert_has(&notes(&cluster.kubeconfig(), true), Level::Error, "metal", "neither the key b.url nor url");
+    cluster.patch(SECRET, "default/bmc", &json!({"stringData": {"b.url": "https://a.invalid"}}));
+    assert_has(&notes(&cluster.kubeconfig(), true), Level::Error, "metal", "gives b the url of another node");
+    cluster.patch(SECRET, "default/bmc", &json!({"stringData": {"b.url": "https://b.invalid"}}));
+
+    chart::grant(&cluster, json!({"mode": "enforce"}));
+    let account = cluster.kubeconfig_for(chart::NAMESPACE, "salve");
+    let denied = notes(&account, true);
+    assert_has(&denied, Level::Error, "secrets bmc in default", "may not get");
+    assert_has(&denied, Level::Error, "jobs.batch in default", "may not create, get");
+    chart::grant(
+        &cluster,
+        json!({"mode": "enforce", "rbac": {"hookSecrets": ["bmc"], "hookCronJobs": ["reimage"]}}),
+    );
+    wait_until("no complaint", || notes(&account, true).iter().all(|note| note.level == Level::Ok));
+}
+
+#[test]
+fn the_printed_starter_policies_cover_exactly_what_was_uncovered() {
+    let (cluster, folder) = (Cluster::start(), scratch());
+    chart::install_crds(&cluster);
+    let covered = Pool::create(&cluster, Family::OpenShift, "covered", 1);
+    cluster.create(&covered.health_check(json!(1)));
+    Pool::create(&cluster, Family::OpenShift, "spare", 2);
+    cluster.add_node("cloud-0", &[("karpenter.sh/nodepool", "general")]);
+    cluster.add_node("cloud-1", &[("karpenter.sh/nodepool", "gpu")]);
+    cluster.add_node("metal", &[]);
+    let kubeconfig = cluster.kubeconfig();
+    let doctor = ["doctor", "--kubeconfig", text(&kubeconfig)];
+    let printed = salve(&doctor).success().stdout;
+    let starter = &printed[printed.find("# A starter policy").expect(&printed)..];
+    let last_steps: Vec<_> = yaml(starter).iter().map(|policy| policy["spec"]["steps"][1].clone()).collect();
+    assert_eq!(
+        last_steps,
+        [
+            json!({"action": "replace", "deleteNode": true}),
+            json!({"action": "replace"}),
+            json!({"action": "reboot", "timeout": "10m"})
+        ]
+    );
+
+    cluster.apply_file(write_file(&folder, "starter.yaml", starter));
+    let mut left = notes(&kubeconfig, true);
+    assert_has(&left, Level::Ok, "nodes", "all 6 are under a policy");
+    left.retain(|note| note.level != Level::Ok);
+    assert!(matches!(&left[..], [only] if only.message.contains("no node-agent")), "{left:#?}");
 }

@@ -1,3 +1,6 @@
+mod fence;
+mod repairs;
+
 use std::path::Path;
 use std::sync::atomic::{AtomicU64, Ordering};
 
@@ -80,6 +83,13 @@ impl Bench {
         }
     }
 
+    /// A command of the step that ends at `until`.
+    fn lasting(&self, change: Change, until: Timestamp) -> Command {
+        let mut command = self.command(change);
+        host_effect(&mut command).until = Some(until);
+        command
+    }
+
     fn order(&self, order: Order) {
         block_on(self.agent.hub.send_order(CLUSTER, &order, &Trace::default())).unwrap();
     }
@@ -133,6 +143,15 @@ impl Bench {
             "--from-literal=paused=true",
         ]);
     }
+}
+
+fn host_effect(command: &mut Command) -> &mut Effect {
+    let wire::Effect::Machines(effect) = &mut command.effect else { panic!("not a machine's command") };
+    effect
+}
+
+fn after_seconds(seconds: u64) -> Timestamp {
+    Timestamp::now() + Span::seconds(seconds)
 }
 
 fn expired(command: &Command) -> Command {
@@ -257,6 +276,25 @@ fn a_drain_spares_what_it_must_and_stops_at_a_pause_or_an_uncordon() {
     for spared in ["apps/agent", "apps/bare", "apps/guarded"] {
         assert!(!bench.cluster.is_deleted(POD, spared), "{spared}");
     }
+}
+
+#[test]
+fn a_drain_that_only_waits_for_stopping_pods_outlasts_its_expiry_and_ends_with_its_step() {
+    let mut bench = Bench::new();
+    bench.add_pod("web", Some("ReplicaSet"));
+    bench.cluster.delete(POD, "apps/web");
+    bench.step(Change::Cordon, Done, "cordoned");
+
+    let drain = Command { expires: after_seconds(10), ..bench.lasting(Change::Drain, after_seconds(14)) };
+    bench.run(&drain, Unfinished, "apps/web: it is still stopping");
+
+    // This step ends before a second round is due.
+    bench.add_pod("last", Some("ReplicaSet"));
+    bench.send(&bench.lasting(Change::Drain, after_seconds(1)), 2);
+    wait_until("an eviction", || bench.cluster.is_deleted(POD, "apps/last"));
+    bench.add_pod("late", Some("ReplicaSet"));
+    bench.expect(Unfinished, "pods left: 2.");
+    assert!(!bench.cluster.is_deleted(POD, "apps/late"));
 }
 
 #[test]

@@ -24,6 +24,10 @@ pub const SERVICE: Kind = Kind::new("v1", "Service");
 pub const DEPLOYMENT: Kind = Kind::new("apps/v1", "Deployment");
 pub const REPLICA_SET: Kind = Kind::new("apps/v1", "ReplicaSet");
 pub const STATEFUL_SET: Kind = Kind::new("apps/v1", "StatefulSet");
+pub const DAEMON_SET: Kind = Kind::new("apps/v1", "DaemonSet");
+pub const CRON_JOB: Kind = Kind::new("batch/v1", "CronJob");
+pub const JOB: Kind = Kind::new("batch/v1", "Job");
+pub const VOLUME_ATTACHMENT: Kind = Kind::new("storage.k8s.io/v1", "VolumeAttachment");
 pub const PDB: Kind = Kind::new("policy/v1", "PodDisruptionBudget");
 pub const CRD: Kind = Kind::new("apiextensions.k8s.io/v1", "CustomResourceDefinition");
 

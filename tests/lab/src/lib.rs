@@ -3,6 +3,7 @@
 //! Calls block, and panic with the cause when they fail.
 
 mod authority;
+mod bmc;
 mod cluster;
 mod crds;
 pub mod fdb;
@@ -24,8 +25,10 @@ mod runtime;
 #[cfg(test)]
 mod tests;
 mod time;
+pub mod webhook;
 
 pub use authority::{Authority, Identity};
+pub use bmc::Bmc;
 pub use cluster::{Cluster, Endpoint, Write};
 pub use crds::{Crds, Scope};
 pub use files::{corpus, program, repository, scratch, write_file, yaml};

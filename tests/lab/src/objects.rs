@@ -93,6 +93,28 @@ pub fn find_condition<'a>(conditions: &'a Value, kind: &str) -> &'a Value {
     items(conditions).iter().find(|condition| condition["type"] == kind).unwrap_or(&Value::Null)
 }
 
+pub fn secret(name: &str, keys: Value) -> Value {
+    let mut secret = named(crate::kinds::SECRET, name);
+    secret["stringData"] = keys;
+    secret
+}
+
+/// A suspended CronJob, as the template of a step's Job.
+pub fn job_template(name: &str, container: Value) -> Value {
+    let pod = json!({"spec": {"restartPolicy": "Never", "containers": [container]}});
+    let mut template = named(crate::kinds::CRON_JOB, name);
+    template["spec"] =
+        json!({"suspend": true, "schedule": "@yearly", "jobTemplate": {"spec": {"template": pod}}});
+    template
+}
+
+/// Whether a Node has the out-of-service taint.
+pub fn is_out_of_service(node: &Value) -> bool {
+    let taint =
+        json!({"key": "node.kubernetes.io/out-of-service", "value": "nodeshutdown", "effect": "NoExecute"});
+    items(&node["spec"]["taints"]).iter().any(|found| contains(found, &taint))
+}
+
 /// A value of a Secret's `data`.
 pub fn decode(base64: &str) -> String {
     String::from_utf8(BASE64_STANDARD.decode(base64).expect("base64")).expect("text")

@@ -9,6 +9,7 @@ use salve_proto::wire::{
 
 use super::inventory::Inventory;
 use super::note::Note;
+use super::starter;
 
 const MACHINES: &[Kind] = &[Kind::OpenShiftMachine, Kind::CapiMachine];
 
@@ -46,11 +47,12 @@ pub(super) fn notes(inventory: &Inventory) -> Vec<Note> {
     notes.push(match uncovered.first() {
         _ if nodes.is_empty() => Note::warning("coverage", "nodes", "no Node is to be seen"),
         None => Note::ok("coverage", "nodes", format!("all {} are under a policy", nodes.len())),
-        Some(first) => Note::warning(
-            "coverage",
-            "nodes",
-            format!("{} of {} are under no policy, such as {first}", uncovered.len(), nodes.len()),
-        ),
+        Some(first) => {
+            let message =
+                format!("{} of {} are under no policy, such as {first}", uncovered.len(), nodes.len());
+            let starter = Some(starter::policies(&inventory.objects, &uncovered));
+            Note { starter, ..Note::warning("coverage", "nodes", message) }
+        }
     });
     databases(inventory, &mut notes);
     notes

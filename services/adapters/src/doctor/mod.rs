@@ -5,6 +5,8 @@ mod inventory;
 mod note;
 mod other_controllers;
 mod permissions;
+mod starter;
+mod steps;
 
 use inventory::Inventory;
 pub use note::{Level, Note};
@@ -12,8 +14,13 @@ pub use note::{Level, Note};
 use crate::api::{Api, ApiError};
 use crate::input::document::Document;
 
-/// `enforce` adds the checks that matter only once Salve writes.
-pub async fn examine(api: &Api, policies: &[Document], enforce: bool) -> Result<Vec<Note>, ApiError> {
+/// `enforce` adds the checks that matter only once Salve writes. `home` is the namespace that Salve runs in.
+pub async fn examine(
+    api: &Api,
+    home: &str,
+    policies: &[Document],
+    enforce: bool,
+) -> Result<Vec<Note>, ApiError> {
     let mut inventory = Inventory::take(api).await?;
     match crate::saved::policies(policies) {
         Ok(from_files) => {
@@ -28,7 +35,8 @@ pub async fn examine(api: &Api, policies: &[Document], enforce: bool) -> Result<
         Err(problem) => inventory.notes.push(Note::error("policy", &problem.file, &problem)),
     }
     let mut notes = coverage::notes(&inventory);
-    notes.extend(permissions::notes(api, &inventory, enforce).await?);
+    notes.extend(steps::notes(api, home, &inventory, enforce).await);
+    notes.extend(permissions::notes(api, home, &inventory, enforce).await?);
     notes.extend(other_controllers::notes(api, &inventory, enforce).await);
     notes.append(&mut inventory.notes);
     Ok(notes)

@@ -18,11 +18,20 @@ pub struct Note {
     pub check: &'static str,
     pub subject: String,
     pub message: String,
+    /// Policies, in YAML, that would fill the gap.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub starter: Option<String>,
 }
 
 impl Note {
     pub fn error(check: &'static str, subject: impl Display, message: impl Display) -> Self {
-        Self { level: Level::Error, check, subject: subject.to_string(), message: message.to_string() }
+        Self {
+            level: Level::Error,
+            check,
+            subject: subject.to_string(),
+            message: message.to_string(),
+            starter: None,
+        }
     }
 
     pub(super) fn warning(check: &'static str, subject: impl Display, message: impl Display) -> Self {

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use salve_proto::wire::hooks::{Hook, Redfish, Webhook};
 use salve_proto::wire::machines::{Remedy, Template};
 use salve_proto::wire::{Body, Kind, Object};
 use serde_json::json;
@@ -10,7 +11,7 @@ use super::inventory::Inventory;
 use super::note::Note;
 use crate::api::{Api, ApiError, EVENT, POD, SECRET, Scope};
 use crate::json::Json;
-use crate::resource::{Resource, group_version};
+use crate::resource::{CRON_JOB, JOB, Resource, VOLUME_ATTACHMENT, group_version};
 
 const REVIEW: Resource =
     Resource::new("authorization.k8s.io", "v1", "SelfSubjectAccessReview", "selfsubjectaccessreviews", false);
@@ -29,11 +30,16 @@ struct Needs<'s> {
     verbs: BTreeMap<Target, BTreeSet<&'static str>>,
 }
 
-pub(super) async fn notes(api: &Api, inventory: &Inventory, enforce: bool) -> Result<Vec<Note>, ApiError> {
+pub(super) async fn notes(
+    api: &Api,
+    home: &str,
+    inventory: &Inventory,
+    enforce: bool,
+) -> Result<Vec<Note>, ApiError> {
     let (mut needs, mut notes) = (Needs { inventory, verbs: BTreeMap::new() }, Vec::new());
     needs.reading(api);
     for policy in inventory.objects.iter().filter(|_| enforce) {
-        needs.repairing(policy);
+        needs.repairing(policy, home);
         for template in crate::machines::remediation::templates(policy) {
             notes.extend(needs.remediating(api, policy, template).await?);
         }
@@ -131,7 +137,7 @@ impl Needs<'_> {
         }
     }
 
-    fn repairing(&mut self, policy: &Object) {
+    fn repairing(&mut self, policy: &Object, home: &str) {
         let kind = policy.meta.kind;
         if matches!(policy.body, Body::MachinePolicy(_) | Body::Budget(_)) && !policy.meta.uid.is_empty() {
             self.add_kind("patch", kind, "status");
@@ -169,8 +175,27 @@ impl Needs<'_> {
                         self.add_kind("delete", *kind, "");
                     }
                 }
+                Remedy::External(_) => {}
                 Remedy::DeleteNode => self.add_kind("delete", Kind::Node, ""),
-                Remedy::External(_) | Remedy::Fence(_) | Remedy::Run(_) => {}
+                Remedy::Fence(hook) => {
+                    self.add(&["list"], &VOLUME_ATTACHMENT, "", ("", ""));
+                    self.calling(hook, home);
+                }
+                Remedy::Run(hook) => self.calling(hook, home),
+            }
+        }
+    }
+
+    fn calling(&mut self, hook: &Hook, home: &str) {
+        self.add_kind("patch", Kind::Node, "");
+        match hook {
+            Hook::Redfish(Redfish { secret, .. }) | Hook::Webhook(Webhook { secret: Some(secret), .. }) => {
+                self.add(&["get"], &SECRET, "", (home, secret));
+            }
+            Hook::Webhook(_) => {}
+            Hook::Job(job) => {
+                self.add(&["get"], &CRON_JOB, "", (home, &job.cron_job));
+                self.add(&["get", "create"], &JOB, "", (home, ""));
             }
         }
     }

@@ -26,6 +26,11 @@ pub const CONFIRMED_HEALTHY: &str = "remediation.medik8s.io/manually-confirmed-h
 pub const CORDONED: &str = "salve.dev/cordoned";
 /// Asks the node agent for a reboot.
 pub const REBOOT: &str = "salve.dev/reboot";
+/// The boot that a request is meant to end. In any other, the request has been met.
+pub const REBOOT_FROM: &str = "salve.dev/reboot-from";
+/// The boot in which the node agent took the request up.
+pub const REBOOTING: &str = "salve.dev/rebooting";
+pub const OUT_OF_SERVICE: &str = "node.kubernetes.io/out-of-service";
 /// Marks the out-of-service taint as Salve's.
 pub const FENCED: &str = "salve.dev/fenced";
 /// Names the reboot annotation that Salve set, so that it withdraws no one else's.

@@ -1,6 +1,7 @@
 use std::path::Path;
 
 use salve_proto::Span;
+use salve_proto::wire::hooks::{Hook, Job, Redfish, Webhook};
 use salve_proto::wire::machines::{Gate, Policy, Remedy};
 use salve_proto::wire::{Amount, Body, BudgetLimit, Playbook, Requirement, Rounding};
 
@@ -165,6 +166,22 @@ fn values_that_cannot_be_meant_are_refused_at_their_field() {
         ),
         (OWN, ladder("{action: replace}, {action: reboot}"), "spec.steps[1]"),
         (OWN, ladder("{action: remediate}"), "spec.steps[0].template"),
+        (OWN, ladder("{action: replace, deleteNode: true}, {action: reboot}"), "spec.steps[1]"),
+        (OWN, ladder("{action: reboot, deleteNode: true}"), "spec.steps[0].deleteNode"),
+        (OWN, ladder("{action: fence}"), "spec.steps[0]"),
+        (OWN, ladder("{action: fence, job: {fromCronJob: a}, redfish: {secretName: b}}"), "spec.steps[0]"),
+        (OWN, ladder("{action: run, redfish: {secretName: b}}"), "spec.steps[0].redfish"),
+        (OWN, ladder("{action: drain, job: {fromCronJob: a}}"), "spec.steps[0].job"),
+        (OWN, ladder("{action: run, job: {fromCronJob: other/a}}"), "spec.steps[0].job.fromCronJob"),
+        (OWN, ladder("{action: fence, redfish: {secretName: ''}}"), "spec.steps[0].redfish.secretName"),
+        (OWN, ladder("{action: run, webhook: {url: a.example/b}}"), "spec.steps[0].webhook.url"),
+        (OWN, ladder("{action: run, webhook: {url: 'ftp://a.example'}}"), "spec.steps[0].webhook.url"),
+        (
+            OWN,
+            ladder("{action: run, webhook: {url: 'http://a.example/{node}'}}"),
+            "spec.steps[0].webhook.url",
+        ),
+        (OWN, ladder("{action: reboot}") + "\nignoreNewMachines: true", "spec.ignoreNewMachines"),
         (freeze, "timeZone: Europe/Berlinn".to_owned(), "spec.timeZone"),
         (freeze, "weekly: [{from: '18:00', to: '25:00'}]".to_owned(), "spec.weekly[0].to"),
         (freeze, "start: 2026-03-01".to_owned(), "spec.start"),
@@ -172,6 +189,37 @@ fn values_that_cannot_be_meant_are_refused_at_their_field() {
     for (kind, spec, field) in cases {
         assert_eq!(policies(&documents(kind, &spec)).unwrap_err().field, field, "{spec}");
     }
+}
+
+#[test]
+fn the_steps_that_finish_a_repair_keep_their_options() {
+    let spec = "targets: Machines\nselector: {}\nhealthyDelay: 2m\nignoreNewMachines: true\nsteps:
+- {action: run, webhook: {url: 'https://a.example/fix'}}
+- {action: fence, redfish: {secretName: bmc, staysOff: true}}
+- {action: fence, job: {fromCronJob: pdu}}
+- {action: replace, deleteNode: true}";
+    let read = policy(OWN, spec);
+    assert_eq!((read.healthy_delay, read.ignores_new_machines), (Span::minutes(2), true));
+    assert_eq!(
+        read.workers.into_iter().map(|rung| rung.remedy).collect::<Vec<_>>(),
+        [
+            Remedy::Run(Hook::Webhook(Webhook { url: "https://a.example/fix".into(), secret: None })),
+            Remedy::Fence(Hook::Redfish(Redfish {
+                stays_off: true,
+                secret: "bmc".into(),
+                skips_verification: false
+            })),
+            Remedy::Fence(Hook::Job(Job { cron_job: "pdu".into() })),
+            Remedy::DeleteNode,
+        ]
+    );
+}
+
+#[test]
+fn a_login_in_a_webhooks_url_is_refused_and_not_repeated() {
+    let error =
+        refusal(OWN, "selector: {}\nsteps: [{action: run, webhook: {url: 'https://me:hunter2@a.example'}}]");
+    assert!(error.contains("must hold no login") && !error.contains("hunter2"), "{error}");
 }
 
 #[test]

@@ -1,39 +1,29 @@
 //! Empties a cordoned node through the Eviction API, so that PodDisruptionBudgets hold.
 
-use std::time::Duration;
-
 use salve_adapters::api::{Eviction, POD, Scope};
 use salve_adapters::json::Json;
 use salve_adapters::{machines, meta};
 use salve_proto::wire::machines::Cordon;
 use salve_proto::wire::qualified;
 use serde_json::Value;
-use tokio::time::Instant;
 
 use super::host::Host;
+use super::rounds::Rounds;
 use crate::cluster::Live;
 use crate::context::Stop;
 
-/// The planner then decides again, with every guard.
-const ROUNDS_FOR: Duration = Duration::from_secs(60);
-const BETWEEN_ROUNDS: Duration = Duration::from_secs(2);
 const PODS_NAMED_MAX: usize = 5;
 
-pub(super) async fn drain(host: &Host<'_>) -> Result<String, Stop> {
-    let (cx, began) = (host.cx, Instant::now());
-    let mut left = round(host).await?;
-    while !left.is_empty() && began.elapsed() < ROUNDS_FOR {
-        tokio::time::sleep(BETWEEN_ROUNDS).await;
-        if let Some(pause) = cx.cluster.brake().await {
-            return Err(Stop::Refused(pause));
+pub(super) async fn drain(mut host: Host<'_>) -> Result<String, Stop> {
+    let rounds = Rounds::begin(&host);
+    loop {
+        let left = round(&host).await?;
+        if left.is_empty() {
+            return Ok(format!("drained {}", host.node()?.name()));
         }
-        left = round(&Host::read(cx, host.effect).await?).await?;
+        let named = left[..left.len().min(PODS_NAMED_MAX)].join("; ");
+        host = rounds.next(&host, format!("pods left: {}. {named}", left.len())).await?;
     }
-    if left.is_empty() {
-        return Ok(format!("drained {}", host.node()?.name()));
-    }
-    let named = left[..left.len().min(PODS_NAMED_MAX)].join("; ");
-    Err(Stop::Unfinished(format!("pods left: {}. {named}", left.len())))
 }
 
 /// Says why each pod that is left is still there.
@@ -45,7 +35,8 @@ async fn round(host: &Host<'_>) -> Result<Vec<String>, Stop> {
     let pods = movable_pods(node).await?;
     if !pods.is_empty() {
         host.expect_fault()?;
-        host.cx.check()?;
+        // Waiting for pods is draining too. Reported as refused, a drain that evicts none would never time out.
+        host.cx.permit()?;
     }
     let mut left = Vec::new();
     for pod in pods {

@@ -71,6 +71,15 @@ impl<'h> Host<'h> {
         still_holds(self.effect, machine.as_ref(), node.as_ref()).map_err(Stop::Refused)
     }
 
+    /// Powering a host off changes its conditions, so a Node that is not Ready need not show the first fault.
+    pub fn expect_fault_unless_down(&self) -> Result<(), Stop> {
+        if machines::node(&self.node()?.object).is_ready() {
+            self.expect_fault()
+        } else {
+            self.expect_unpaused()
+        }
+    }
+
     pub fn expect_unpaused(&self) -> Result<(), Stop> {
         let paused =
             [&self.machine, &self.node, &self.policy].into_iter().flatten().find(|live| is_paused(live));

@@ -1,13 +1,23 @@
 //! The steps of a machine's repair.
 
+mod call;
 mod drain;
 mod external;
+mod fence;
 mod host;
+mod job;
+mod leftovers;
 mod owner;
+mod power;
+mod rounds;
 mod still;
+mod webhook;
 
 use salve_adapters::json::Json;
-use salve_adapters::machines::{self, CONFIRMED_HEALTHY, CORDONED, REBOOT_REQUEST};
+use salve_adapters::machines::{
+    self, CONFIRMED_HEALTHY, CORDONED, REBOOT, REBOOT_FROM, REBOOT_REQUEST, REBOOTING,
+};
+use salve_proto::wire::hooks::Hook;
 use salve_proto::wire::machines::{Annotation, Change, Cordon, Effect};
 use serde_json::json;
 
@@ -21,7 +31,7 @@ pub(crate) async fn apply(cx: &Context<'_>, effect: &Effect) -> Result<String, S
     let host = Host::read(cx, effect).await?;
     match &effect.change {
         Change::Cordon => cordon(&host).await,
-        Change::Drain => drain::drain(&host).await,
+        Change::Drain => drain::drain(host).await,
         Change::Reboot(annotation) => reboot(&host, annotation).await,
         Change::Delete => delete(&host).await,
         Change::AskOwner => owner::ask(&host).await,
@@ -29,9 +39,13 @@ pub(crate) async fn apply(cx: &Context<'_>, effect: &Effect) -> Result<String, S
             external::request(&host, template, timed_out.as_ref()).await
         }
         Change::Uncordon => uncordon(&host).await,
-        Change::Fence(_) | Change::Run(_) | Change::DeleteNode | Change::PowerOn(_) | Change::Unfence => {
-            Err(Stop::Refused(format!("this executor cannot {}", effect.change.action())))
-        }
+        Change::Fence(hook) => fence::fence(host, hook).await,
+        Change::PowerOn(redfish) => fence::power_on(host, redfish).await,
+        Change::Unfence => fence::unfence(host).await,
+        Change::Run(Hook::Webhook(hook)) => webhook::run(&host, hook).await,
+        Change::Run(Hook::Job(hook)) => job::complete(host, hook).await,
+        Change::Run(Hook::Redfish(_)) => Err(Stop::Refused("only a fence can use Redfish".to_owned())),
+        Change::DeleteNode => delete_node(&host).await,
         Change::Withdraw { templates, owner_request, reboot } => {
             host.expect_unpaused()?;
             let mut done = Vec::new();
@@ -90,8 +104,12 @@ async fn reboot(host: &Host<'_>, Annotation { on_machine, key, value }: &Annotat
         return Ok(format!("a reboot of {} was already asked for", live.name()));
     }
     host.expect_fault()?;
-    let annotations =
+    let mut annotations =
         json!({key.as_str(): value, REBOOT_REQUEST: key, COMMANDS: host.cx.claims_with_own(&live.object)});
+    if key == REBOOT && !on_machine {
+        annotations[REBOOT_FROM] = json!(live.object.opt_text("status.nodeInfo.bootID"));
+        annotations[REBOOTING] = json!(null);
+    }
     host.cx.write(live.patch(json!({"metadata": {"annotations": annotations}}))).await?;
     Ok(format!("annotated {} {} with {key}", live.resource.kind, live.name()))
 }
@@ -104,9 +122,8 @@ async fn withdraw_reboot(
     let Some(live) = live.ok().filter(|live| live.object.annotation(REBOOT_REQUEST) == Some(key)) else {
         return Ok(None);
     };
-    host.cx
-        .write(live.patch(json!({"metadata": {"annotations": {key.as_str(): null, REBOOT_REQUEST: null}}})))
-        .await?;
+    let annotations = json!({key.as_str(): null, REBOOT_REQUEST: null, REBOOT_FROM: null, REBOOTING: null});
+    host.cx.write(live.patch(json!({"metadata": {"annotations": annotations}}))).await?;
     Ok(Some(format!("withdrew the reboot request of {}", live.name())))
 }
 
@@ -132,4 +149,18 @@ async fn delete(host: &Host<'_>) -> Result<String, Stop> {
     }
     host.cx.write(machine.api.delete(&machine.resource, &machine.object)).await?;
     Ok(format!("deleted Machine {}", machine.name()))
+}
+
+async fn delete_node(host: &Host<'_>) -> Result<String, Stop> {
+    if host.effect.machine.is_some() {
+        return Err(Stop::Refused("the Node has a Machine, which deleting it would leave behind".to_owned()));
+    }
+    // Another Node of its name is not this command's to delete.
+    let Ok(node) = host.node() else { return Ok("the Node is already gone".to_owned()) };
+    if node.is_deleting() {
+        return Ok(format!("Node {} is already being deleted", node.name()));
+    }
+    host.expect_fault()?;
+    host.cx.write(node.api.delete(&node.resource, &node.object)).await?;
+    Ok(format!("deleted Node {}", node.name()))
 }

@@ -17,6 +17,9 @@ pub struct Doctor {
     mode: ModeFlag,
     #[command(flatten)]
     policy: PolicyFlag,
+    /// The namespace that Salve runs in, with its steps' Secrets and CronJobs [default: the context's or the pod's]
+    #[arg(long, env = "SALVE_NAMESPACE")]
+    namespace: Option<String>,
     #[command(flatten)]
     output: OutputFlag,
     #[command(flatten)]
@@ -39,7 +42,10 @@ impl Doctor {
                     terminal.json(note);
                 }
             }
-            Format::Table => terminal.table(&mut table(&notes)),
+            Format::Table => {
+                terminal.table(&mut table(&notes));
+                print_starters(&notes, terminal);
+            }
         }
         Ok(Exit::failed_if(notes.iter().any(|found| found.note.level == Level::Error)))
     }
@@ -57,7 +63,8 @@ impl Doctor {
     }
 
     async fn notes(&self, api: &Api, policies: &[Document]) -> Result<Vec<Note>, ApiError> {
-        let mut notes = doctor::examine(api, policies, self.mode.mode != Mode::Observe).await?;
+        let home = self.namespace.as_deref().unwrap_or(api.namespace());
+        let mut notes = doctor::examine(api, home, policies, self.mode.mode != Mode::Observe).await?;
         notes.extend(salve_watcher::unreadable_databases(api, policies).await);
         Ok(notes)
     }
@@ -74,4 +81,15 @@ fn table(notes: &[ClusterNote]) -> Table {
         table.row([cluster.into(), level, note.check.into(), (&note.subject).into(), (&note.message).into()]);
     }
     table
+}
+
+fn print_starters(notes: &[ClusterNote], terminal: &mut Terminal) {
+    for ClusterNote { cluster, note } in notes {
+        let Some(starter) = &note.starter else { continue };
+        terminal.line("");
+        terminal.line(format_args!("# A starter policy for the Nodes of {cluster} that none covers. Try it with `salve plan --policy`."));
+        for line in starter.lines() {
+            terminal.line(line);
+        }
+    }
 }

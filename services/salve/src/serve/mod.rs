@@ -1,6 +1,7 @@
 //! The long-running commands: all three services in one process, or one each.
 
 pub mod hub;
+pub mod node_agent;
 pub mod probes;
 pub mod process;
 mod replica;

@@ -23,6 +23,7 @@ const FLAGS: &[&str] = &[
     "--service-cluster-ip-range=127.77.0.0/24",
     "--service-account-issuer=https://salve-lab.invalid",
     "--authorization-mode=RBAC",
+    "--allow-privileged",
     "--enable-priority-and-fairness=false",
     // No controller manager makes the default account, or lifts the not-ready taint from new nodes.
     "--disable-admission-plugins=ServiceAccount,TaintNodesByCondition",

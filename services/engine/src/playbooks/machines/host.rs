@@ -67,11 +67,7 @@ impl<'a> Host<'a> {
     }
 
     pub fn is_control_plane(&self) -> bool {
-        const ROLES: [&str; 2] = ["node-role.kubernetes.io/control-plane", "node-role.kubernetes.io/master"];
-        let meta = &self.primary.meta;
-        self.node.is_some_and(|node| ROLES.iter().any(|role| node.meta.label(role).is_some()))
-            || meta.label("cluster.x-k8s.io/control-plane").is_some()
-            || meta.label("machine.openshift.io/cluster-api-machine-role") == Some("master")
+        salve_proto::wire::machines::is_control_plane(&self.primary.meta, self.node.map(|node| &node.meta))
     }
 
     /// Its Node's key, even when that Node is missing.
