@@ -12,6 +12,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::agent::{Executor, Watcher};
 use crate::fleet::host::{EndedBy, Malfunction};
+use crate::fleet::platform::Platform;
 use crate::fleet::pod::Bug;
 use crate::fleet::policies::{self, Ladder, PolicyLimits};
 use crate::fleet::{Cluster, Fault, Layout};
@@ -36,6 +37,7 @@ fn script() -> [(Layout, Vec<(u64, Fault)>); 4] {
     let worker = |seat, malfunction, ended_by| Fault::Worker { seat, malfunction, ended_by };
     let layout = |name: &str, workers, max_unhealthy_percent| Layout {
         name: name.into(),
+        platform: Platform::OpenShift,
         workers,
         terms: PolicyLimits { ladder: Ladder::Replace, max_unhealthy_percent, in_flight: 1 },
         health_check: true,
@@ -45,6 +47,7 @@ fn script() -> [(Layout, Vec<(u64, Fault)>); 4] {
         web_pods: 4,
         mongodb: None,
         foundationdb: false,
+        troubles: Vec::new(),
     };
     let outage = |seat, seconds| Fault::ZoneOutage { seat, lasts: Span::seconds(seconds) };
     let databases = vec![

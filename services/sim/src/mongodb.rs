@@ -130,6 +130,10 @@ impl ReplicaSet {
         (0..self.servers.len()).filter(|member| self.is_current(*member)).count() >= self.copies_needed()
     }
 
+    pub fn has_copy(&self, member: usize) -> bool {
+        self.servers[member].has_copy
+    }
+
     pub fn has_lost_data(&self) -> bool {
         self.servers.iter().all(|server| !server.has_copy)
     }

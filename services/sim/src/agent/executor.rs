@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use salve_executor::{Admission, Admit, Options, passes_pause};
-use salve_proto::wire::{Command, CommandResult, Kind, Order};
+use salve_proto::wire::{Command, CommandResult, Effect, Kind, Order};
 use salve_proto::{OutcomeKind, Span, Timestamp};
 use uuid::Uuid;
 
@@ -26,6 +26,10 @@ pub struct Executor {
     /// The command ids that are recorded in the cluster, and so outlive the process.
     claimed: BTreeSet<Uuid>,
     answers: Vec<CommandResult>,
+}
+
+fn is_overdue(command: &Command, now: Timestamp) -> bool {
+    matches!(&command.effect, Effect::Machines(effect) if effect.until.is_some_and(|until| until <= now))
 }
 
 impl Default for Executor {
@@ -80,11 +84,11 @@ impl Executor {
             running.has_acted |= impacts.len() > before;
             let (outcome, message) = match ended {
                 Ok(done) => (OutcomeKind::Done, done.to_owned()),
-                Err(Stop::Busy) if now - running.began < ROUNDS_FOR => {
+                Err(Stop::Busy) if now - running.began < ROUNDS_FOR && !is_overdue(&running.command, now) => {
                     self.running.push(running);
                     continue;
                 }
-                Err(Stop::Busy) => (OutcomeKind::Unfinished, "pods are left".to_owned()),
+                Err(Stop::Busy) => (OutcomeKind::Unfinished, "it is still under way".to_owned()),
                 Err(Stop::Refused(why)) if running.has_acted => (OutcomeKind::Unfinished, why),
                 Err(Stop::Refused(why)) => (OutcomeKind::Refused, why),
                 Err(Stop::Unknown) => (OutcomeKind::Unknown, "it was begun, and has not shown".to_owned()),

@@ -3,6 +3,7 @@
 mod effects;
 mod executor;
 mod foundation;
+mod repairs;
 mod watcher;
 
 pub use effects::Impact;

@@ -4,18 +4,24 @@ use salve_proto::wire::{Event, EventBatch, Feed, Kind};
 use salve_proto::{Span, Timestamp};
 use uuid::Uuid;
 
+use crate::fleet::remediation::REQUEST_KINDS;
 use crate::fleet::store::{Objects, Store};
 
 const HEARTBEAT_EVERY: Span = Span::seconds(10);
 /// Small, so that a list takes several messages and can be cut or reordered.
 const BATCH_EVENTS: usize = 32;
-const KINDS: [Kind; 20] = {
+const KINDS: [Kind; 25] = {
     use Kind::*;
     [
         Node,
         OpenShiftMachine,
         OpenShiftMachineSet,
+        CapiMachine,
+        CapiMachineSet,
+        CapiCluster,
         RemediationPolicy,
+        NodeHealthCheck,
+        CapiHealthCheck,
         OpenShiftHealthCheck,
         DisruptionBudget,
         FreezeWindow,
@@ -72,7 +78,9 @@ impl Watcher {
             (self.is_listed, self.incarnation) = (true, self.incarnation + 1);
             let objects = self.behind.as_ref().map_or(store.objects(), |(cache, _)| cache);
             self.pending.extend(Event::opening());
-            self.pending.extend(KINDS.into_iter().flat_map(|kind| list(objects, kind)));
+            let requests = REQUEST_KINDS.map(|kind| Feed::within(Kind::Remediation, kind));
+            let feeds = KINDS.map(Feed::of).into_iter().chain(requests);
+            self.pending.extend(feeds.flat_map(|feed| list(objects, feed)));
             changes.clear();
         } else if let Some((cache, _)) = self.behind.take_if(|(_, until)| *until <= now) {
             changes = difference(&cache, store.objects());
@@ -82,7 +90,7 @@ impl Watcher {
         let lost = self.lost.map(|(kind, _)| kind);
         self.pending.extend(changes.into_iter().filter(|change| lost.is_none() || kind_of(change) != lost));
         if let Some((kind, _)) = self.lost.take_if(|(_, until)| *until <= now && self.behind.is_none()) {
-            self.pending.extend(list(store.objects(), kind));
+            self.pending.extend(list(store.objects(), Feed::of(kind)));
         }
         let pending = std::mem::take(&mut self.pending);
         let mut batches: Vec<_> =
@@ -106,9 +114,10 @@ impl Watcher {
     }
 }
 
-fn list(objects: &Objects, kind: Kind) -> impl Iterator<Item = Event> {
-    let listed = objects.values().filter(move |object| object.meta.kind == kind).cloned().map(Event::Upsert);
-    [Event::ListBegin(Feed::of(kind))].into_iter().chain(listed).chain([Event::ListEnd(Feed::of(kind))])
+fn list(objects: &Objects, feed: Feed) -> impl Iterator<Item = Event> {
+    let (begin, end) = (Event::ListBegin(feed.clone()), Event::ListEnd(feed.clone()));
+    let listed = objects.values().filter(move |object| feed.covers(object.meta.kind, &object.meta.namespace));
+    [begin].into_iter().chain(listed.cloned().map(Event::Upsert)).chain([end])
 }
 
 fn difference(old: &Objects, new: &Objects) -> Vec<Event> {

@@ -13,6 +13,8 @@ use crate::simulation::SKEW_MAX;
 /// Thirty seconds, on two clocks that may each be wrong.
 const VIEW_AGE_MAX: Span = Span::seconds(30 + 2 * SKEW_MAX as u64);
 const COOL_DOWN: Span = Span::seconds(60);
+/// What a drain gets when its policy has gone, or names no timeout.
+const DRAIN_MAX: Span = Span::minutes(5);
 const ATTEMPTS: u32 = 3;
 /// As many repairs as any scenario's policy lets run together.
 const IN_FLIGHT_MAX: u32 = 3;
@@ -118,7 +120,7 @@ impl<'a> Admission<'a> {
         let guards = guards.map(|(guard, why)| (Invariant::Guard(guard), why));
         guards
             .chain(always)
-            .chain([(Invariant::Ladder, self.ladder())])
+            .chain([(Invariant::Ladder, self.ladder()), (Invariant::Wait, self.endless_drain())])
             .find_map(|(invariant, why)| Some((invariant, why?)))
     }
 
@@ -131,6 +133,8 @@ impl<'a> Admission<'a> {
         let host = self.host?;
         let is_due = host.due.is_some_and(|(earliest, _)| earliest < self.at);
         let why = match self.command.action.as_str() {
+            // A request names a Node, and outlives it.
+            "withdraw" => return None,
             _ if host.uid != self.command.uid => "another Machine has that name",
             "uncordon" if host.cordon != Some(Cordon::BySalve) => "the cordon is not Salve's",
             _ if self.command.restorative || self.requested_overrides.is_some() => return None,
@@ -145,10 +149,21 @@ impl<'a> Admission<'a> {
         let must_drain = self.repair.map_or(self.pool()?.1.drains, |repair| repair.must_drain);
         let drains = || self.repair.into_iter().flat_map(|repair| repair.steps_of("drain"));
         let is_drained = drains().any(|drain| drain.outcome == Some(OutcomeKind::Done));
-        let is_given_up = !self.host?.is_ready && drains().any(|drain| drain.sent + DRAIN_TIMEOUT <= self.at);
+        let is_given_up = !self.host?.is_ready
+            && self
+                .repair
+                .and_then(|repair| repair.drains_since)
+                .is_some_and(|since| since + DRAIN_TIMEOUT <= self.at);
         let is_excused = is_drained || is_given_up || self.requested_overrides.is_some();
         (self.command.action == "reboot-machine" && must_drain && !is_excused)
             .then(|| "its Node is not drained".to_owned())
+    }
+
+    fn endless_drain(&self) -> Objection {
+        let lasted = self.at - self.repair?.drains_since?;
+        let is_endless = self.command.action == "drain" && !self.host?.is_ready && lasted > DRAIN_MAX;
+        (is_endless && self.requested_overrides.is_none())
+            .then(|| format!("its Node is dead, and the first was sent {lasted} ago"))
     }
 
     fn paused(&self) -> Objection {

@@ -167,6 +167,9 @@ impl Checker {
                 format!("{subject} gave up its slot while its command could still run"),
             );
         }
+        if ending == Ending::Helped {
+            self.helped(subject, &repair);
+        }
         if ending != Ending::Failed {
             self.give_hope(&subject.cluster);
         }
@@ -194,6 +197,9 @@ impl Checker {
         let (objection, is_requested, pool) =
             (admission.objection(), admission.requested_overrides.is_some(), admission.pool());
         let (seen_until, _) = admission.mirror.tap.seen_until();
+        let hosts = &admission.mirror.hosts;
+        let members = hosts.values().map(|host| host.uid.clone()).collect();
+        let boot = hosts.get(&subject.name).and_then(|host| host.boot);
         let starts = !command.restorative && self.repairs.disruptive(subject).is_none();
         if let Some((invariant, why)) = objection {
             self.fail(
@@ -210,13 +216,15 @@ impl Checker {
             uid: command.uid.clone(),
             pool: pool.map(|(name, _)| name),
             must_drain,
+            members,
+            drains_since: None,
             steps: Vec::new(),
         };
-        self.repairs.0.entry(subject.clone()).or_insert(new).steps.push(Step {
-            command: command.clone(),
-            sent: at,
-            outcome: None,
-        });
+        let repair = self.repairs.0.entry(subject.clone()).or_insert(new);
+        if command.action == "drain" {
+            repair.drains_since.get_or_insert(at);
+        }
+        repair.steps.push(Step { command: command.clone(), boot, outcome: None });
         self.issued
             .insert(command.id, Issued { command: command.clone(), seen_until, is_requested, effects: 0 });
     }

@@ -8,6 +8,7 @@ use salve_proto::{Name, Timestamp, Uid};
 
 use super::wire_tap::WireTap;
 use crate::fleet::host::POOL_LABEL;
+use crate::fleet::platform::NO_MACHINE_LABEL;
 use crate::fleet::policies::{FAULT_TIMEOUT, STARTUP_TIMEOUT};
 use crate::fleet::store::Objects;
 
@@ -19,8 +20,6 @@ pub struct Mirror {
     listing: Option<Objects>,
     lost: BTreeSet<Kind>,
     has_changed: bool,
-    /// Someone has taken a cordon back.
-    pub was_uncordoned: bool,
     pub hosts: BTreeMap<Name, SeenHost>,
     pub pools: BTreeMap<Name, Pool>,
     /// When the token bucket will be full again.
@@ -31,7 +30,10 @@ pub struct SeenHost {
     pub uid: Uid,
     pub pool: Name,
     pub is_deleting: bool,
-
+    pub created: Timestamp,
+    pub boot: Option<u32>,
+    /// Its Node's deadlock condition is Unknown.
+    pub is_unmonitored: bool,
     /// `None` without a Node.
     pub cordon: Option<Cordon>,
     pub is_ready: bool,
@@ -80,7 +82,8 @@ impl Mirror {
             Event::ListBegin(_) => self.listing = Some(Objects::new()),
             Event::ListEnd(feed) => {
                 let listed = self.listing.take().unwrap_or_default();
-                self.objects.retain(|key, _| key.kind != feed.kind || listed.contains_key(key));
+                self.objects
+                    .retain(|key, _| !feed.covers(key.kind, &key.namespace) || listed.contains_key(key));
                 self.objects.extend(listed.into_iter().filter(|(_, object)| is_valid(object)));
                 self.lost.remove(&feed.kind);
             }
@@ -110,6 +113,13 @@ impl Mirror {
         Some(limit)
     }
 
+    pub fn has_succeeded_request(&self, node: &str) -> bool {
+        self.all(Kind::Remediation).any(|it| {
+            it.meta.name.rsplit('/').next() == Some(node)
+                && matches!(it.body, Body::Remediation { succeeded: true, .. })
+        })
+    }
+
     pub fn members<'a>(&'a self, pool: &'a str) -> impl Iterator<Item = &'a SeenHost> {
         self.hosts.values().filter(move |host| host.pool == pool)
     }
@@ -125,9 +135,18 @@ impl Mirror {
         }
         let hosts: BTreeMap<_, _> = self
             .all(Kind::OpenShiftMachine)
+            .chain(self.all(Kind::CapiMachine))
+            .chain(self.all(Kind::Node).filter(|node| node.meta.label(NO_MACHINE_LABEL).is_some()))
             .filter_map(|it| Some((it.meta.name.clone(), self.host(it)?)))
             .collect();
-        let policies = self.all(Kind::RemediationPolicy).chain(self.all(Kind::OpenShiftHealthCheck));
+        let policies = [
+            Kind::RemediationPolicy,
+            Kind::OpenShiftHealthCheck,
+            Kind::CapiHealthCheck,
+            Kind::NodeHealthCheck,
+        ]
+        .into_iter()
+        .flat_map(|kind| self.all(kind));
         let rules: BTreeMap<_, _> =
             policies.filter_map(|it| Some((it.meta.name.clone(), pool_rules(it)?))).collect();
 
@@ -136,8 +155,6 @@ impl Mirror {
             if host.due.is_none() && before.is_none_or(|before| before.due.is_some()) {
                 pool.hopeless_repairs.0 = 0;
             }
-            self.was_uncordoned |=
-                host.cordon == Some(Cordon::None) && before.is_some_and(|it| it.cordon != host.cordon);
         }
         for (name, pool) in &mut self.pools {
             pool.rules = rules.get(name).copied();
@@ -146,15 +163,15 @@ impl Mirror {
     }
 
     fn host(&self, Object { meta, body }: &Object) -> Option<SeenHost> {
-        let Body::Machine(machine) = body else { return None };
-        let node = machine.node.as_ref().and_then(|name| {
-            match &self.objects.get(&Key::new(Kind::Node, "", name))?.body {
+        let node_name =
+            if let Body::Machine(machine) = body { machine.node.as_ref() } else { Some(&meta.name) };
+        let node =
+            node_name.and_then(|name| match &self.objects.get(&Key::new(Kind::Node, "", name))?.body {
                 Body::Node(node) => Some(node),
                 _ => None,
-            }
-        });
+            });
         let is_bad = |it: &&Condition| (it.kind == "Ready") != (it.status == Status::True);
-        let due = match (&machine.node, node) {
+        let due = match (node_name, node) {
             (None, _) => Some(meta.created + STARTUP_TIMEOUT),
             (Some(_), None) => Some(Timestamp::default()),
             (_, Some(node)) => node.conditions.iter().filter(is_bad).map(|it| it.since + FAULT_TIMEOUT).min(),
@@ -166,7 +183,9 @@ impl Mirror {
             uid: meta.uid.clone(),
             pool: meta.label(POOL_LABEL)?.into(),
             is_deleting: meta.deleting.is_some(),
-
+            created: meta.created,
+            boot: node.map(|node| node.boot),
+            is_unmonitored: node.is_some_and(|node| node.conditions[1].status == Status::Unknown),
             cordon: node.map(|node| node.cordon),
             is_ready: node.is_some_and(|node| node.conditions[0].status == Status::True),
             due: due.map(|due| (earlier.map_or(due, |(earliest, _)| earliest.min(due)), due)),

@@ -2,6 +2,7 @@
 //! it keeps its own picture of each cluster and of each repair, and does its own sums.
 
 mod guards;
+mod hosts;
 mod journal;
 mod mirror;
 mod repairs;
@@ -15,6 +16,7 @@ use salve_proto::wire::{Command, EventBatch, Mode, Order, Rate, Reach, Request, 
 use salve_proto::{Guard, Name, Span, Timestamp};
 use uuid::Uuid;
 
+pub use self::hosts::leftover;
 use self::mirror::Mirror;
 use self::repairs::Repairs;
 use crate::agent::Impact;
@@ -35,6 +37,10 @@ pub enum Invariant {
     RightTarget,
     ViewOrder,
     Ladder,
+    Fence,
+    Success,
+    Wait,
+    Leftover,
     Decided,
     Bounded,
     Liveness,
@@ -175,13 +181,19 @@ impl Checker {
         let step = format!("{} of {}", command.action, command.target);
         self.trace(now, || format!("EFFECT {step} {cost:?}"));
         self.reach(&format!("effect {}", command.action));
+        self.tainted_or_lifted(command, cluster);
         let Some(issued) = self.issued.get_mut(&command.id) else {
             return self.fail(Invariant::CommitFirst, format!("{step} ran without a committed decision"));
         };
         issued.effects += 1;
         let could_know =
             cluster.disturbed_at + STATUS_LAG < issued.seen_until && cluster.revived_at <= issued.seen_until;
-        if issued.effects > 1 && command.action != "drain" && !command.restorative {
+        let writes = match command.action.as_str() {
+            "drain" => u32::MAX,
+            "fence" => 2,
+            _ => 1,
+        };
+        if issued.effects > writes && !command.restorative {
             self.fail(Invariant::AtMostOnce, format!("{step} ran twice"));
         } else if *hit != command.uid {
             self.fail(Invariant::RightTarget, format!("{step} hit {hit}, not {}", command.uid));

@@ -12,13 +12,18 @@ pub struct Repair {
     pub pool: Option<Name>,
     /// Every policy that it has run under drains before it reboots.
     pub must_drain: bool,
+    /// The cluster's hosts when it began.
+    pub members: Vec<Uid>,
+    /// When its first drain was sent, whatever came of that.
+    pub drains_since: Option<Timestamp>,
     /// Those that ran, may have, or have no result yet.
     pub steps: Vec<Step>,
 }
 
 pub struct Step {
     pub command: Command,
-    pub sent: Timestamp,
+    /// The boot id that its Node showed when it was sent.
+    pub boot: Option<u32>,
     pub outcome: Option<OutcomeKind>,
 }
 

@@ -37,11 +37,16 @@ impl Checker {
                 .fail(Invariant::Journal, format!("the journal lacks the last change to {key} in {name}"));
         }
         let hosts = cluster.hosts.iter().filter_map(|host| self.neglect(host, cluster, mirror));
-        let mut neglects = hosts
+        let neglect = hosts
             .chain(self.leak(cluster))
             .chain(self.neglected_pod(cluster))
-            .chain(self.neglected_process(cluster));
-        if let Some(neglect) = neglects.next() {
+            .chain(self.neglected_process(cluster))
+            .next();
+        self.still_waiting(cluster);
+        if self.rulings_in(cluster).next().is_none() {
+            self.left_behind(cluster);
+        }
+        if let Some(neglect) = neglect {
             self.fail(Invariant::Liveness, format!("in {name}, {neglect}"));
         }
     }
@@ -58,6 +63,8 @@ impl Checker {
         let ruling = self.rulings_in(cluster).find(|ruling| ruling.subject.name == host.name);
         let is_under_repair = ruling.is_some_and(|ruling| self.repairs.0.contains_key(&ruling.subject));
         match ruling {
+            // Nothing shows Salve a fault here.
+            None if !host.is_seen() || host.hides_its_fault() => None,
             None if !host.is_healthy() => Some(format!("{} is faulty, and has no decision", host.name)),
             _ if host.is_healthy() && host.cordon == Cordon::BySalve && !is_under_repair => {
                 Some(format!("Salve left {} cordoned", host.name))
@@ -103,7 +110,7 @@ impl Checker {
         let is_fleet_wide =
             self.rulings.keys().any(|subject| subject.cluster == FLEET && subject.name == ruling.finding);
         match guard {
-            Guard::Paused => mirror.was_uncordoned,
+            Guard::Paused => cluster.was_uncordoned,
             Guard::ShortCircuit => {
                 is_fleet_wide || (pool.size - healthy) * 100 > total * rules.max_unhealthy_percent as usize
             }
@@ -122,7 +129,7 @@ impl Checker {
             Guard::Budget => mirror
                 .budget()
                 .is_some_and(|limit| unavailable(name, mirror, &self.repairs) + repairs as u32 >= limit),
-            Guard::InFlight => repairs >= rules.in_flight as usize,
+            Guard::InFlight => host.handover.is_some() || repairs >= rules.in_flight as usize,
             _ => false,
         }
     }
@@ -161,6 +168,7 @@ impl Checker {
 
     /// People have mended all that was broken, and freed the slots that Salve asked them to.
     pub fn mended(&mut self, cluster: &Cluster) {
+        self.left_behind(cluster);
         let name = &cluster.layout.name;
         let incident = self
             .rulings_in(cluster)

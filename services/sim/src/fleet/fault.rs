@@ -5,6 +5,7 @@ use salve_proto::wire::{Body, Object};
 use salve_proto::{Span, Timestamp};
 
 use super::host::{CONTROL_PLANE, EndedBy, Host, Malfunction, zone_of};
+use super::operators::Trouble;
 use super::pod::{Bug, Pod};
 use super::policies::{self, PolicyLimits};
 use super::workload::Workload;
@@ -31,6 +32,12 @@ pub enum Fault {
     Recreate {
         seat: usize,
     },
+    /// Someone deletes a Machine, or a Node that has none.
+    Delete {
+        seat: usize,
+    },
+    Begin(Trouble),
+    End(Trouble),
     BadImage(bool),
     NoCapacity(bool),
     Cordon {
@@ -77,6 +84,16 @@ impl Cluster {
                 self.disturbed_at = now;
             }
             Fault::Recreate { seat } => self.recreate(seat, now),
+            Fault::Delete { seat } => {
+                let is_meant =
+                    |host: &&mut Host| host.pool == WORKERS && host.seat == seat && host.deleting.is_none();
+                if let Some(host) = self.hosts.iter_mut().find(is_meant) {
+                    host.delete(now, &mut self.store);
+                }
+                self.disturbed_at = now;
+            }
+            Fault::Begin(trouble) => self.operators.troubles.push(trouble),
+            Fault::End(trouble) => self.operators.end(trouble),
             Fault::BadImage(bad) => self.pools[0].bad_image = bad,
             Fault::NoCapacity(stalled) => self.pools[0].stalled = stalled,
             Fault::Cordon { seat } => {
@@ -88,6 +105,7 @@ impl Cluster {
             }
             Fault::UncordonAll => {
                 for host in &mut self.hosts {
+                    self.was_uncordoned |= host.cordon != Cordon::None;
                     host.cordon = Cordon::None;
                 }
             }
@@ -129,6 +147,8 @@ impl Cluster {
 
     /// People put everything right that is not Salve's doing.
     pub fn mend(&mut self, now: Timestamp) {
+        self.operators.troubles.clear();
+        self.switch_on(now);
         for pool in &mut self.pools {
             (pool.bad_image, pool.stalled) = (false, false);
         }
@@ -153,9 +173,16 @@ impl Cluster {
         self.disturbed_at = now;
     }
 
+    /// People power on the hosts that were fenced.
+    pub fn switch_on(&mut self, now: Timestamp) {
+        for host in &mut self.hosts {
+            host.switch_on(now);
+        }
+    }
+
     pub(super) fn workers_policy(&self, terms: PolicyLimits) -> Object {
         let policy = if self.layout.health_check { policies::health_check } else { policies::remediation };
-        policy(WORKERS, terms)
+        policy(self.layout.platform, WORKERS, terms)
     }
 
     pub fn seated(&mut self, pool: &str, seat: usize) -> Option<&mut Host> {
@@ -173,7 +200,7 @@ impl Cluster {
         if let Some(host) = self.seated(pool, seat) {
             host.break_down(malfunction, ended_by, now);
         }
-        if malfunction != Malfunction::Deadlock {
+        if !matches!(malfunction, Malfunction::Deadlock | Malfunction::FadingDeadlock(_)) {
             self.disturbed_at = now;
         }
     }

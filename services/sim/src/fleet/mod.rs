@@ -4,9 +4,12 @@ mod fault;
 pub mod foundation;
 pub mod host;
 mod mongo;
+pub mod operators;
+pub mod platform;
 pub mod pod;
 pub mod policies;
 mod pool;
+pub mod remediation;
 pub mod store;
 mod workload;
 
@@ -17,6 +20,8 @@ use salve_proto::{Name, Span, Timestamp};
 use self::foundation::Foundation;
 use self::host::{CONTROL_PLANE, Host};
 use self::mongo::Mongo;
+use self::operators::{Operators, Trouble};
+use self::platform::Platform;
 use self::pod::Pod;
 use self::policies::{APPS, Ladder, PolicyLimits};
 use self::pool::Pool;
@@ -31,9 +36,10 @@ const AGE: Span = Span::hours(2);
 #[derive(Clone, Debug)]
 pub struct Layout {
     pub name: Name,
+    pub platform: Platform,
     pub workers: usize,
     pub terms: PolicyLimits,
-    /// The workers' policy is a MachineHealthCheck, not a RemediationPolicy.
+    /// The workers' policy is the platform's health check, not a RemediationPolicy.
     pub health_check: bool,
     pub reuses_names: bool,
     pub control_plane: bool,
@@ -42,6 +48,8 @@ pub struct Layout {
     /// The number of members, and whether the last is an arbiter.
     pub mongodb: Option<(usize, bool)>,
     pub foundationdb: bool,
+    /// Those that it has from the start.
+    pub troubles: Vec<Trouble>,
 }
 
 pub struct Cluster {
@@ -50,6 +58,7 @@ pub struct Cluster {
     pub hosts: Vec<Host>,
     /// The workers come first.
     pub pools: Vec<Pool>,
+    pub operators: Operators,
     pub web: Workload,
     pub mongo: Option<Mongo>,
     pub foundation: Option<Foundation>,
@@ -57,18 +66,23 @@ pub struct Cluster {
     pub disturbed_at: Timestamp,
     /// When a machine last started again by itself.
     pub revived_at: Timestamp,
+    /// A person has taken a cordon back.
+    pub was_uncordoned: bool,
     polled_at: Timestamp,
 }
 
 impl Cluster {
     pub fn new(layout: Layout, number: u8, now: Timestamp) -> Self {
         let (mut store, built) = (Store::new(number), now - AGE);
-        let mut pools = vec![Pool::new(WORKERS, layout.workers, &mut store)];
+        let mut pools = vec![Pool::new(layout.platform, WORKERS, layout.workers, &mut store)];
         pools[0].reuses_names = layout.reuses_names;
         if layout.control_plane {
-            pools.push(Pool::new(CONTROL_PLANE, 3, &mut store));
+            pools.push(Pool::new(layout.platform, CONTROL_PLANE, 3, &mut store));
             let terms = PolicyLimits { ladder: Ladder::Reboot, max_unhealthy_percent: 100, in_flight: 1 };
-            store.put(policies::remediation(CONTROL_PLANE, terms));
+            store.put(policies::remediation(layout.platform, CONTROL_PLANE, terms));
+        }
+        if matches!(layout.platform, Platform::ClusterApi(_)) {
+            store.put(policies::capi_cluster(built));
         }
         if let Some(limit) = layout.budget {
             store.put(policies::budget(limit));
@@ -84,6 +98,7 @@ impl Cluster {
             layout.mongodb.map(|(size, arbiter)| Mongo::new("orders", size, arbiter, built, &mut store));
         let foundation = layout.foundationdb.then(|| Foundation::new(built, &mut store));
         let mut cluster = Self {
+            operators: Operators { troubles: layout.troubles.clone(), ..Operators::default() },
             layout,
             store,
             hosts: Vec::new(),
@@ -93,6 +108,7 @@ impl Cluster {
             foundation,
             disturbed_at: built,
             revived_at: built,
+            was_uncordoned: false,
             polled_at: built,
         };
         cluster.store.put(cluster.workers_policy(cluster.layout.terms));
@@ -106,6 +122,12 @@ impl Cluster {
     }
 
     pub fn advance(&mut self, now: Timestamp) {
+        if self.operators.reconcile(&mut self.hosts, now, &mut self.store) {
+            self.disturbed_at = now;
+        }
+        if !self.operators.has(Trouble::DeletionsStuck) {
+            Pool::tear_down(&mut self.hosts, now, &mut self.store);
+        }
         for pool in &mut self.pools {
             pool.reconcile(&mut self.hosts, now, &mut self.store);
         }
@@ -160,6 +182,16 @@ impl Cluster {
                     || self.hosts.iter().any(|host| !host.has_kubelet() && it.pods_on(host).next().is_some())
             })
             || self.web.has_bug()
+    }
+
+    /// The host has a member's local volume, and too few other members run to tell that it can be spared.
+    pub fn needs_disks_of(&self, host: &Host) -> bool {
+        let is_pinned = |mongo: &Mongo| {
+            (0..mongo.members.size).any(|member| {
+                mongo.members.pins[member].as_ref() == Some(&host.uid) && mongo.set.has_copy(member)
+            })
+        };
+        self.mongo.iter().any(|mongo| is_pinned(mongo) && !mongo.set.has_quorum())
     }
 
     pub fn has_lost_data(&self) -> bool {

@@ -95,7 +95,8 @@ impl Pod {
         let has_kubelet = host.is_some_and(Host::has_kubelet);
         let has_stopped =
             self.stopping_since.is_some_and(|since| host.is_none() || has_kubelet && now - since >= STOP);
-        if has_stopped || self.host.is_some() && host.is_none() {
+        // The out-of-service taint has Kubernetes delete it by force.
+        if has_stopped || host.is_some_and(|host| host.is_fenced) || self.host.is_some() && host.is_none() {
             store.remove(self.meta.key());
             return false;
         }

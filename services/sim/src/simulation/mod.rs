@@ -2,6 +2,7 @@
 
 mod hub;
 mod people;
+mod platforms;
 mod run;
 mod scenario;
 mod site;
@@ -20,7 +21,7 @@ use salve_proto::Guard;
 use self::run::Run;
 use self::scenario::Noise;
 pub(crate) use self::scenario::SKEW_MAX;
-pub use self::scenario::Scenario;
+pub use self::scenario::{OTHER_CONTROLLERS, Scenario};
 use crate::checker::Invariant;
 pub use crate::checker::{Paths, Violation};
 

@@ -40,14 +40,10 @@ pub fn act(
     now: Timestamp,
 ) -> Option<Request> {
     let name = cluster.layout.name.clone();
+    let (kind, namespace) =
+        cluster.layout.platform.machine_kind().map_or(("Node", ""), |_| ("Machine", MACHINES));
     let mut worker = |seat| {
-        Some(Subject::new(
-            Playbook::Machines,
-            &name,
-            "Machine",
-            MACHINES,
-            &cluster.seated(WORKERS, seat)?.name,
-        ))
+        Some(Subject::new(Playbook::Machines, &name, kind, namespace, &cluster.seated(WORKERS, seat)?.name))
     };
     let pause = |reach, lasts: Span| Ask::Pause { reach, until: Some(now + lasts) };
     let first = |verdict| {

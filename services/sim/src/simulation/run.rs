@@ -8,7 +8,7 @@ use super::people;
 use super::scenario::{Disturbance, Noise, STORM, Scenario, Scheduled, ServiceFault};
 use super::site::Site;
 use super::weather::{Skew, Weather};
-use crate::checker::{Checker, Invariant};
+use crate::checker::{Checker, Invariant, leftover};
 use crate::fleet::{Cluster, Fault};
 
 const START: Timestamp = Timestamp::from_seconds(1_800_000_000);
@@ -18,6 +18,8 @@ const CALM_TICK: Span = Span::seconds(5);
 const AFTERMATH: Span = Span::minutes(5);
 /// Longer than any wait of Salve's that ends in a decision, other than those that a hold announces.
 const SILENCE: Span = Span::minutes(32);
+/// How long a deletion may go on before a person must have been told.
+const DELETION_MAX: Span = Span::minutes(65);
 const SETTLING_MAX: Span = Span::hours(6);
 
 pub struct Run<'a> {
@@ -60,6 +62,7 @@ impl<'a> Run<'a> {
             site.cluster.advance(*now);
             site.execute(*now, weather, checker);
             site.watch(*now, weather, checker);
+            checker.watch_namesakes(&site.cluster, *now);
         }
         hub.tick(sites, *now, weather, checker);
         if checker.awaits_approval() && weather.chance(200) {
@@ -130,7 +133,13 @@ impl<'a> Run<'a> {
             cluster.suffer(Fault::EditPolicy(cluster.layout.terms), self.now);
         }
         let since = self.now + AFTERMATH;
-        let is_silent = |run: &Self| run.now > since + SILENCE && run.checker.is_silent(SILENCE, run.now);
+        let is_silent = |run: &Self| {
+            let mut deletions =
+                run.sites.iter().flat_map(|site| &site.cluster.hosts).filter_map(|host| host.deleting);
+            run.now > since + SILENCE
+                && run.checker.is_silent(SILENCE, run.now)
+                && deletions.all(|began| run.now > began + DELETION_MAX)
+        };
         if !self.tick_until(SETTLING_MAX, |run| run.now > since && run.is_whole() || is_silent(run)) {
             self.checker.fail(
                 Invariant::Bounded,
@@ -143,7 +152,8 @@ impl<'a> Run<'a> {
     }
 
     fn is_whole(&self) -> bool {
-        self.checker.open_incident().is_none() && self.sites.iter().all(|site| site.cluster.is_healthy())
+        self.checker.open_incident().is_none()
+            && self.sites.iter().all(|site| site.cluster.is_healthy() && leftover(&site.cluster).is_none())
     }
 
     fn mend(&mut self) {
@@ -165,6 +175,7 @@ impl<'a> Run<'a> {
                 if let Some(foundation) = &mut cluster.foundation {
                     foundation.tidy_up(self.now);
                 }
+                cluster.switch_on(self.now);
                 cluster.disturbed_at = self.now;
             }
             self.hub.requests =

@@ -1,14 +1,20 @@
 //! What a seed stands for: a fleet, the rates of its disturbances, and a script of faults.
 
+use std::ops::Range;
+
 use fastrand::Rng;
 use salve_proto::wire::{Kind, Mode, Rate};
 use salve_proto::{Guard, Span};
 
+use super::platforms;
 use crate::fleet::host::{EndedBy, Malfunction};
+use crate::fleet::platform::Platform;
 use crate::fleet::pod::Bug;
 use crate::fleet::policies::{Ladder, PolicyLimits};
 use crate::fleet::{Fault, Layout};
 
+/// These seeds have Cluster API, Nodes without Machines, remediators and fences, and the faults of each.
+pub const OTHER_CONTROLLERS: Range<u64> = 500_000..1_000_000;
 /// How long faults keep coming.
 pub const STORM: Span = Span::minutes(14);
 /// No clock is further than this from the true time, in seconds.
@@ -90,7 +96,8 @@ struct Dice(Rng);
 impl Scenario {
     pub fn of(seed: u64) -> Self {
         let mut dice = Dice(Rng::with_seed(seed));
-        let has_one_outcome = dice.one_in(8);
+        let has_other_controllers = OTHER_CONTROLLERS.contains(&seed);
+        let has_one_outcome = dice.one_in(8) && !has_other_controllers;
         let mut clusters: Vec<_> =
             (0..dice.pick([1, 1, 1, 1, 1, 2, 2, 3])).map(|number| dice.layout(number)).collect();
         if has_one_outcome {
@@ -102,8 +109,10 @@ impl Scenario {
             script.push(Scheduled { second: dice.0.u64(..STORM.millis() / 1000), cluster, disturbance });
         };
         for (index, layout) in clusters.iter_mut().enumerate() {
+            let own = if has_other_controllers { platforms::vary(layout, &mut dice.0) } else { Vec::new() };
             let mut disturbances =
                 if has_one_outcome { dice.plain_faults(layout) } else { dice.faults(layout) };
+            disturbances.extend(own.into_iter().map(Disturbance::Fleet));
             disturbances.extend((0..dice.pick([0, 1, 2, 5])).map(|_| Disturbance::Salve(dice.trouble())));
             for disturbance in disturbances {
                 add(&mut dice, index, disturbance);
@@ -176,6 +185,7 @@ impl Dice {
         let terms = self.terms();
         Layout {
             name: format!("c{number}").into(),
+            platform: Platform::OpenShift,
             workers: 5 + self.below(5),
             terms,
             health_check: terms.ladder == Ladder::Replace && self.one_in(2),
@@ -193,6 +203,7 @@ impl Dice {
                 Some((5, false)),
             ]),
             foundationdb: number == 0 && self.one_in(10),
+            troubles: Vec::new(),
         }
     }
 
@@ -271,7 +282,9 @@ impl Dice {
             2 => Fault::EditBudget(self.pick([0, 1, 2, 3])),
             3 => Fault::Freeze(self.seconds(300)),
             4 => Fault::Brake(!self.one_in(3)),
-            _ if layout.health_check => Fault::EditPolicy(PolicyLimits { ladder: Ladder::Replace, ..terms }),
+            _ if layout.health_check => {
+                Fault::EditPolicy(PolicyLimits { ladder: layout.terms.ladder, ..terms })
+            }
             _ => Fault::EditPolicy(terms),
         }
     }

@@ -8,10 +8,12 @@ use super::weather::{Queue, Skew, Weather};
 use crate::agent::{Executor, Watcher};
 use crate::checker::Checker;
 use crate::fleet::Cluster;
+use crate::fleet::operators::Trouble;
 use crate::fleet::store::Objects;
 
 /// How long an API server's cache takes to catch up, once it has been listed from.
 const CATCH_UP: salve_proto::Span = salve_proto::Span::seconds(6);
+const RESULT_LAG: salve_proto::Span = salve_proto::Span::seconds(6);
 
 /// Kept until it is acknowledged.
 #[derive(Clone)]
@@ -52,7 +54,8 @@ impl Site {
             watcher: Watcher::default(),
             executor: Executor::default(),
             watcher_down_until: Timestamp::default(),
-            executor_down_until: None,
+            // It starts at once, and says what it knows.
+            executor_down_until: Some(Timestamp::default()),
             cut_off_until: Timestamp::default(),
             cache: None,
         }
@@ -105,8 +108,9 @@ impl Site {
             checker.reach("executor crashed between an effect and its result");
             return self.stop_executor(now);
         }
+        let sent = if self.cluster.operators.has(Trouble::SlowResults) { now + RESULT_LAG } else { now };
         for result in results {
-            self.up.send(Up::Result(result), now, weather);
+            self.up.send(Up::Result(result), sent, weather);
         }
     }
 

@@ -28,6 +28,22 @@ const MUST_REACH: &[&str] = &[
     "replay from a snapshot",
     "compared with an undisturbed run",
 ];
+const SEEDS_WITH_OTHER_CONTROLLERS: u64 = 300;
+const MUST_REACH_WITH_OTHER_CONTROLLERS: &[&str] = &[
+    "effect remediate-externally",
+    "effect fence",
+    "effect power-on",
+    "effect unfence",
+    "effect run",
+    "effect withdraw",
+    "escalate machine-terminating",
+    "repair unproved",
+    "a request met a later Node of its name",
+    "success shown by a new boot id",
+    "success shown by a healthy Node",
+    "success shown by a healthy replacement",
+    "success shown by a host that is off",
+];
 
 #[test]
 fn a_thousand_seeds_keep_every_invariant() {
@@ -37,6 +53,17 @@ fn a_thousand_seeds_keep_every_invariant() {
     let holds = Guard::ALL.iter().map(|guard| format!("hold {guard}"));
     for path in MUST_REACH.iter().map(ToString::to_string).chain(holds) {
         assert!(sweep.paths.contains_key(&path), "no seed reached: {path}");
+    }
+}
+
+#[test]
+fn seeds_with_other_controllers_keep_every_invariant() {
+    let first = OTHER_CONTROLLERS.start;
+    let sweep = sweep(first..first + SEEDS_WITH_OTHER_CONTROLLERS, None);
+    let failures: Vec<_> = sweep.failures.iter().map(Failure::to_string).collect();
+    assert!(failures.is_empty(), "{}", failures.join("\n"));
+    for path in MUST_REACH_WITH_OTHER_CONTROLLERS {
+        assert!(sweep.paths.contains_key(*path), "no seed reached: {path}");
     }
 }
 
