@@ -78,6 +78,14 @@ impl Pool<'_> {
             && !has_request
             && self.fault(member, &Flips::default()).is_none()
     }
+
+    /// Among those that it judges.
+    pub fn has_unknown_condition(&self, member: Host) -> bool {
+        let mut conditions = member.node_state().into_iter().flat_map(|node| &node.conditions);
+        conditions.any(|it| {
+            it.status == Status::Unknown && self.spec.node_rules.iter().any(|rule| rule.kind == it.kind)
+        })
+    }
 }
 
 impl<'a> Pool<'a> {

@@ -90,7 +90,8 @@ impl Machines {
 
     fn count_in(&mut self, pool: Pool, direction: Move, member: Host, wake: &mut Schedule) {
         let (id, is_healthy) = (pool.id(), pool.is_healthy(member));
-        if !is_healthy {
+        // An incident stays open while a condition is unknown, and must hear when that ends.
+        if !is_healthy || direction == Move::Out && pool.has_unknown_condition(member) {
             wake.subject(member.joined().subject());
         }
         if pool.kind() == Kind::CapiHealthCheck
