@@ -49,8 +49,9 @@ fn proof(subject: &Subject, repair: &Repair, mirror: &Mirror) -> Option<Result<&
     Some(match effect.change {
         _ if !host.is_ready || host.due.is_some() => Err("its Node still shows a fault"),
         _ if was_deadlocked && host.is_unmonitored => Err("its faulty condition has only turned Unknown"),
-        Change::Reboot(_) | Change::Fence(_) if host.boot == last.boot => Err("its boot id is the same"),
-        Change::Reboot(_) | Change::Fence(_) => Ok("a new boot id"),
+        Change::Reboot(_) if host.boot == last.boot => Err("its boot id is the same"),
+        Change::Reboot(_) => Ok("a new boot id"),
+        Change::Fence(_) if !is_off => Err("its fence was never confirmed"),
         _ => Ok("a healthy Node"),
     })
 }

@@ -110,7 +110,7 @@ impl Checker {
         let is_fleet_wide =
             self.rulings.keys().any(|subject| subject.cluster == FLEET && subject.name == ruling.finding);
         match guard {
-            Guard::Paused => cluster.was_uncordoned,
+            Guard::Paused => cluster.seemed_uncordoned,
             Guard::ShortCircuit => {
                 is_fleet_wide || (pool.size - healthy) * 100 > total * rules.max_unhealthy_percent as usize
             }

@@ -105,7 +105,7 @@ impl Cluster {
             }
             Fault::UncordonAll => {
                 for host in &mut self.hosts {
-                    self.was_uncordoned |= host.cordon != Cordon::None;
+                    self.seemed_uncordoned |= host.cordon != Cordon::None;
                     host.cordon = Cordon::None;
                 }
             }

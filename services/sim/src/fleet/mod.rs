@@ -66,8 +66,8 @@ pub struct Cluster {
     pub disturbed_at: Timestamp,
     /// When a machine last started again by itself.
     pub revived_at: Timestamp,
-    /// A person has taken a cordon back.
-    pub was_uncordoned: bool,
+    /// A person has taken a cordon back, or an old list may have hidden one.
+    pub seemed_uncordoned: bool,
     polled_at: Timestamp,
 }
 
@@ -108,7 +108,7 @@ impl Cluster {
             foundation,
             disturbed_at: built,
             revived_at: built,
-            was_uncordoned: false,
+            seemed_uncordoned: false,
             polled_at: built,
         };
         cluster.store.put(cluster.workers_policy(cluster.layout.terms));

@@ -1,6 +1,7 @@
 //! One cluster with its watcher, its executor and its link to the hub.
 
 use salve_proto::Timestamp;
+use salve_proto::wire::machines::Cordon;
 use salve_proto::wire::{CommandResult, EventBatch, Order};
 
 use super::scenario::ServiceFault;
@@ -123,6 +124,8 @@ impl Site {
             self.watcher.relist_from(cache, now + CATCH_UP);
             // Nobody can tell that such a list is old, so what it hides is as if it had just happened.
             self.cluster.disturbed_at = now + CATCH_UP;
+            self.cluster.seemed_uncordoned |=
+                self.cluster.hosts.iter().any(|host| host.cordon != Cordon::None);
         }
         for batch in self.watcher.poll(&mut self.cluster.store, now, self.skew.at(now)) {
             checker.sent(&self.cluster.layout.name, &batch, now);
