@@ -63,6 +63,8 @@ pub struct Cluster {
     pub groups: Vec<Group>,
     /// Groups that Salve's edits of the spec still name, though their removal is no longer Salve's to guard.
     pub leftovers: Vec<Name>,
+    /// Its upgrade changes the protocol, so every process must restart at once, and the operator may kill none.
+    pub upgrade_blocked: bool,
 }
 
 /// Salve has turned the operator's pod updates off.

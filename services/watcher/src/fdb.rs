@@ -12,12 +12,13 @@ use salve_proto::wire::{Body, Kind, Meta, Object, Selector};
 use salve_proto::{Name, Timestamp};
 use serde_json::Value;
 
-use crate::poller::Poller;
+use crate::poller::{POLL_TIMEOUT, Poller};
 use crate::seen::Seen;
 
 /// Status costs the cluster controller a request to every process, so it is not read more often than it must be.
 const READS_PER_STATUS_LAG: u32 = 9;
 const PODS_TRIED: usize = 3;
+const PATIENT_POLL_TIMEOUT: Duration = Duration::from_secs(60);
 
 #[derive(Clone, PartialEq)]
 pub(crate) struct Source {
@@ -60,10 +61,11 @@ impl Poller for Status {
     }
 
     async fn poll(&mut self, api: &Api, source: &Source) -> Vec<Object> {
+        let is_patient = self.is_in_outage();
         let status = match self.last.take() {
             Some((at, status)) if at.elapsed() < source.interval => &self.last.insert((at, status)).1,
             last => {
-                let mut status = self.read(api, source).await;
+                let mut status = self.read(api, source, is_patient).await;
                 if let (Ok(status), Some((_, Ok(before)))) = (&mut status, &last) {
                     steady(status, before);
                 }
@@ -71,6 +73,10 @@ impl Poller for Status {
             }
         };
         vec![reading(&source.namespace, &source.name, status.clone())]
+    }
+
+    fn timeout(&self) -> Duration {
+        if self.is_in_outage() { PATIENT_POLL_TIMEOUT } else { POLL_TIMEOUT }
     }
 
     fn unreadable(&self, source: &Source, cause: &str) -> Vec<Object> {
@@ -85,16 +91,20 @@ impl Poller for Status {
 }
 
 impl Status {
-    async fn read(&mut self, api: &Api, source: &Source) -> Result<fdb::Status, String> {
+    /// Only then may a read wait for a status that hangs: the last one stands meanwhile, and permits nothing.
+    fn is_in_outage(&self) -> bool {
+        matches!(&self.last, Some((_, Ok(status))) if !status.available)
+    }
+
+    async fn read(&mut self, api: &Api, source: &Source, is_patient: bool) -> Result<fdb::Status, String> {
         // Taken, so that a read which is cut off leads to other pods next time.
         let mut pods = std::mem::take(&mut self.pods);
         if pods.is_empty() && !source.fdbcli.local {
             pods = self.running_pods(api, source).await?;
         }
         let names = pods.iter().map(String::as_str).collect();
-        let status = Client { api, namespace: &source.namespace, fdbcli: &source.fdbcli, pods: names }
-            .status()
-            .await?;
+        let client = Client { api, namespace: &source.namespace, fdbcli: &source.fdbcli, pods: names };
+        let status = if is_patient { client.patient_status().await? } else { client.status().await? };
         // One pod that is cut off from the rest must not speak for the database for long.
         if status.available {
             self.pods = pods;
@@ -155,6 +165,14 @@ fn steady(status: &mut fdb::Status, before: &fdb::Status) {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn only_a_database_that_is_known_to_be_unavailable_is_waited_for() {
+        let after = |read| Status { last: Some((Instant::now(), read)), ..Status::default() }.timeout();
+        assert_eq!(after(Ok(fdb::Status::default())), PATIENT_POLL_TIMEOUT);
+        assert_eq!(after(Ok(fdb::Status { available: true, ..fdb::Status::default() })), POLL_TIMEOUT);
+        assert_eq!(after(Err("forbidden".into())), POLL_TIMEOUT);
+    }
 
     #[test]
     fn jitter_in_an_uptime_is_no_change_but_a_restart_is() {

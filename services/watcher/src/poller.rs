@@ -16,7 +16,7 @@ use crate::seen::Seen;
 use crate::view::Update;
 
 /// A status is published only when it changes, so one that cannot be had must be withdrawn before it is stale.
-const POLL_TIMEOUT: Duration = Duration::from_secs(20);
+pub(crate) const POLL_TIMEOUT: Duration = Duration::from_secs(20);
 
 /// There is one value for each source, so it can keep clients and what it has learnt.
 pub(crate) trait Poller: Default + Send + 'static {
@@ -27,6 +27,11 @@ pub(crate) trait Poller: Default + Send + 'static {
     fn sources(seen: &Seen) -> BTreeMap<String, Self::Source>;
 
     fn poll(&mut self, api: &Api, source: &Self::Source) -> impl Future<Output = Vec<Object>> + Send;
+
+    /// How long the next poll may take.
+    fn timeout(&self) -> Duration {
+        POLL_TIMEOUT
+    }
 
     /// What stands in for a poll that took too long.
     fn unreadable(&self, source: &Self::Source, cause: &str) -> Vec<Object>;
@@ -105,8 +110,9 @@ fn readings<P: Poller>(
             // A change of source cuts the pause short.
             let _ = tokio::time::timeout(pause, current.changed()).await;
             let source = current.borrow_and_update().clone();
-            let reply = tokio::time::timeout(POLL_TIMEOUT, poller.poll(&api, &source)).await;
-            let late = format!("no status within {} s", POLL_TIMEOUT.as_secs());
+            let timeout = poller.timeout();
+            let reply = tokio::time::timeout(timeout, poller.poll(&api, &source)).await;
+            let late = format!("no status within {} s", timeout.as_secs());
             let objects = reply.unwrap_or_else(|_| poller.unreadable(&source, &late));
             Some(((name, objects), (poller, current, P::INTERVAL)))
         }

@@ -203,7 +203,21 @@ impl State {
     fn run(&mut self, pod: &str, command: &[String]) -> Ended {
         self.database.advance(now_ms());
         match command.iter().map(String::as_str).collect::<Vec<_>>()[..] {
-            ["fdbcli", "-C", _, "--timeout", _, "--exec", script] => {
+            // Beside Salve there is no pod. In one, fdbcli must not be left to write trace files.
+            ["fdbcli", ..] if !pod.is_empty() => (1, String::new(), "it would leave a trace file".to_owned()),
+            ["fdbcli", "-C", _, "--timeout", _, "--exec", script]
+            | [
+                "env",
+                "-u",
+                "FDB_NETWORK_OPTION_TRACE_ENABLE",
+                "fdbcli",
+                "-C",
+                _,
+                "--timeout",
+                _,
+                "--exec",
+                script,
+            ] => {
                 let reply = self.database.fdbcli(script);
                 (reply.code, reply.stdout, reply.stderr)
             }

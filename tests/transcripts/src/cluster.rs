@@ -13,6 +13,7 @@ use uuid::Uuid;
 
 use crate::command::Command;
 use crate::fixture::{self, Variables};
+use crate::recordings;
 
 #[derive(Default)]
 pub struct Cluster {
@@ -171,9 +172,12 @@ impl Cluster {
 
     fn read_status(&mut self, command: &mut Command, now: Timestamp) -> Result<()> {
         let database = command.word("NAMESPACE/NAME")?;
-        if let Some(cause) = command.option("unreadable") {
+        let recorded = command.option("recorded").map(|name| recordings::reply(&name)).transpose()?;
+        if let Some(status) =
+            recorded.map(|reply| reply.status(now)).or(command.option("unreadable").map(Err))
+        {
             let (namespace, name) = database.split_once('/').context("status needs NAMESPACE/NAME")?;
-            let reading = fdb::reading(namespace, name, Err(cause));
+            let reading = fdb::reading(namespace, name, status);
             self.readings.insert(reading.meta.key(), reading);
             return Ok(());
         }

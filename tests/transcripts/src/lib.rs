@@ -6,6 +6,7 @@ mod command;
 mod fixture;
 mod hub;
 mod people;
+mod recordings;
 mod script;
 mod session;
 mod show;

@@ -1,8 +1,9 @@
 //! The checks that the planner makes on recorded status, and the executor again on live status.
 
+use std::collections::BTreeSet;
 use std::fmt;
 
-use super::{Process, Status};
+use super::{Process, Redundancy, Status};
 use crate::Name;
 
 /// With any of these, status may leave out roles that a process still has.
@@ -16,6 +17,8 @@ pub enum Shortfall {
     Unreported(&'static str),
     Replicas { remaining: u32, wanted: u32 },
     Healing,
+    Hidden(&'static str),
+    UnhealthyServers(u32),
     Logs { tolerance: i32, wanted: i32 },
     Coordinators { reachable: usize, total: usize },
 }
@@ -31,7 +34,7 @@ pub enum Undrained {
 }
 
 impl Status {
-    /// The `fault_tolerance` section is left out on purpose: it lags behind the loss of a pod.
+    /// The `fault_tolerance` section is no evidence for it, since it lags behind the loss of a pod.
     pub fn full_tolerance(&self) -> Result<(), Shortfall> {
         self.fully_replicated()?;
         match (self.reachable_coordinators(), self.coordinators.len()) {
@@ -46,6 +49,9 @@ impl Status {
         if !self.available {
             return Err(Shortfall::Unavailable);
         }
+        if let Some(cause) = self.hides_failures() {
+            return Err(Shortfall::Hidden(cause));
+        }
         let wanted =
             self.redundancy.ok_or(Shortfall::Unreported("a redundancy mode that Salve knows"))?.replicas();
         let remaining = *self.replicas_remaining.iter().min().ok_or(Shortfall::Unreported("replicas"))?;
@@ -56,6 +62,7 @@ impl Status {
         if self.is_healing() && !is_draining {
             return Err(Shortfall::Healing);
         }
+        self.storage_is_healthy(wanted)?;
         if self.logs.is_empty() {
             return Err(Shortfall::Unreported("logs"));
         }
@@ -63,6 +70,39 @@ impl Status {
             Some(&(factor, tolerance)) => Err(Shortfall::Logs { tolerance, wanted: factor - 1 }),
             None => Ok(()),
         }
+    }
+
+    /// Why status would count the replicas on a dead storage server.
+    pub fn hides_failures(&self) -> Option<&'static str> {
+        let causes = [
+            (self.ignores_storage_failures == Some(true), "data distribution ignores storage failures"),
+            (self.maintenance_zone.is_some(), "a zone is in maintenance mode"),
+            (self.data_state.as_deref() == Some("initializing"), "the data distributor is starting"),
+        ];
+        causes.into_iter().find_map(|(applies, cause)| applies.then_some(cause))
+    }
+
+    /// The watcher does not say. Ignoring failures lowers the claimed tolerance, so a full one rules it out.
+    pub fn may_ignore_failures(&self) -> bool {
+        let full = self.redundancy.map_or(0, |redundancy| redundancy.replicas() as i32 - 1);
+        self.ignores_storage_failures.is_none() && self.claimed_tolerance.is_none_or(|(data, _)| data < full)
+    }
+
+    /// With no healthy team to copy data to, status goes on counting the replicas on dead servers.
+    fn storage_is_healthy(&self, replicas: u32) -> Result<(), Shortfall> {
+        let storage =
+            self.processes.iter().filter(|it| it.has_roles && ["storage", "unset"].contains(&&*it.class));
+        let Some(unhealthy) = self.unhealthy_servers else {
+            let is_by_hall = self.redundancy == Some(Redundancy::ThreeDataHall);
+            let domains: BTreeSet<_> =
+                storage.map(|it| (&it.dc, if is_by_hall { &it.data_hall } else { &it.zone })).collect();
+            let has_team = domains.len() as u64 >= u64::from(replicas) * u64::from(self.regions.max(1));
+            return if has_team { Ok(()) } else { Err(Shortfall::Unreported("unhealthy storage servers")) };
+        };
+        // A server that is being emptied counts as unhealthy too, and still has its replicas.
+        let wiggling = usize::from(self.data_state.as_deref() == Some("healthy_perpetual_wiggle"));
+        let emptying = storage.filter(|process| process.excluded).count() + wiggling;
+        if unhealthy as usize > emptying { Err(Shortfall::UnhealthyServers(unhealthy)) } else { Ok(()) }
     }
 
     /// Whether nothing in status speaks against a drain. With no process listed that proves nothing.
@@ -96,6 +136,10 @@ impl fmt::Display for Shortfall {
                 write!(f, "some data has {remaining} of {wanted} replicas")
             }
             Self::Healing => f.write_str("some replicas are being moved to meet the replication policy"),
+            Self::Hidden(cause) => write!(f, "{cause}, which hides dead storage from status"),
+            Self::UnhealthyServers(count) => {
+                write!(f, "status counts {count} of the storage servers as unhealthy")
+            }
             Self::Logs { tolerance, wanted } => {
                 write!(f, "the logs survive {tolerance} zone failures, not {wanted}")
             }
@@ -120,7 +164,7 @@ impl fmt::Display for Undrained {
 
 #[cfg(test)]
 mod tests {
-    use super::super::{Coordinator, Redundancy};
+    use super::super::Coordinator;
     use super::*;
 
     fn whole() -> Status {
@@ -131,6 +175,7 @@ mod tests {
             logs: vec![(3, 2)],
             generations: Some(1),
             claimed_tolerance: Some((2, 2)),
+            unhealthy_servers: Some(0),
             coordinators: vec![Coordinator { address: "127.0.0.1:4501".into(), reachable: true }],
             ..Status::default()
         }
@@ -152,6 +197,19 @@ mod tests {
             (Status { coordinators: dead, ..whole() }, Shortfall::Coordinators { reachable: 0, total: 1 }),
         ] {
             assert_eq!(status.full_tolerance(), Err(shortfall));
+        }
+    }
+
+    #[test]
+    fn an_unhealthy_server_is_excused_only_while_it_is_being_emptied() {
+        let mut status = Status { unhealthy_servers: Some(1), ..whole() };
+        assert_eq!(status.full_tolerance(), Err(Shortfall::UnhealthyServers(1)));
+        let wiggling = Status { data_state: Some("healthy_perpetual_wiggle".into()), ..status.clone() };
+        assert_eq!(wiggling.full_tolerance(), Ok(()));
+        for (class, is_excused) in [("log", false), ("storage", true)] {
+            status.processes =
+                vec![Process { class: class.into(), excluded: true, has_roles: true, ..Process::default() }];
+            assert_eq!(status.full_tolerance().is_ok(), is_excused, "{class}");
         }
     }
 

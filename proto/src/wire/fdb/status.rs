@@ -36,6 +36,12 @@ pub struct Status {
     pub messages: Vec<Name>,
     /// Ordered by address. A dead process is absent.
     pub processes: Vec<Process>,
+    /// Storage servers that are dead, or that data is being moved off. `None` from a watcher that does not say.
+    pub unhealthy_servers: Option<u32>,
+    /// Data distribution is off, or off for failed storage servers. `None` from a watcher that does not say.
+    pub ignores_storage_failures: Option<bool>,
+    /// The id of the data distributor. A new one takes every storage server for alive.
+    pub distributor: Option<Name>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -91,6 +97,14 @@ impl Process {
 }
 
 impl Status {
+    /// The one message of the status that stands in when fdbcli gives up.
+    pub const TIMED_OUT: &str = "fdbcli_timeout";
+
+    /// It then says nothing of coordinators.
+    pub fn has_timed_out(&self) -> bool {
+        self.messages.iter().any(|name| name == Self::TIMED_OUT)
+    }
+
     pub fn is_coordinator(&self, process: &Process) -> bool {
         self.coordinators.iter().any(|coordinator| process.answers_at(&coordinator.address))
     }

@@ -77,7 +77,14 @@ pub fn cluster(object: &Value) -> Cluster {
             .map(Name::from)
             .collect(),
         groups,
+        upgrade_blocked: *spec.at("automationOptions.killProcesses") == false && changes_protocol(object),
     }
+}
+
+/// Versions speak the same protocol if they differ only in their third number.
+fn changes_protocol(object: &Value) -> bool {
+    let protocol = |path| semver::Version::parse(object.text(path)).ok().map(|it| (it.major, it.minor));
+    protocol("status.runningVersion").zip(protocol("spec.version")).is_some_and(|(from, to)| from != to)
 }
 
 /// The labels of a cluster object's pods and claims.
@@ -157,13 +164,10 @@ fn group(object: &Value, listed: &Value) -> Group {
     let failures = conditions.iter().filter(|condition| FAILURES.contains(&condition.text("type")));
     let without_exclusion = is_on("spec.processGroupsToRemoveWithoutExclusion");
     let marked_at = listed.text("removalTimestamp").parse().ok();
-    let template = |class: &str| object.at("spec.processes")[class].at("volumeClaimTemplate");
-    let template = if template(class).is_null() { template("general") } else { template(class) };
     Group {
         id: id.into(),
         class: class.into(),
-        claim: fdb::is_stateful(class)
-            .then(|| format!("{pod}-{}", template.opt_text("metadata.name").unwrap_or("data")).into()),
+        claim: fdb::is_stateful(class).then(|| format!("{pod}-data").into()),
         pod: pod.into(),
         zone: listed.opt_text("faultDomain").map(Name::from),
         addresses: listed.items("addresses").iter().filter_map(Value::as_str).map(Name::from).collect(),

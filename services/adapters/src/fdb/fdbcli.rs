@@ -14,8 +14,12 @@ use crate::api::Api;
 
 /// fdbcli gives up by itself after this; the operator uses the same.
 const TIMEOUT_SECONDS: u64 = 10;
+/// A status that hangs is answered after 30 s, with the state of the coordinators.
+const PATIENT_TIMEOUT_SECONDS: u64 = 40;
 /// For a client or a kubelet that hangs.
-const LIMIT: Duration = Duration::from_secs(TIMEOUT_SECONDS + 7);
+const OVERTIME_SECONDS: u64 = 7;
+/// The operator's pods set it, and each run of fdbcli would then leave a trace file behind.
+const TRACE_VARIABLE: &str = "FDB_NETWORK_OPTION_TRACE_ENABLE";
 /// The status of 1,000 processes is about 10 MB.
 const OUTPUT_MAX_BYTES: u64 = 64 << 20;
 
@@ -38,20 +42,34 @@ pub struct Client<'a> {
 
 impl Client<'_> {
     pub async fn status(&self) -> Result<Status, String> {
-        let reply = self.run(&Script::status()).await.map_err(|error| error.to_string())?;
+        self.status_within(TIMEOUT_SECONDS).await
+    }
+
+    /// For a database that is known not to answer in time.
+    pub async fn patient_status(&self) -> Result<Status, String> {
+        self.status_within(PATIENT_TIMEOUT_SECONDS).await
+    }
+
+    async fn status_within(&self, seconds: u64) -> Result<Status, String> {
+        let reply = self.run_within(seconds, &Script::status()).await.map_err(|error| error.to_string())?;
         reply.status(Timestamp::now())
     }
 
     pub async fn run(&self, script: &Script) -> Result<Reply, RunError> {
-        let timeout = TIMEOUT_SECONDS.to_string();
+        self.run_within(TIMEOUT_SECONDS, script).await
+    }
+
+    async fn run_within(&self, seconds: u64, script: &Script) -> Result<Reply, RunError> {
+        let timeout = seconds.to_string();
         let command =
             ["fdbcli", "-C", &self.fdbcli.cluster_file, "--timeout", &timeout, "--exec", script.as_str()];
         if self.fdbcli.local {
-            return within_limit(run_here(&command)).await;
+            return within(seconds, run_here(&command)).await;
         }
+        let command = [&["env", "-u", TRACE_VARIABLE], &command[..]].concat();
         let mut outcome = Err(RunError::NotStarted("no pod of the database is running".to_owned()));
         for pod in &self.pods {
-            outcome = self.exec(pod, &command).await;
+            outcome = self.exec_within(seconds, pod, &command).await;
             if !matches!(outcome, Err(RunError::NotStarted(_))) {
                 break;
             }
@@ -61,6 +79,10 @@ impl Client<'_> {
 
     /// Runs any command in a pod's FoundationDB container.
     pub async fn exec(&self, pod: &str, command: &[&str]) -> Result<Reply, RunError> {
+        self.exec_within(TIMEOUT_SECONDS, pod, command).await
+    }
+
+    async fn exec_within(&self, seconds: u64, pod: &str, command: &[&str]) -> Result<Reply, RunError> {
         if !pod.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-.".contains(&byte)) {
             return Err(RunError::NotStarted(format!("{pod:?} is not the name of a pod")));
         }
@@ -69,7 +91,7 @@ impl Client<'_> {
         let refused = |cause: String| {
             RunError::NotStarted(format!("cannot exec in a pod in {}: {cause}", self.namespace))
         };
-        within_limit(async {
+        within(seconds, async {
             let mut process =
                 pods.exec(pod, command.to_vec(), &params).await.map_err(|it| refused(it.to_string()))?;
             let (ending, stdout, stderr) = (process.take_status(), process.stdout(), process.stderr());
@@ -93,6 +115,7 @@ impl Client<'_> {
 async fn run_here(command: &[&str; 7]) -> Result<Reply, RunError> {
     let mut child = tokio::process::Command::new(command[0])
         .args(&command[1..])
+        .env_remove(TRACE_VARIABLE)
         .stdin(Stdio::null())
         .stdout(Stdio::piped())
         .stderr(Stdio::piped())
@@ -119,7 +142,8 @@ async fn read(stream: Option<impl AsyncRead + Unpin>) -> Result<String, RunError
     Ok(String::from_utf8_lossy(&bytes).into_owned())
 }
 
-async fn within_limit(run: impl Future<Output = Result<Reply, RunError>>) -> Result<Reply, RunError> {
-    let late = |_| RunError::Lost(format!("no answer within {} s", LIMIT.as_secs()));
-    tokio::time::timeout(LIMIT, run).await.map_err(late)?
+async fn within(seconds: u64, run: impl Future<Output = Result<Reply, RunError>>) -> Result<Reply, RunError> {
+    let limit = seconds + OVERTIME_SECONDS;
+    let late = |_| RunError::Lost(format!("no answer within {limit} s"));
+    tokio::time::timeout(Duration::from_secs(limit), run).await.map_err(late)?
 }

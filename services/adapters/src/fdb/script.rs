@@ -95,14 +95,22 @@ impl Reply {
         }
     }
 
+    /// A client that cannot speak to the coordinators reports them as unreachable.
+    fn unless_incompatible(&self, status: Status) -> Result<Status, String> {
+        if !status.available && self.stderr.contains("incompatible with this version of fdbcli") {
+            return Err("fdbcli is of another version than the database's processes".to_owned());
+        }
+        Ok(status)
+    }
+
     /// A timeout says as much about the database as a status that calls it unavailable.
     pub fn status(&self, at: Timestamp) -> Result<Status, String> {
         let json = self.stdout.find('{').map(|start| &self.stdout[start..]);
         let document = json.and_then(|json| serde_json::Deserializer::from_str(json).into_iter().next());
         match (document, self.answer()) {
-            (Some(Ok(document)), _) => super::status::status(&document, at),
+            (Some(Ok(document)), _) => self.unless_incompatible(super::status::status(&document, at)?),
             (_, Answer::TimedOut) => {
-                Ok(Status { messages: vec!["fdbcli_timeout".into()], ..Status::default() })
+                Ok(Status { messages: vec![Status::TIMED_OUT.into()], ..Status::default() })
             }
             (_, Answer::Rejected(error)) => Err(format!("fdbcli: {error}")),
             (Some(Err(_)), Answer::Accepted) => Err("fdbcli's status is not valid JSON".to_owned()),

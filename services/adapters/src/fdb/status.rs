@@ -27,11 +27,15 @@ pub fn status(document: &Value, at: Timestamp) -> Result<Status, String> {
     let exclusion = |entry: &Value| entry.opt_text("address").or(entry.opt_text("locality")).map(Name::from);
     let messages = client.items("messages").iter().chain(cluster.items("messages"));
     let listed = cluster.at("processes").as_object().into_iter().flat_map(|processes| processes.values());
-    let mut processes: Vec<_> = listed.map(|it| process(it, at)).collect();
+    let mut processes: Vec<_> = listed.clone().map(|it| process(it, at)).collect();
     processes.sort_by(|a, b| a.address.cmp(&b.address));
     let mut coordinators: Vec<_> =
         client.items("coordinators.coordinators").iter().map(coordinator).collect();
     coordinators.sort_by(|a, b| a.address.cmp(&b.address));
+    let trackers = cluster.items("data.team_trackers");
+    let unhealthy: Option<Vec<u32>> = trackers.iter().map(|it| number(it, "unhealthy_servers")).collect();
+    let distributor =
+        listed.flat_map(|it| it.items("roles")).find(|it| it.text("role") == "data_distributor");
     Ok(Status {
         available: client.flag("database_status.available"),
         healthy: client.flag("database_status.healthy"),
@@ -42,7 +46,8 @@ pub fn status(document: &Value, at: Timestamp) -> Result<Status, String> {
         regions: number(cluster, "configuration.usable_regions").unwrap_or(1),
         primary_dc: name("active_primary_dc"),
         claimed_tolerance: claimed("data").zip(claimed("availability")),
-        replicas_remaining: (cluster.items("data.team_trackers").iter())
+        replicas_remaining: trackers
+            .iter()
             .map(|tracker| number(tracker, "state.min_replicas_remaining").unwrap_or(0))
             .collect(),
         logs: cluster.items("logs").iter().flat_map(log_sets).collect(),
@@ -55,6 +60,12 @@ pub fn status(document: &Value, at: Timestamp) -> Result<Status, String> {
         exclusions: sorted(cluster.items("configuration.excluded_servers").iter().filter_map(exclusion)),
         messages: sorted(messages.filter_map(|message| message.opt_text("name")).map(Name::from)),
         processes,
+        unhealthy_servers: unhealthy.map(|counts| counts.into_iter().fold(0, u32::saturating_add)),
+        ignores_storage_failures: Some(
+            cluster.flag("data_distribution_disabled_for_ss_failures")
+                || cluster.flag("data_distribution_disabled"),
+        ),
+        distributor: distributor.and_then(|role| role.opt_text("id")).map(Name::from),
     })
 }
 

@@ -56,6 +56,8 @@ pub(super) async fn restart(site: &Site<'_>, restart: &Restart) -> Done {
     }
     match site.status().await? {
         Status { available: true, .. } => return refuse("the database is available again"),
+        // The command would expire before a status that hangs is answered. Without a quorum it takes 5 s.
+        status if status.has_timed_out() => claim(site).await?,
         Status { quorum_reachable: false, .. } => return refuse("no quorum of coordinators is reachable"),
         _ => claim(site).await?,
     }

@@ -132,6 +132,7 @@ mod tests {
             replicas_remaining: vec![2],
             logs: vec![(2, 1)],
             generations: Some(1),
+            unhealthy_servers: Some(0),
             coordinators: vec![Coordinator { address: "127.0.0.1:4501".into(), reachable: true }],
             exclusions: exclusion.entries.clone(),
             ..Status::default()

@@ -2,22 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
+use super::distributor::Distributor;
+use super::server::Server;
 use super::status::Snapshot;
 
 const STORAGE_RANGES: usize = 12;
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Server {
-    pub group: String,
-    pub class: String,
-    /// `ip:port`
-    pub address: String,
-    pub zone: String,
-    /// The name of the volume that it has mounted.
-    pub disk: Option<String>,
-    pub started_ms: i64,
-    pub arguments: Vec<String>,
-}
 
 /// The class whose restart ends a recovery that is stuck.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -43,6 +32,7 @@ pub struct Database {
     /// The arguments that a process gets when it next starts.
     pub configured: Vec<String>,
     pub recovered_ms: i64,
+    pub distributor: Distributor,
     pub(super) description: String,
     pub(super) replicas: usize,
     pub(super) now_ms: i64,
@@ -54,6 +44,8 @@ pub struct Database {
     pub(super) stuck: Option<(Cure, i64)>,
     pub(super) history: VecDeque<Snapshot>,
     pub(super) commands: Vec<String>,
+    /// They stay in their ranges until those are copied elsewhere.
+    destroyed: BTreeSet<String>,
     moved_ms: i64,
 }
 
@@ -65,6 +57,7 @@ impl Database {
             move_ms: Some(0),
             configured: Vec::new(),
             recovered_ms: now_ms - 3_600_000,
+            distributor: Distributor::default(),
             description: description.to_owned(),
             replicas,
             now_ms,
@@ -76,6 +69,7 @@ impl Database {
             stuck: None,
             history: VecDeque::new(),
             commands: Vec::new(),
+            destroyed: BTreeSet::new(),
             moved_ms: now_ms,
         }
     }
@@ -105,7 +99,8 @@ impl Database {
     pub fn advance(&mut self, now_ms: i64) {
         self.now_ms = now_ms;
         self.end_stuck_recovery();
-        match self.move_ms.filter(|_| self.is_available()) {
+        self.distributor.watch(&self.servers, now_ms);
+        match self.move_ms.filter(|_| self.is_available() && !self.distributor.is_starting()) {
             Some(move_ms) => self.move_data(move_ms),
             None => self.moved_ms = now_ms,
         }
@@ -113,6 +108,9 @@ impl Database {
     }
 
     pub fn start(&mut self, server: Server) {
+        if server.class == "stateless" {
+            self.distributor.restart();
+        }
         self.servers.insert(server.group.clone(), server);
     }
 
@@ -125,14 +123,15 @@ impl Database {
         if let Some(server) = self.servers.get_mut(group) {
             server.started_ms = self.now_ms;
             server.arguments.clone_from(&self.configured);
+            if server.class == "stateless" {
+                self.distributor.restart();
+            }
         }
     }
 
     pub fn destroy_disk(&mut self, disk: &str) {
         self.servers.retain(|_, server| server.disk.as_deref() != Some(disk));
-        for range in &mut self.ranges {
-            range.disks.remove(disk);
-        }
+        self.destroyed.insert(disk.to_owned());
     }
 
     /// Status times out from now on, although every process runs.
@@ -146,7 +145,7 @@ impl Database {
 
     /// Ranges of which no disk has a replica: they are gone for good.
     pub fn lost_ranges(&self) -> usize {
-        self.ranges.iter().filter(|range| range.disks.is_empty()).count()
+        self.ranges.iter().filter(|range| range.disks.is_subset(&self.destroyed)).count()
     }
 
     /// Ranges of which no running process has a replica.
@@ -155,7 +154,10 @@ impl Database {
     }
 
     pub fn ranges_on(&self, disk: &str) -> usize {
-        self.ranges.iter().filter(|range| range.disks.contains(disk)).count()
+        self.ranges
+            .iter()
+            .filter(|range| range.disks.contains(disk) && !self.destroyed.contains(disk))
+            .count()
     }
 
     pub fn has_quorum(&self) -> bool {
@@ -203,6 +205,13 @@ impl Database {
         server.disk.as_deref().is_some_and(|disk| self.ranges_on(disk) > 0)
     }
 
+    /// The storage servers that are still assigned a range, dead or alive.
+    pub(super) fn assigned(&self) -> impl Iterator<Item = (&str, &Server)> {
+        let storage = self.ranges.iter().filter(|range| range.class == "storage");
+        let disks: BTreeSet<_> = storage.flat_map(|range| &range.disks).collect();
+        disks.into_iter().filter_map(|disk| Some((disk.as_str(), self.distributor.server_on(disk)?)))
+    }
+
     pub(super) fn holders<'a>(&'a self, range: &'a Range) -> impl Iterator<Item = &'a Server> {
         self.servers
             .values()
@@ -212,6 +221,7 @@ impl Database {
     pub(super) fn set_coordinators(&mut self, coordinators: Vec<String>) {
         self.coordinators = coordinators;
         self.generation += 1;
+        self.distributor.restart();
     }
 
     /// One in each zone, as the operator chooses them.
@@ -263,7 +273,9 @@ impl Database {
     fn was_whole_until_lately(&self, index: usize) -> bool {
         let listed = |disk: &String| self.reported().is_some_and(|snapshot| snapshot.lists_disk(disk));
         let running = |disk: &String| self.servers.values().any(|server| server.disk.as_ref() == Some(disk));
-        self.ranges[index].disks.iter().any(|disk| listed(disk) && !running(disk))
+        let range = &self.ranges[index];
+        let is_believed = |disk: &String| range.class == "storage" && self.distributor.believes_in(disk);
+        range.disks.iter().any(|disk| !running(disk) && (listed(disk) || is_believed(disk)))
     }
 
     /// A volume that moves into the zone of another replica makes a team that FoundationDB replaces.

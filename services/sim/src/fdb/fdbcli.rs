@@ -84,7 +84,9 @@ impl Database {
         let named = |entry: &str| self.servers.values().find(|server| names(entry, server));
         if wait {
             reply.say("Waiting for state to be removed from all excluded servers. This may take a while.");
-            if entries.iter().filter_map(|entry| named(entry)).any(|server| self.has_data(server)) {
+            let is_assigned = |entry: &&str| self.assigned().any(|(_, server)| names(entry, server));
+            let has_data = |entry: &&str| named(entry).is_some_and(|server| self.has_data(server));
+            if entries.iter().any(|entry| is_assigned(entry) || has_data(entry)) {
                 return reply.time_out();
             }
         }

@@ -5,8 +5,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use salve_adapters::json::Json;
 use serde_json::{Value, json};
 
-use super::database::{Database, Server};
+use super::database::Database;
 use super::objects::{Kind, Objects, named, rfc3339};
+use super::server::Server;
 
 pub const ZONE_LABEL: &str = "topology.kubernetes.io/zone";
 const GROUP_LABEL: &str = "foundationdb.org/fdb-process-group-id";
@@ -87,6 +88,19 @@ impl Site {
                 }
             }
         }
+    }
+
+    /// The volume that a pod's claim is bound to.
+    pub fn volume_of(pod: &Value, objects: &dyn Objects) -> Option<Value> {
+        let claims = objects.list(Kind::Claim);
+        let volume = named(&claims, claim_of(pod)?)?.text("spec.volumeName");
+        named(&objects.list(Kind::Volume), volume).cloned()
+    }
+
+    /// The host that a local volume is on.
+    pub fn host_of(volume: &Value) -> Option<&str> {
+        let term = volume.items("spec.nodeAffinity.required.nodeSelectorTerms").first()?;
+        term["matchExpressions"][0]["values"][0].as_str()
     }
 
     /// The group whose process runs in this pod.
@@ -201,6 +215,7 @@ impl Site {
                 if is_deleting(pod) {
                     objects.remove(Kind::Pod, pod);
                 } else if let Some(node) = nodes.get(number % nodes.len().max(1))
+                    && Self::volume_of(pod, objects).is_none_or(|volume| Self::host_of(&volume).is_none())
                     && claim_of(pod)
                         .is_none_or(|name| named(claims, name).is_some_and(|claim| !is_deleting(claim)))
                 {

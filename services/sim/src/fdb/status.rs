@@ -4,7 +4,8 @@ use std::collections::BTreeSet;
 
 use serde_json::{Map, Value, json};
 
-use super::database::{Database, Range, Server};
+use super::database::{Database, Range};
+use super::server::Server;
 
 #[derive(Clone, Debug)]
 pub(super) struct Snapshot {
@@ -14,6 +15,7 @@ pub(super) struct Snapshot {
     storage_replicas: usize,
     storage_zones: usize,
     log_replicas: usize,
+    unhealthy_servers: usize,
 }
 
 impl Snapshot {
@@ -33,16 +35,31 @@ impl Snapshot {
 
 impl Database {
     pub(super) fn record_status(&mut self) {
-        let fewest = |class, count: &dyn Fn(&Range) -> usize| {
+        let fewest = |class: &str, count: &dyn Fn(&Range) -> usize| {
             let ranges = self.ranges.iter().filter(|range| range.class == class);
             ranges.map(count).min().unwrap_or(0).min(self.replicas)
         };
         let zones = |range: &Range| self.holders(range).map(|it| &it.zone).collect::<BTreeSet<_>>().len();
+        let believed = |range: &Range| -> Vec<_> {
+            let is_own = |it: &&Server| it.disk.as_ref().is_some_and(|disk| range.disks.contains(disk));
+            self.distributor.believed_alive().filter(is_own).map(|server| &server.zone).collect()
+        };
+        // With no healthy team to move data to, nothing is queued, and the queue is what status describes.
+        let usable =
+            self.distributor.believed_alive().filter(|it| it.class == "storage" && !self.is_excluded(it));
+        let is_idle = self.distributor.is_fallible
+            && usable.map(|server| &server.zone).collect::<BTreeSet<_>>().len() < self.replicas;
+        let storage =
+            |count: &dyn Fn(&Range) -> usize| if is_idle { self.replicas } else { fewest("storage", count) };
+        let is_unhealthy = |(disk, server): &(&str, &Server)| {
+            !self.distributor.believes_in(disk) || self.is_excluded(server)
+        };
         let snapshot = Snapshot {
             since_ms: self.now_ms,
             servers: self.servers.values().map(|server| (server.clone(), self.has_data(server))).collect(),
-            storage_replicas: fewest("storage", &|range| self.holders(range).count()),
-            storage_zones: fewest("storage", &zones),
+            storage_replicas: storage(&|range| believed(range).len()),
+            storage_zones: storage(&|range| BTreeSet::from_iter(believed(range)).len()),
+            unhealthy_servers: self.assigned().filter(is_unhealthy).count(),
             log_replicas: fewest("log", &zones),
         };
         self.history.push_back(snapshot);
@@ -92,18 +109,29 @@ impl Database {
             _ => "healthy",
         };
         let state = json!({"healthy": name == "healthy", "name": name, "min_replicas_remaining": snapshot.storage_replicas});
-        let tolerance = snapshot.fewest_replicas().saturating_sub(1);
+        let distributor = &self.distributor;
+        let data = if distributor.is_starting() {
+            json!({"state": {"name": "initializing"}})
+        } else {
+            let tracker =
+                json!({"primary": true, "state": state, "unhealthy_servers": snapshot.unhealthy_servers});
+            json!({"state": state, "team_trackers": [tracker]})
+        };
+        let is_one_spent = distributor.ignores_failures || distributor.maintenance_zone.is_some();
+        let tolerance = snapshot.fewest_replicas().saturating_sub(1 + usize::from(is_one_spent));
         let mode = ["single", "double", "triple"][self.replicas - 1];
         json!({
             "bounce_impact": {"can_clean_bounce": true},
             "configuration": {"redundancy_mode": mode, "usable_regions": 1, "excluded_servers": excluded},
             "connection_string": self.connection_string(),
-            "data": {"state": state, "team_trackers": [{"primary": true, "state": state}]},
+            "data": data,
+            "data_distribution_disabled_for_ss_failures": distributor.ignores_failures,
             "fault_tolerance": {
                 "max_zone_failures_without_losing_availability": tolerance,
                 "max_zone_failures_without_losing_data": tolerance,
             },
             "logs": [{"log_replication_factor": self.replicas, "log_fault_tolerance": snapshot.log_replicas as i64 - 1}],
+            "maintenance_zone": distributor.maintenance_zone,
             "messages": [],
             "processes": processes,
             "recovery_state": {
@@ -122,8 +150,11 @@ impl Database {
             (server.disk.is_none() && !excluded, "commit_proxy"),
             (self.coordinators.contains(address), "coordinator"),
         ];
-        let roles: Vec<_> =
+        let mut roles: Vec<_> =
             roles.iter().filter(|(has, _)| *has).map(|(_, role)| json!({"role": role})).collect();
+        if self.distributor.is_fallible && class == "stateless" && !excluded {
+            roles.push(json!({"role": "data_distributor", "id": format!("{:016x}", self.distributor.id)}));
+        }
         let custom: String = server.arguments.iter().map(|argument| format!(" --{argument}")).collect();
         json!({
             "address": address,

@@ -42,13 +42,13 @@ fn an_exclusion_moves_every_replica_off_and_only_then_stops_blocking() {
 }
 
 #[test]
-fn excluding_absent_processes_succeeds_while_their_disks_hold_the_only_replicas() {
+fn a_blocking_exclude_of_absent_processes_waits_while_their_disks_hold_the_only_replicas() {
     let mut database = database();
     database.stop("storage-1");
     database.stop("storage-2");
     assert_eq!(
         database.fdbcli("exclude locality_instance_id:storage-1 locality_instance_id:storage-2").code,
-        0
+        1
     );
     database.advance(1000);
     assert!(database.unreachable_ranges() > 0 && database.lost_ranges() == 0);
@@ -120,4 +120,58 @@ fn a_status_write_that_loses_a_race_uses_up_no_group_number() {
         operator.step(&site, &mut objects, &mut database, 0);
     }
     assert_eq!(objects.cluster["status"]["processGroups"][4]["processGroupID"], "storage-5");
+}
+
+/// The state's name, the replicas left and the unhealthy servers, at this second.
+fn data_at(database: &mut Database, second: i64) -> (String, Option<u64>, Option<u64>) {
+    database.advance(second * 1000);
+    let data = database.status_json()["cluster"]["data"].clone();
+    let name = data["state"]["name"].as_str().unwrap().to_owned();
+    (
+        name,
+        data["state"]["min_replicas_remaining"].as_u64(),
+        data["team_trackers"][0]["unhealthy_servers"].as_u64(),
+    )
+}
+
+fn without_storage(numbers: &[u8]) -> Database {
+    let mut database = database();
+    database.distributor.is_fallible = true;
+    for number in numbers {
+        database.stop(&format!("storage-{number}"));
+    }
+    database
+}
+
+#[test]
+fn a_new_distributor_calls_missing_data_healthy_for_half_a_minute() {
+    let mut database = without_storage(&[1, 2]);
+    let (healthy, missing) =
+        (("healthy".into(), Some(2), Some(0)), ("missing_data".into(), Some(0), Some(2)));
+    assert_eq!(data_at(&mut database, 1), healthy);
+    assert_eq!(data_at(&mut database, 61), missing);
+    database.distributor.restart();
+    assert_eq!(data_at(&mut database, 100), ("initializing".into(), None, None));
+    assert_eq!(data_at(&mut database, 130), healthy);
+    assert_eq!(data_at(&mut database, 160), missing);
+}
+
+#[test]
+fn ignored_failures_and_maintenance_hide_dead_storage_until_a_minute_after_they_end() {
+    for (ignores_failures, zone) in [(true, None), (false, Some("zone-1".to_owned()))] {
+        let mut database = without_storage(&[1]);
+        database.move_ms = None;
+        (database.distributor.ignores_failures, database.distributor.maintenance_zone) =
+            (ignores_failures, zone);
+        assert_eq!([1, 600].map(|second| data_at(&mut database, second).1), [Some(2); 2]);
+        (database.distributor.ignores_failures, database.distributor.maintenance_zone) = (false, None);
+        assert_eq!([601, 660, 661].map(|second| data_at(&mut database, second).1), [2, 2, 1].map(Some));
+    }
+}
+
+#[test]
+fn with_no_healthy_team_left_only_the_count_of_unhealthy_servers_shows_a_loss() {
+    let mut database = without_storage(&[1, 2, 3, 4]);
+    database.advance(1000);
+    assert_eq!(data_at(&mut database, 600), ("healthy".into(), Some(2), Some(4)));
 }

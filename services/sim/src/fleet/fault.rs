@@ -4,6 +4,7 @@ use salve_proto::wire::machines::Cordon;
 use salve_proto::wire::{Body, Object};
 use salve_proto::{Span, Timestamp};
 
+use super::foundation::Deception;
 use super::host::{CONTROL_PLANE, EndedBy, Host, Malfunction, zone_of};
 use super::operators::Trouble;
 use super::pod::{Bug, Pod};
@@ -53,6 +54,10 @@ pub enum Fault {
     RollOutFoundationdb {
         broken: bool,
     },
+    UseLocalDisks {
+        status_lag: Span,
+    },
+    DeceiveFoundationdb(Deception),
     EditPolicy(PolicyLimits),
     DeletePolicy,
     /// The policy is saved with a mistake in it.
@@ -131,6 +136,16 @@ impl Cluster {
             Fault::RollOutFoundationdb { broken } => {
                 if let Some(it) = &mut self.foundation {
                     it.roll_out(broken, now);
+                }
+            }
+            Fault::UseLocalDisks { status_lag } => {
+                if let Some(it) = &mut self.foundation {
+                    it.use_local_disks(status_lag, now, &mut self.store);
+                }
+            }
+            Fault::DeceiveFoundationdb(deception) => {
+                if let Some(it) = &mut self.foundation {
+                    it.deceive(deception, &self.hosts, now);
                 }
             }
             Fault::EditPolicy(terms) => _ = self.store.put(self.workers_policy(terms)),

@@ -7,6 +7,7 @@ use salve_proto::wire::{Kind, Mode, Rate};
 use salve_proto::{Guard, Span};
 
 use super::platforms;
+use crate::fleet::foundation::Deception;
 use crate::fleet::host::{EndedBy, Malfunction};
 use crate::fleet::platform::Platform;
 use crate::fleet::pod::Bug;
@@ -19,6 +20,8 @@ pub const OTHER_CONTROLLERS: Range<u64> = 500_000..1_000_000;
 pub const STORM: Span = Span::minutes(14);
 /// No clock is further than this from the true time, in seconds.
 pub const SKEW_MAX: i64 = 12;
+/// From this seed on, FoundationDB is on local disks, loses hosts, and has a status that hides it.
+pub const FIRST_LOCAL_DISK_SEED: u64 = 1_000_000;
 
 #[derive(Clone, Debug)]
 pub struct Scenario {
@@ -96,6 +99,9 @@ struct Dice(Rng);
 impl Scenario {
     pub fn of(seed: u64) -> Self {
         let mut dice = Dice(Rng::with_seed(seed));
+        if seed >= FIRST_LOCAL_DISK_SEED {
+            return Self::on_local_disks(seed, dice);
+        }
         let has_other_controllers = OTHER_CONTROLLERS.contains(&seed);
         let has_one_outcome = dice.one_in(8) && !has_other_controllers;
         let mut clusters: Vec<_> =
@@ -128,6 +134,34 @@ impl Scenario {
         let cluster_rate =
             Rate { burst: dice.pick([1, 2, 3]), every: Span::seconds(dice.pick([10, 10, 90])) };
         Self { seed, clusters, mode, cluster_rate, noise: dice.noise(), script, has_one_outcome }
+    }
+
+    fn on_local_disks(seed: u64, mut dice: Dice) -> Self {
+        let terms = PolicyLimits { ladder: Ladder::Replace, max_unhealthy_percent: 100, in_flight: 2 };
+        let layout = Layout {
+            terms,
+            reuses_names: false,
+            control_plane: false,
+            budget: None,
+            web_pods: 0,
+            mongodb: None,
+            foundationdb: true,
+            ..dice.layout(0)
+        };
+        let faults = dice.hidden_losses(&layout).into_iter();
+        let mut script: Vec<_> = faults
+            .map(|(second, fault)| Scheduled { second, cluster: 0, disturbance: Disturbance::Fleet(fault) })
+            .collect();
+        script.sort_by_key(|scheduled| scheduled.second);
+        Self {
+            seed,
+            clusters: vec![layout],
+            mode: Mode::Enforce,
+            cluster_rate: Rate { burst: 3, every: Span::seconds(10) },
+            noise: dice.noise(),
+            script,
+            has_one_outcome: false,
+        }
     }
 
     /// The same faults in the fleet, and none in Salve.
@@ -238,6 +272,32 @@ impl Dice {
             })
         };
         (0..layout.workers).step_by(2).map(fault).collect()
+    }
+
+    /// Each with its second. Hosts fail close together, so that there is no time to copy their data.
+    fn hidden_losses(&mut self, layout: &Layout) -> Vec<(u64, Fault)> {
+        let mut faults = vec![(0, Fault::UseLocalDisks { status_lag: Span::seconds(self.pick([30, 90])) })];
+        let first = self.below(layout.workers);
+        for seat in (first..first + self.pick([1, 2, 2])).map(|seat| seat % layout.workers) {
+            let malfunction =
+                self.pick([Malfunction::PoweredOff, Malfunction::PoweredOff, Malfunction::Deadlock]);
+            faults.push((
+                self.0.u64(120..140),
+                Fault::Worker { seat, malfunction, ended_by: EndedBy::Replacement },
+            ));
+        }
+        let mut deceptions: Vec<_> =
+            (0..self.below(3)).map(|_| (self.0.u64(140..600), Deception::RestartDistributor)).collect();
+        let end = self.0.u64(200..600);
+        match self.below(4) {
+            0 => deceptions
+                .extend([(60, Deception::IgnoreFailures(true)), (end, Deception::IgnoreFailures(false))]),
+            1 => deceptions
+                .extend([(60, Deception::Maintenance(Some(first))), (end, Deception::Maintenance(None))]),
+            _ => {}
+        }
+        faults.extend(deceptions.into_iter().map(|(second, it)| (second, Fault::DeceiveFoundationdb(it))));
+        faults
     }
 
     fn faults(&mut self, layout: &Layout) -> Vec<Disturbance> {

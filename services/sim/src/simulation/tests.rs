@@ -1,6 +1,7 @@
 use super::*;
 
 const SEEDS: u64 = 1000;
+const LOCAL_DISK_SEEDS: u64 = 24;
 /// A planner that never acts is safe, so the seeds must get to all of these.
 const MUST_REACH: &[&str] = &[
     "effect cordon",
@@ -64,6 +65,20 @@ fn seeds_with_other_controllers_keep_every_invariant() {
     assert!(failures.is_empty(), "{}", failures.join("\n"));
     for path in MUST_REACH_WITH_OTHER_CONTROLLERS {
         assert!(sweep.paths.contains_key(*path), "no seed reached: {path}");
+    }
+}
+
+#[test]
+fn no_data_is_lost_on_local_disks_whatever_status_says() {
+    let first = scenario::FIRST_LOCAL_DISK_SEED;
+    let sweep = sweep(first..first + LOCAL_DISK_SEEDS, None);
+    let failures: Vec<_> = sweep.failures.iter().map(Failure::to_string).collect();
+    assert!(failures.is_empty(), "{}", failures.join("\n"));
+    let is_loss =
+        |path: &&String| path.contains("FoundationDB's data") || path.contains("destroyed a database");
+    assert_eq!(sweep.paths.keys().find(is_loss), None);
+    for path in ["effect replace-group", "effect replace-machine", "escalate data-missing"] {
+        assert!(sweep.paths.contains_key(path), "no seed reached: {path}");
     }
 }
 

@@ -48,6 +48,11 @@ impl Site {
         now: Timestamp,
     ) {
         let never_ran = matches!(outcome, OutcomeKind::Refused | OutcomeKind::Failed);
+        if let (Some(Do::Include(_)), Some(member)) =
+            (step(command), id.and_then(|id| self.members.get_mut(id)))
+        {
+            member.includes += u32::from(outcome != OutcomeKind::Refused);
+        }
         match (step(command), id.and_then(|id| self.members.get_mut(id))) {
             (Some(Do::Bounce { .. }), _) if never_ran => {
                 let latest =
@@ -86,11 +91,11 @@ impl Site {
         }
     }
 
-    /// A person has looked, so restarts and restores may be tried again.
+    /// A person has looked, so restarts, restores and includes may be tried again.
     pub(super) fn reset(&mut self, id: Option<&Name>) {
         if let Some(id) = id {
             if let Some(member) = self.members.get_mut(id) {
-                member.restores = None;
+                (member.restores, member.includes) = (None, 0);
             }
             return;
         }

@@ -36,7 +36,9 @@ pub(super) fn too_few_zones(site: &SiteView) -> Option<Assessment> {
             || (cluster.identities.is_empty() && !matches!(cluster.fault_domain, FaultDomain::Fixed(_)))
     };
     let has_enough = |status: &Status| {
-        status.coordinators.len() >= needed as usize && !Layout::current(status).shares_a_zone()
+        let current = Layout::current(status);
+        (cluster.is_none() && current.is_sound(status))
+            || (status.coordinators.len() >= needed as usize && !current.shares_a_zone())
     };
     if status.map_or(!cluster.is_some_and(sees_all), has_enough) {
         return None;
@@ -131,7 +133,9 @@ pub(super) fn assess(site: &SiteView) -> Option<Assessment> {
         _ => return None,
     };
     let is_fit = |process: &Process| owner(process).is_none_or(|(site, member)| is_staying(site, member));
-    let Some(layout) = Layout::choose(status, &rules, is_fit) else {
+    let awaits_update =
+        |process: &Process| owner(process).is_some_and(|(_, member)| member.group.outdated_pod);
+    let Some(layout) = Layout::choose(status, &rules, is_fit, awaits_update) else {
         let advice = "Too few zones have a healthy process that may be a coordinator. Bring processes back, or add some.";
         return Some(site.escalate(UNFIT, message, advice, Vec::new()));
     };

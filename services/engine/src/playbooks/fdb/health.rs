@@ -1,8 +1,8 @@
 //! Findings about a site as a whole, the gravest first.
 
-use salve_proto::Guard;
 use salve_proto::wire::fdb::{Restart, Status, Step as Do, is_stateful};
 use salve_proto::wire::{Action, Ending, numbers};
+use salve_proto::{Guard, Span, Timestamp};
 
 use super::member::Member;
 use super::site_view::{SiteView, some_of};
@@ -10,6 +10,8 @@ use super::{coordinators, drift, rollout};
 use crate::model::{Assessment, Hold, Next, Step, count, soonest};
 
 const UNAVAILABLE: &str = "database-unavailable";
+/// For the watcher to report the claim and the volume of a new pod.
+const VOLUME_TIME: Span = Span::minutes(1);
 
 pub(super) fn assess(site: &SiteView) -> Assessment {
     let rules = [
@@ -22,11 +24,14 @@ pub(super) fn assess(site: &SiteView) -> Assessment {
         coordinators::too_few_zones,
         coordinators::assess,
         leftovers,
+        upgrade_blocked,
         drift::assess,
+        volume_not_found,
     ];
     let mut assessment = rules.iter().find_map(|rule| rule(site)).unwrap_or_default();
     let due = [assessment.recheck, rollout::next_due(site), coordinators::next_due(site)];
-    assessment.recheck = soonest(site.view.now, due);
+    let volumes_due = lacking_volumes(site).map(|(_, due)| Some(due));
+    assessment.recheck = soonest(site.view.now, due.into_iter().chain(volumes_due));
     assessment
 }
 
@@ -36,12 +41,13 @@ pub(super) fn parameters(site: &SiteView) -> Assessment {
         return Next::Healthy.into();
     };
     let message = format!(
-        "fdbmonitor keeps {} in the customParameters of {} for itself, so no command line ever has it.",
+        "fdbmonitor keeps {} in the customParameters of {} for itself, and fdbserver does not know it.",
         some_of(&cluster.monitor_only),
         site.name()
     );
-    let advice = "The operator will call the processes incorrect, and may bounce them, for ever. No bounce can help \
-                  and Salve makes none for this. Take it out of customParameters.";
+    let advice = "On the split image the operator will call the processes incorrect, and may bounce them, for ever. On \
+                  the unified image it reaches fdbserver, which exits at its next start. No bounce can help and Salve \
+                  makes none for this. Take it out of customParameters.";
     site.escalate("monitor-only-parameter", message, advice, Vec::new())
 }
 
@@ -62,29 +68,39 @@ fn unavailable(site: &SiteView) -> Option<Assessment> {
             });
         return was_cured.then(|| Next::End(Ending::Helped).into());
     };
-    let due = outage.since + site.source.outage_grace();
+    // After a timeout the watcher waits for the full status, which takes half a minute more.
+    let grace =
+        if status.has_timed_out() { site.source.policy.status_lag } else { site.source.outage_grace() };
+    let is_reported = site
+        .view
+        .ledger
+        .incidents
+        .get(site.view.subject)
+        .is_some_and(|it| it.current.ruling.finding == UNAVAILABLE);
+    let due = outage.since + if is_reported { site.source.outage_grace() } else { grace };
     if now < due {
         return Some(Assessment { recheck: Some(due), ..Next::Wait.into() });
     }
     let members: Vec<_> = site.members().filter(|member| member.matters()).collect();
     let (running, reachable) =
         (members.iter().filter(|member| member.up).count(), status.reachable_coordinators());
-    let message = format!(
-        "{} is unavailable: status says {}, {running} of {} pods run, and {reachable} of {} coordinators are reachable.",
-        site.name(),
-        reason(status),
-        members.len(),
-        status.coordinators.len()
-    );
-    let figures = [
-        ("running", running),
-        ("pods", members.len()),
-        ("reachable", reachable),
-        ("coordinators", status.coordinators.len()),
-    ];
+    let (name, pods, coordinators) = (site.name(), members.len(), status.coordinators.len());
+    let message = if status.has_timed_out() {
+        format!("{name} is unavailable: status timed out, and {running} of {pods} pods run.")
+    } else {
+        format!(
+            "{name} is unavailable: status says {}, {running} of {pods} pods run, and {reachable} of {coordinators} \
+             coordinators are reachable.",
+            reason(status)
+        )
+    };
+    let mut figures = vec![("running", running), ("pods", pods)];
+    if !status.has_timed_out() {
+        figures.extend([("reachable", reachable), ("coordinators", coordinators)]);
+    }
     let escalate = |advice: &str| {
         let advice = format!("Nothing is excluded or removed while this lasts. {advice}");
-        Next::escalate(advice, numbers(figures.map(|(name, figure)| (name, count(figure)))))
+        Next::escalate(advice, numbers(figures.iter().map(|&(name, figure)| (name, count(figure)))))
     };
     let pods = |is_chosen: fn(&str) -> bool| -> Vec<_> {
         let uid = |member: &Member| Some((member.group.pod.clone(), member.pod.as_ref()?.uid.clone()));
@@ -96,17 +112,21 @@ fn unavailable(site: &SiteView) -> Option<Assessment> {
     };
     let (stateless, storage) = (pods(|class| !is_stateful(class)), pods(|class| class == "storage"));
     let next = match (site.source.policy.restart_after, outage.restart) {
-        _ if !status.quorum_reachable => {
+        _ if !status.quorum_reachable && !status.has_timed_out() => {
             escalate("No quorum of coordinators answers: check their pods, addresses and network.")
         }
         _ if running < members.len() || members.is_empty() => {
             escalate("Bring back the pods that do not run.")
         }
+        _ if status.has_timed_out() && outage.unexplained_since.is_none() => escalate(
+            "Whether a quorum of coordinators answers is not known. Run `status` in fdbcli, and give it a minute.",
+        ),
         (None, _) => escalate(
             "Restarting the stateless processes often ends this; restartWhenUnavailableFor lets Salve do so.",
         ),
         (Some(wait), restart) => {
-            let due = restart.map_or(outage.since, |(at, _)| at.max(outage.since)) + wait;
+            let since = outage.unexplained_since.unwrap_or(outage.since);
+            let due = restart.map_or(since, |(at, _)| at.max(since)) + wait;
             match restart {
                 Some(_) if now < due => {
                     return Some(Assessment {
@@ -153,7 +173,9 @@ fn unreadable(site: &SiteView) -> Option<Assessment> {
 }
 
 fn data_missing(site: &SiteView) -> Option<Assessment> {
-    let status = site.source.live_status()?;
+    if let Some(end) = site.missing_data()?.ends(site.source.policy.status_lag) {
+        return Some(Assessment { recheck: Some(end), ..Next::Wait.into() });
+    }
     let down =
         site.members().filter(|member| !member.up && !member.is_drained() && member.group.claim.is_some());
     let down = some_of(down.map(Member::id));
@@ -162,8 +184,33 @@ fn data_missing(site: &SiteView) -> Option<Assessment> {
         down => format!("Bring {down} back on their own volumes, and delete nothing."),
     };
     let message = format!("Some data of {} has no replica on any running process.", site.name());
-    (status.data_state.as_deref() == Some("missing_data"))
-        .then(|| site.escalate("data-missing", message, advice, Vec::new()))
+    Some(site.escalate("data-missing", message, advice, Vec::new()))
+}
+
+/// Each with the time from which that is a finding.
+fn lacking_volumes<'a>(site: &SiteView<'a>) -> impl Iterator<Item = (&'a Member, Timestamp)> + use<'a> {
+    let lacking = site.members().filter(|member| member.lacks_volume());
+    lacking.filter_map(|member| Some((member, member.pod.as_ref()?.created + VOLUME_TIME)))
+}
+
+fn volume_not_found(site: &SiteView) -> Option<Assessment> {
+    let lacking =
+        some_of(lacking_volumes(site).filter(|(_, due)| *due <= site.view.now).map(|(it, _)| it.id()));
+    let message = format!("The volume of {lacking} of {} cannot be found.", site.name());
+    let advice = "Salve cannot protect it, and holds every step that would evict the pod or destroy its host. The pod \
+                  needs a bound claim that is named after it, and Salve must be able to read claims and volumes.";
+    (!lacking.is_empty()).then(|| site.escalate("volume-not-found", message, advice, Vec::new()))
+}
+
+fn upgrade_blocked(site: &SiteView) -> Option<Assessment> {
+    site.source.cluster().filter(|cluster| cluster.upgrade_blocked)?;
+    let message = format!(
+        "The upgrade of {} changes the protocol, so every process must restart at once.",
+        site.name()
+    );
+    let advice =
+        "Only the operator does that. Set automationOptions.killProcesses to true until the upgrade is done.";
+    Some(site.escalate("upgrade-blocked", message, advice, Vec::new()))
 }
 
 fn leftovers(site: &SiteView) -> Option<Assessment> {

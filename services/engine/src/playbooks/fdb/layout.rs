@@ -38,8 +38,14 @@ impl<'a> Layout<'a> {
     }
 
     /// Spreads evenly over zones, data halls and data centres; among equals it prefers the primary data
-    /// centre, then priority, then a process that is a coordinator already. `None` if too few are fit.
-    pub fn choose(status: &'a Status, rules: &Rules, is_fit: impl Fn(&Process) -> bool) -> Option<Self> {
+    /// centre, then priority, then a process that is a coordinator already, then one whose pod is up to date.
+    /// `None` if too few are fit.
+    pub fn choose(
+        status: &'a Status,
+        rules: &Rules,
+        is_fit: impl Fn(&Process) -> bool,
+        awaits_update: impl Fn(&Process) -> bool,
+    ) -> Option<Self> {
         let wanted = wanted(status)?;
         let mut candidates: Vec<_> = (status.processes.iter())
             .filter(|it| {
@@ -47,13 +53,14 @@ impl<'a> Layout<'a> {
             })
             .filter_map(|process| Some((process, rules.priority(&process.class)?)))
             .collect();
-        candidates.sort_by_key(|(it, priority)| {
+        candidates.sort_by_cached_key(|(it, priority)| {
             (
                 it.dc != status.primary_dc,
                 Reverse(*priority),
                 !status.is_coordinator(it),
-                &it.group,
-                &it.address,
+                awaits_update(it),
+                it.group.clone(),
+                it.address.clone(),
             )
         });
         let limits = limits(status, rules, wanted);
@@ -74,7 +81,20 @@ impl<'a> Layout<'a> {
         let Some(wanted) = wanted(status) else { return true };
         let limits = limits(status, rules, wanted);
         let fits = |it: &&Process| self.beside(it).iter().zip(limits).all(|(count, limit)| *count <= limit);
-        self.processes.len() == wanted as usize && self.processes.iter().all(fits)
+        self.is_sound(status) || (self.processes.len() == wanted as usize && self.processes.iter().all(fits))
+    }
+
+    /// However many there are, a quorum outlasts every failure that the data is meant to.
+    pub fn is_sound(&self, status: &Status) -> bool {
+        let Some(redundancy) = status.redundancy else { return false };
+        let fullest =
+            |level: usize| self.processes.iter().map(|it| self.beside(it)[level]).max().unwrap_or(0);
+        let survives = |lost: u32| 2 * (lost as usize) < self.processes.len();
+        let (zone, hall, centre) = (fullest(0), fullest(1), fullest(2));
+        survives(0)
+            && self.zones_survived() + 1 >= redundancy.replicas()
+            && (redundancy != Redundancy::ThreeDataHall || survives(hall + zone))
+            && (status.regions <= 1 || survives(centre))
     }
 
     pub fn shares_a_zone(&self) -> bool {
@@ -178,20 +198,42 @@ mod tests {
         status.processes[3].excluded = true;
         let classes = BTreeMap::from([("storage".into(), 10), ("log".into(), 1)]);
         let rules = Rules { classes: &classes, several_per_zone: false };
-        let layout = Layout::choose(&status, &rules, |process| process.zone.as_deref() != Some("zone-2"));
+        let layout =
+            Layout::choose(&status, &rules, |process| process.zone.as_deref() != Some("zone-2"), |_| false);
         assert_eq!(groups(layout), ["storage-3", "storage-4", "log-1"]);
+    }
+
+    #[test]
+    fn a_pod_that_awaits_its_update_is_chosen_last() {
+        let status = status(Redundancy::Double, 4);
+        let layout =
+            Layout::choose(&status, &ONE_PER_ZONE, |_| true, |it| it.zone.as_deref() == Some("zone-0"));
+        assert_eq!(groups(layout), ["log-1", "log-2", "log-3"]);
+    }
+
+    #[test]
+    fn any_set_is_valid_whose_quorum_outlasts_as_many_zones_as_the_data_does() {
+        let status = status(Redundancy::Double, 5);
+        for (chosen, is_valid) in
+            [(&[0, 3, 6, 9, 12][..], true), (&[0, 1, 3, 4, 6], true), (&[0, 1, 3], false), (&[0, 3], false)]
+        {
+            let layout = Layout { processes: chosen.iter().map(|index| &status.processes[*index]).collect() };
+            assert_eq!(layout.is_valid(&status, &ONE_PER_ZONE), is_valid, "{chosen:?}");
+        }
     }
 
     #[test]
     fn triple_on_three_zones_needs_the_opt_in_and_two_zones_never_do() {
         let three = status(Redundancy::Triple, 3);
-        assert!(Layout::choose(&three, &ONE_PER_ZONE, |_| true).is_none());
-        let layout = Layout::choose(&three, &SEVERAL, |_| true).unwrap();
+        assert!(Layout::choose(&three, &ONE_PER_ZONE, |_| true, |_| false).is_none());
+        let layout = Layout::choose(&three, &SEVERAL, |_| true, |_| false).unwrap();
         assert_eq!((layout.per_zone(), layout.zones_survived()), (vec![2, 2, 1], 1));
         assert!(layout.is_valid(&three, &SEVERAL) && !layout.is_valid(&three, &ONE_PER_ZONE));
-        assert!(Layout::choose(&status(Redundancy::Triple, 2), &SEVERAL, |_| true).is_none());
+        assert!(Layout::choose(&status(Redundancy::Triple, 2), &SEVERAL, |_| true, |_| false).is_none());
         assert_eq!(
-            Layout::choose(&status(Redundancy::Triple, 5), &SEVERAL, |_| true).unwrap().zones_survived(),
+            Layout::choose(&status(Redundancy::Triple, 5), &SEVERAL, |_| true, |_| false)
+                .unwrap()
+                .zones_survived(),
             2
         );
     }
@@ -206,10 +248,11 @@ mod tests {
             status
         };
         let status = in_halls(&[0, 0, 0, 0, 0, 1, 1, 1, 2, 2, 2]);
-        let layout = Layout::choose(&status, &ONE_PER_ZONE, |_| true).unwrap();
+        let layout = Layout::choose(&status, &ONE_PER_ZONE, |_| true, |_| false).unwrap();
         assert!(layout.processes.len() == 9 && layout.processes.iter().all(|it| layout.beside(it)[1] == 3));
         assert!(
-            Layout::choose(&in_halls(&[0, 0, 0, 0, 0, 1, 1, 1, 1, 2, 2]), &ONE_PER_ZONE, |_| true).is_none()
+            Layout::choose(&in_halls(&[0, 0, 0, 0, 0, 1, 1, 1, 1, 2, 2]), &ONE_PER_ZONE, |_| true, |_| false)
+                .is_none()
         );
     }
 
@@ -220,7 +263,7 @@ mod tests {
         for (index, process) in status.processes.iter_mut().enumerate() {
             process.dc = Some(if index < 18 { "east" } else { "west" }.into());
         }
-        let layout = Layout::choose(&status, &ONE_PER_ZONE, |_| true).unwrap();
+        let layout = Layout::choose(&status, &ONE_PER_ZONE, |_| true, |_| false).unwrap();
         let in_west = layout.processes.iter().filter(|process| process.dc == status.primary_dc).count();
         assert_eq!((layout.processes.len(), in_west), (9, 5));
     }

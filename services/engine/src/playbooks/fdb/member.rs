@@ -1,7 +1,7 @@
 //! One process group: its pod, volume and processes joined, and how far its removal has come.
 
 use salve_proto::wire::fdb::{
-    Arguments, Difference, Exclusion, Group, Process, START_JITTER, Status, differences,
+    Arguments, Difference, Exclusion, Group, Process, START_JITTER, Status, differences, is_stateful,
 };
 use salve_proto::wire::pods::{ContainerState, Phase};
 use salve_proto::wire::volumes::{self, Reclaim};
@@ -39,6 +39,12 @@ pub(super) struct Member {
     /// How often, and when last, Salve has tried to restore it.
     pub restores: Option<(u32, Timestamp)>,
     pub bounce: Option<Bounce>,
+    /// The home that it had before it came back on another volume. Only status says that it is spare.
+    pub left_volume: Option<Volume>,
+    /// Since when status has listed a process of it as excluded.
+    pub excluded_since: Option<Timestamp>,
+    /// How often `include` has run since it was last seen to be included.
+    pub includes: u32,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -183,7 +189,7 @@ impl Member {
 
     pub fn is_quiet(&self) -> bool {
         let is_plain = self.listed && self.up && self.failing_since.is_none() && self.former_home.is_none();
-        is_plain && !self.is_marked() && self.unprotected().is_none()
+        is_plain && !self.is_marked() && self.excluded_since.is_none() && self.unprotected().is_none()
     }
 
     pub fn node(&self) -> Option<&Name> {
@@ -193,7 +199,14 @@ impl Member {
     /// The machines that hold its data.
     pub fn data_hosts(&self) -> impl Iterator<Item = &Name> {
         let pinned = self.home.as_ref().and_then(|home| home.local.as_ref());
-        pinned.into_iter().flat_map(|hosts| hosts.iter().chain(self.node()))
+        let left = self.left_volume.iter().flat_map(|volume| volume.local.iter().flatten());
+        pinned.into_iter().flat_map(|hosts| hosts.iter().chain(self.node())).chain(left)
+    }
+
+    /// Its data is in a place that Salve does not know. A pod gets its IP only once its volumes are mounted.
+    pub fn lacks_volume(&self) -> bool {
+        let has_started = self.pod.as_ref().is_some_and(|pod| pod.ip.is_some());
+        self.matters() && is_stateful(&self.group.class) && has_started && self.home.is_none()
     }
 
     /// The volume that its claim is bound to now.

@@ -10,6 +10,8 @@ mod health;
 mod layout;
 mod member;
 mod memory;
+mod missing_data;
+mod proof;
 mod refresh;
 mod removal;
 mod rollout;

@@ -57,14 +57,11 @@ impl Fdb {
             Kind::StatefulSet => {
                 having(&meta.namespace, &|member| member.group.pod.starts_with(meta.name.as_str()))
             }
-            Kind::PersistentVolumeClaim => {
-                having(&meta.namespace, &|member| member.group.claim.as_ref() == Some(&meta.name))
-            }
+            Kind::PersistentVolumeClaim => having(&meta.namespace, &|member| may_own(member, &meta.name)),
             Kind::PersistentVolume => {
                 let claims = versions().filter_map(|seen| volume(seen)?.claim.as_ref());
-                let places = claims.flat_map(|claim| {
-                    having(&claim.namespace, &|it| it.group.claim.as_ref() == Some(&claim.name))
-                });
+                let places =
+                    claims.flat_map(|claim| having(&claim.namespace, &|member| may_own(member, &claim.name)));
                 places.collect::<BTreeSet<_>>().into_iter().collect()
             }
             Kind::Node => self
@@ -116,6 +113,7 @@ impl Fdb {
             known.into_iter().filter(|(_, id)| !site.as_ref().is_some_and(|it| it.members.contains_key(id)))
         {
             self.groups.remove(&subject);
+            wake.waiters(&subject);
             wake.subject(subject);
         }
         let Some(site) = site else { return };
@@ -142,13 +140,23 @@ impl Fdb {
             let troubled = members
                 .filter(|member| !member.is_quiet())
                 .filter_map(|it| self.group_subject(place, it.id()));
-            wake.subjects(troubled.chain([site_subject(place)]));
+            for group in troubled {
+                wake.waiters(&group);
+                wake.subject(group);
+            }
+            wake.subject(site_subject(place));
             if place.key.kind == Kind::FoundationDBCluster {
                 wake.subject(subject(place, PARAMETERS, &place.key.name));
             }
             wake.waiters(&site_subject(place));
         }
     }
+}
+
+fn may_own(member: &Member, claim: &Name) -> bool {
+    let is_named_after_pod =
+        claim.strip_prefix(member.group.pod.as_str()).is_some_and(|rest| rest.starts_with('-'));
+    member.group.claim.as_ref() == Some(claim) || is_named_after_pod
 }
 
 fn nodes(site: &Site) -> impl Iterator<Item = &Name> {

@@ -5,6 +5,7 @@ use salve_proto::wire::{Action, Ending, Mode, Slot, Subject, numbers};
 use salve_proto::{Span, Timestamp};
 
 use super::member::{Member, Stage};
+use super::proof;
 use super::site_view::SiteView;
 use crate::model::{Assessment, Hold, Next, Step};
 
@@ -14,6 +15,7 @@ const MARKED: &str = "marked-for-removal";
 
 const JOIN_TIME: Span = Span::minutes(5);
 const RESTORES_MAX: u32 = 6;
+const INCLUDES_MAX: u32 = 3;
 const CANCELS_MAX: usize = 3;
 
 pub(super) fn assess(site: &SiteView, member: &Member) -> Assessment {
@@ -95,7 +97,13 @@ impl Removal<'_> {
         let failing = member.failing_since.or(reported);
         // Or each replacement would be replaced before it had started.
         let least = if member.seen_as.is_none() { JOIN_TIME } else { Span::ZERO };
-        let due = failing.map(|since| since + site.source.failure_time().max(least));
+        // A step that waits to destroy its volume has settled that it is not coming back.
+        let most = if !site.is_dry_run() && proof::is_awaited(site) {
+            site.source.policy.status_lag
+        } else {
+            site.source.failure_time()
+        };
+        let due = failing.map(|since| since + site.source.failure_time().min(most).max(least));
         match (failing, &member.former_home) {
             _ if is_asked => site.found("requested", String::new(), self.replace()),
             (Some(since), _) if due <= Some(now) => {
@@ -106,8 +114,36 @@ impl Removal<'_> {
             // An outage restarts the clock, but mends nothing.
             _ if !member.up && self.was_missing() => Assessment { recheck: due, ..Next::Wait.into() },
             (None, Some(volume)) => self.leftover(volume, "runs on another volume now"),
-            _ => Assessment { recheck: due, ..Next::Healthy.into() },
+            _ => self.excluded_by_hand().unwrap_or(Assessment { recheck: due, ..Next::Healthy.into() }),
         }
+    }
+
+    /// Salve does not undo it, since it cannot know why it was done.
+    fn excluded_by_hand(&self) -> Option<Assessment> {
+        let Self { site, member, now } = *self;
+        let since = member.excluded_since.filter(|_| member.failing_since.is_none())?;
+        let due = since + site.source.failure_time();
+        if now < due {
+            return Some(Assessment { recheck: Some(due), ..Next::Healthy.into() });
+        }
+        let id = member.id();
+        let message =
+            format!("{id} of {} has been excluded since {since}, and nothing is removing it.", site.name());
+        let advice = format!("Include it in fdbcli, or run `salve request {id} --action replace-group`.");
+        Some(site.escalate("excluded-by-hand", message, advice, Vec::new()))
+    }
+
+    /// Status lists an `exclude failed` as any other, and a plain `include` leaves it there without a word.
+    fn include(&self, exclusion: Exclusion, message: &str) -> Next {
+        if self.member.includes < INCLUDES_MAX {
+            return self.site.step(Do::Include(exclusion), message).into();
+        }
+        let advice = format!(
+            "`include` has not lifted its exclusion, so it was probably excluded as failed. Make sure that it does \
+             not run on its old volume, then run `include failed {}` in fdbcli.",
+            exclusion.entries.join(" ")
+        );
+        Next::escalate(advice, numbers([("attempts", self.member.includes)]))
     }
 
     fn was_missing(&self) -> bool {
@@ -228,7 +264,7 @@ impl Removal<'_> {
         }
         let Some(status) = site.source.live_status() else { return Next::Wait };
         match (member.exclusion_in(status).filter(|_| site.source.direct().is_some()), &member.home) {
-            (Some(exclusion), _) => site.step(Do::Include(exclusion), "It is gone. Including it.").into(),
+            (Some(exclusion), _) => self.include(exclusion, "It is gone. Including it."),
             (None, Some(home)) if home.kept => match status.full_tolerance() {
                 Ok(()) => {
                     let release = Do::ReleaseVolume { volume: home.name.clone(), uid: home.uid.clone() };
@@ -259,8 +295,7 @@ impl Removal<'_> {
             return Some(site.step(unmark, "Withdrawing its removal.").into());
         }
         let Some(status) = site.source.live_status() else { return Some(Next::Wait) };
-        let include = Do::Include(member.exclusion_in(status)?);
-        Some(site.step(include, "Its removal is cancelled. Including it.").into())
+        Some(self.include(member.exclusion_in(status)?, "Its removal is cancelled. Including it."))
     }
 
     /// What a group whose data may be needed has lost.

@@ -8,6 +8,7 @@ use salve_proto::{Name, Span, Timestamp, Uid};
 use serde::{Deserialize, Serialize};
 
 use super::member::{Claim, Member, Pod, Stage, Volume, locality};
+use super::missing_data::MissingData;
 use super::source::Source;
 use crate::state::topology::{SeenPod, volume};
 use crate::state::world::{Seen, Store};
@@ -22,7 +23,7 @@ pub(super) struct Site {
     pub uid: Uid,
     pub members: BTreeMap<Name, Member>,
     pub identities: Vec<Name>,
-    /// When a member was last seen to go down.
+    /// When a member was last seen to go down, or status last had a reason to hide that one had.
     pub last_loss: Option<Timestamp>,
     /// When, and in which fault domain, a group was last removed.
     pub last_removal: Option<(Timestamp, Name)>,
@@ -30,6 +31,10 @@ pub(super) struct Site {
     pub outage: Option<Outage>,
     pub parameters: Option<BTreeMap<Name, Arguments>>,
     pub parameters_changed: Option<Timestamp>,
+    /// The last status of an available database had a reason to count dead storage servers as alive.
+    pub may_hide_losses: bool,
+    pub distributor: Option<Name>,
+    pub missing_data: Option<MissingData>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -38,6 +43,8 @@ pub(super) struct Outage {
     pub ended: Option<Timestamp>,
     /// When Salve last restarted processes, and whether they were the storage ones.
     pub restart: Option<(Timestamp, bool)>,
+    /// Since when every pod has run and a quorum has answered, so that it could have recovered by itself.
+    pub unexplained_since: Option<Timestamp>,
 }
 
 /// One look at a site's objects.
@@ -52,6 +59,7 @@ pub(super) struct Observation<'a> {
 impl Site {
     pub fn refresh(&mut self, seen: &Observation) {
         self.note_database(seen);
+        let is_new_distributor = self.note_distributor(seen);
         let mut groups = seen.groups(&self.members);
         for id in groups.keys() {
             self.members.entry(id.clone()).or_default();
@@ -86,6 +94,39 @@ impl Site {
             }
             seen.is_worth_keeping(member)
         });
+        self.missing_data = MissingData::follow(
+            self.missing_data.take(),
+            &seen.source,
+            &self.members,
+            is_new_distributor,
+            seen.now,
+        );
+        self.note_outage_cause(seen);
+    }
+
+    /// Returns whether it is a new one. It then needs as long to notice an old loss as a fresh one.
+    fn note_distributor(&mut self, seen: &Observation) -> bool {
+        let Some(status) = seen.source.live_status() else { return false };
+        let is_new =
+            self.distributor.as_ref().zip(status.distributor.as_ref()).is_some_and(|(old, new)| old != new);
+        self.distributor = status.distributor.clone().or(self.distributor.take());
+        let may_hide = status.hides_failures().is_some()
+            || status.may_ignore_failures()
+            || status.replicas_remaining.is_empty();
+        if is_new || (self.may_hide_losses && !may_hide) {
+            self.last_loss = Some(seen.now);
+        }
+        self.may_hide_losses = may_hide;
+        is_new
+    }
+
+    fn note_outage_cause(&mut self, seen: &Observation) {
+        let Some((outage, status)) = self.outage.as_mut().zip(seen.source.status()) else { return };
+        let has_quorum =
+            status.quorum_reachable || (status.has_timed_out() && outage.unexplained_since.is_some());
+        let all_run = self.members.values().all(|member| member.up || !member.matters());
+        let since = if seen.listed { seen.now - seen.source.outage_grace() } else { seen.now };
+        outage.unexplained_since = (has_quorum && all_run).then(|| outage.unexplained_since.unwrap_or(since));
     }
 
     fn note_database(&mut self, seen: &Observation) {
@@ -112,7 +153,8 @@ impl Site {
                 let relapse =
                     earlier.take().filter(|it| it.ended.is_some_and(|ended| now < ended + OUTAGE_GAP));
                 let since = if seen.listed { now - source.outage_grace() } else { now };
-                *earlier = Some(Outage { since, ended: None, restart: relapse.and_then(|it| it.restart) });
+                let restart = relapse.and_then(|it| it.restart);
+                *earlier = Some(Outage { since, ended: None, restart, unexplained_since: None });
             }
         }
     }
@@ -126,6 +168,9 @@ impl Observation<'_> {
     /// The cluster object's list. Without one the pods say which groups there are, or else status does.
     fn groups(&self, known: &BTreeMap<Name, Member>) -> BTreeMap<Name, Group> {
         let mut groups = self.source.cluster().map(|cluster| cluster.groups.clone()).unwrap_or_default();
+        for group in groups.iter_mut().filter(|group| group.claim.is_some()) {
+            group.claim = Some(self.claim_of(group, known.get(&group.id)));
+        }
         if groups.is_empty() {
             // A StatefulSet's pod that is gone has left its data behind.
             let with_data = known.values().filter(|it| self.source.direct().is_some() && it.home.is_some());
@@ -141,6 +186,23 @@ impl Observation<'_> {
             }));
         }
         groups.into_iter().map(|group| (group.id.clone(), group)).collect()
+    }
+
+    /// Operators before 2.0 end the name as `volumeClaimTemplate` says, and later ones with `-data` regardless.
+    fn claim_of(&self, group: &Group, known: Option<&Member>) -> Name {
+        let pod = self.get(Kind::Pod, &group.pod).and_then(SeenPod::new);
+        let unmounted = || {
+            let prefix = format!("{}-", group.pod);
+            let claims = self.objects.within(Kind::PersistentVolumeClaim, &self.source.object.meta.namespace);
+            data_claim(
+                &group.pod,
+                claims.map(|claim| &claim.meta.name).filter(|name| name.starts_with(&prefix)),
+            )
+        };
+        pod.and_then(|pod| data_claim(&group.pod, pod.spec.claims.iter()))
+            .or_else(|| known.filter(|member| member.home.is_some())?.group.claim.clone())
+            .or_else(unmounted)
+            .unwrap_or_else(|| format!("{}-data", group.pod).into())
     }
 
     fn group_of(&self, object: &Seen, known: &BTreeMap<Name, Member>) -> Option<Group> {
@@ -160,13 +222,7 @@ impl Observation<'_> {
             id: id.into(),
             class: class.unwrap_or("unset").into(),
             pod: meta.name.clone(),
-            // A StatefulSet names its own claims after the pod. Any other may be shared, and is never deleted.
-            claim: pod
-                .claims
-                .iter()
-                .filter(|it| it.contains(meta.name.as_str()))
-                .min_by_key(|it| !it.contains("data"))
-                .cloned(),
+            claim: data_claim(&meta.name, pod.claims.iter()),
             outdated_pod: workload.is_some_and(is_outdated),
             ..Group::default()
         })
@@ -179,7 +235,8 @@ impl Observation<'_> {
             && (is_whole && member.up && member.listed && !member.is_marked() && !self.listed)
             && let Some(former) = member.home.take_if(|home| home.uid != bound.uid)
         {
-            member.former_home = former.kept.then_some(former.name);
+            member.former_home = former.kept.then(|| former.name.clone());
+            member.left_volume = Some(former);
         }
     }
 
@@ -198,6 +255,7 @@ impl Observation<'_> {
         let again =
             |home: Volume| Volume::named(&home.name, self.objects).filter(|found| found.uid == home.uid);
         member.home = member.home.take().and_then(again);
+        member.left_volume = member.left_volume.take().and_then(again);
         if member.home.is_none() && member.stage != Stage::Removed {
             member.home = self.left_behind(member).or_else(|| member.bound().cloned());
         }
@@ -276,6 +334,13 @@ impl Observation<'_> {
             }
             None => member.failing_since,
         };
+        if let Some(status) = status {
+            let is_excluded = member.processes(status).any(|process| process.excluded);
+            member.excluded_since = is_excluded.then(|| member.excluded_since.unwrap_or(self.now));
+            if member.includes > 0 && member.exclusion_in(status).is_none() {
+                member.includes = 0;
+            }
+        }
         if member.up {
             member.restores = None;
         }
@@ -319,4 +384,13 @@ impl Observation<'_> {
         let awaits_include = self.source.direct().is_some() && member.stage != Stage::Unproved;
         member.listed || awaits_include || member.home.as_ref().is_some_and(|home| home.kept)
     }
+}
+
+/// A pod's own claims are named after it. Any other may be shared, and is never deleted.
+fn data_claim<'a>(pod: &str, claims: impl Iterator<Item = &'a Name>) -> Option<Name> {
+    let rests = claims.filter_map(|claim| Some((claim, claim.split_once(pod)?)));
+    let rank = |(before, after): (&str, &str)| {
+        (after != "-data", !before.contains("data") && !after.contains("data"))
+    };
+    rests.min_by_key(|(_, rest)| rank(*rest)).map(|(claim, _)| claim.clone())
 }

@@ -8,6 +8,7 @@ use salve_proto::{Guard, Name, Timestamp};
 
 use super::member::Member;
 use super::memory::{Fdb, site_subject};
+use super::missing_data::MissingData;
 use super::site::Site;
 use super::source::Source;
 use crate::contract::View;
@@ -63,6 +64,10 @@ impl<'a> SiteView<'a> {
             Some(down.chain(site.memory.last_loss).max()? + site.source.policy.status_lag)
         };
         self.sites().iter().filter_map(settles).max().filter(|until| *until > self.view.now)
+    }
+
+    pub fn missing_data(&self) -> Option<&'a MissingData> {
+        self.memory.missing_data.as_ref().filter(|it| it.lasts(self.source.policy.status_lag, self.view.now))
     }
 
     pub fn status(&self) -> Result<&'a Status, Box<Hold>> {

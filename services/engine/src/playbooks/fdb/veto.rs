@@ -3,13 +3,13 @@
 use std::collections::BTreeSet;
 
 use salve_proto::wire::fdb::{RemovalMode, START_JITTER, Shortfall, Status, Step as Do, is_stateful};
-use salve_proto::wire::{Effect, Kind, numbers};
+use salve_proto::wire::{Action, Effect, Kind, numbers};
 use salve_proto::{Guard, Name, Span, Timestamp};
 
 use super::member::Member;
 use super::memory::Fdb;
-use super::rollout;
 use super::site_view::{SiteView, some_of};
+use super::{proof, rollout};
 use crate::contract::{Veto, View};
 use crate::model::{Hold, Step, count};
 use crate::state::topology::{PodHost, hosts_of};
@@ -100,6 +100,14 @@ fn other_step(site: &SiteView, step: &Step, hosts: &BTreeSet<PodHost>) -> Verdic
             && !member.is_drained()
             && taken.any(|name| member.data_hosts().any(|host| host == name))
     };
+    let may_lose_unknown_volume =
+        step.destroys() || matches!(step.action(), Action::Drain | Action::RestartPod);
+    if let Some((part, member)) =
+        members().find(|(part, it)| may_lose_unknown_volume && it.lacks_volume() && on_step(part, it))
+    {
+        let why = format!("the volume of {} cannot be found, so the step might destroy it", member.id());
+        return Err(Box::new(part.hold(why)));
+    }
     let destroyed: Vec<_> = members().filter(|(part, member)| loses_data(part, member)).collect();
     let domains: BTreeSet<_> = stopped.iter().chain(&destroyed).map(|(_, member)| member.domain()).collect();
     let Some(domain) = domains.first() else { return Ok(()) };
@@ -119,6 +127,11 @@ fn other_step(site: &SiteView, step: &Step, hosts: &BTreeSet<PodHost>) -> Verdic
         require(site.view.world.is_whole(&part.place.cluster), stale)?;
     }
     let status = site.status()?;
+    // One that is not marked yet goes first, so that the groups of a host are drained together.
+    let down = destroyed.iter().filter(|(_, member)| !member.may_serve());
+    if let Some((part, member)) = down.min_by_key(|(_, member)| member.is_marked()) {
+        return Err(Box::new(proof::demand(part, member)));
+    }
     if !stopped.is_empty() {
         no_bad_rollout(site)?;
         require(domains.len() == 1, || {
@@ -131,12 +144,34 @@ fn other_step(site: &SiteView, step: &Step, hosts: &BTreeSet<PodHost>) -> Verdic
         stopped.is_empty() || status.redundancy.is_some_and(|redundancy| redundancy.replicas() > 1);
     require(has_spare, || site.hold("single redundancy leaves no process to spare"))?;
     keeps_quorum(site, status, stopped.iter().map(|(_, member)| *member))?;
+    if stopped.iter().any(|(_, member)| is_stateful(&member.group.class)) {
+        claims_tolerance(site, status)?;
+    }
+    require(!status.may_ignore_failures(), || {
+        site.hold("status claims less than full fault tolerance, and this watcher cannot say why. Upgrade its agent")
+    })?;
     if destroyed.is_empty() {
         return Ok(());
     }
     // A drain excuses this for a restart, but it could hide that every copy of a range is on this host.
     require(!status.is_healing(), || site.hold(Shortfall::Healing))?;
+    for part in &sites {
+        if let Some(missing) = part.missing_data() {
+            let hold = part.hold("some data has had no running replica, and may not be back");
+            return Err(Box::new(Hold { until: missing.ends(part.source.policy.status_lag), ..hold }));
+        }
+    }
     settled(site)
+}
+
+/// Status's own figure never vouches for a step, but it knows of limits that Salve does not.
+fn claims_tolerance(site: &SiteView, status: &Status) -> Verdict {
+    match status.claimed_tolerance {
+        Some((data, availability)) => {
+            require(data.min(availability) > 0, || site.hold("status claims to survive the loss of no zone"))
+        }
+        None => Err(Box::new(site.hold(Shortfall::Unreported("its fault tolerance")))),
+    }
 }
 
 /// Pods move and stay coordinators, so one fault domain can come to hold several. One that status does not list
@@ -180,6 +215,11 @@ fn own_step(site: &SiteView, member: Option<&Member>, action: &Do, step: &Step) 
         }
         (Do::Bounce { processes, minimum_uptime }, _) => {
             bounceable(site, status, domain, *minimum_uptime)?;
+            let mut bounced =
+                status.processes.iter().filter(|it| processes.iter().any(|(at, _)| at == it.endpoint()));
+            if bounced.any(|process| is_stateful(&process.class) && process.has_roles) {
+                claims_tolerance(site, status)?;
+            }
             let told_apart = processes.iter().map(|(_, started)| *started + START_JITTER * 2).max();
             not_before(site, told_apart, || {
                 "uptimes could not confirm a bounce so soon after a start".to_owned()

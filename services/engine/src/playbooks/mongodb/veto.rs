@@ -20,6 +20,8 @@ struct Loss {
     /// The claims whose volumes it destroys, whether or not a pod uses them.
     claims: BTreeSet<Name>,
     destroys_a_copy: bool,
+    /// A claim of those pods whose volume is not seen, so that nobody knows whether the step destroys it.
+    unfound_claim: Option<Name>,
 }
 
 impl Veto for Mongodb {
@@ -61,6 +63,11 @@ fn losses(mongodb: &Mongodb, step: &Step, view: &View) -> BTreeMap<SetId, Loss> 
             let loss = losses.entry(id).or_default();
             loss.pods.insert(pod.meta.name.clone());
             loss.destroys_a_copy |= loses_data(step, cluster, pod, view);
+            let is_unfound =
+                |claim: &&Name| claim_volume(world, cluster, &pod.meta.namespace, claim).is_none();
+            if let Some(claim) = pod.spec.claims.iter().find(is_unfound).filter(|_| step.destroys()) {
+                loss.unfound_claim = Some(claim.clone());
+            }
         }
     };
     let hosts = hosts_of(step, world);
@@ -164,8 +171,14 @@ fn judge(set: &Set, loss: &Loss, action: Action) -> Option<Hold> {
         let is_broken = rollouts.iter().any(|rollout| rollout.includes(pod));
         Some(rollouts.first().filter(|_| !is_broken)?.hold(set.id.database_subject(), pod))
     });
+    let unfound = || {
+        let claim = loss.unfound_claim.as_ref()?;
+        Some(format!(
+            "has a member whose volume cannot be found (claim {claim}), so the step might destroy it"
+        ))
+    };
     rollout.or_else(|| {
-        let message = format!("{title} {}.", after.objection()?);
+        let message = format!("{title} {}.", after.objection().or_else(unfound)?);
         Some(Hold::new(Guard::Database, set.id.subject(), message).with(figures(after.sums_after())))
     })
 }

@@ -1,7 +1,7 @@
 //! Decisions, and the steps that they take.
 
 use salve_proto::wire::{Issued, Ruling};
-use salve_proto::{Timestamp, Verdict};
+use salve_proto::{Guard, Timestamp, Verdict};
 
 use crate::model::stuck_subject;
 use crate::run::engine::Engine;
@@ -15,6 +15,10 @@ impl Engine {
         for stuck in causes {
             self.schedule.holds_changed(&stuck);
             self.schedule.subject(stuck);
+        }
+        // A database may have a step of its own that ends the hold.
+        for held in before.iter().map(|before| &before.current.ruling).chain([ruling]) {
+            self.schedule.subjects(held.cause.clone().filter(|_| held.guard == Some(Guard::Database)));
         }
         if let Some(before) = before.filter(|before| before.current.ruling.verdict == Verdict::Escalate)
             && let Some(scope) = &before.current.ruling.cause

@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 
 use salve_adapters::Watched;
 use salve_adapters::json::Json;
-use salve_proto::Timestamp;
+use salve_proto::{Span, Timestamp};
 use serde_json::{Value, json};
 
 pub use self::api::Api;
@@ -24,6 +24,15 @@ const REPLICAS: usize = 2;
 const QUIET_STEPS_MAX: u32 = 5;
 const ROUNDS_MAX: usize = 4;
 
+/// What makes status say that dead storage is alive.
+#[derive(Clone, Copy, Debug)]
+pub enum Deception {
+    RestartDistributor,
+    IgnoreFailures(bool),
+    /// Of the host in this seat.
+    Maintenance(Option<usize>),
+}
+
 pub struct Foundation {
     pub database: Database,
     pub api: Api,
@@ -34,6 +43,7 @@ pub struct Foundation {
     quiet_steps: u32,
     stepped_at: Timestamp,
     revision: u32,
+    has_local_disks: bool,
 }
 
 impl Foundation {
@@ -51,11 +61,10 @@ impl Foundation {
         });
         let cluster = json!({"apiVersion": "apps.foundationdb.org/v1beta2", "kind": "FoundationDBCluster", "metadata": metadata, "spec": spec});
         api.create(Kind::FoundationDbCluster, cluster);
-        let spec = json!({"foundationdb": {"failureDetectionTime": "2m", "statusLag": "30s", "waitBetweenRemovals": "30s"}});
-        let policy = json!({"apiVersion": "salve.dev/v1alpha1", "kind": "DatabasePolicy", "metadata": metadata, "spec": spec});
-        if let Some(watched) = Watched::of(&policy) {
-            store.put(watched.project_or_report(&policy));
-        }
+        put_policy(
+            json!({"failureDetectionTime": "2m", "statusLag": "30s", "waitBetweenRemovals": "30s"}),
+            store,
+        );
         let mut database = Database::new(NAME, REPLICAS, now.millis());
         (database.lag_ms, database.move_ms) = (5000, Some(3000));
         let (site, operator) = (Site::new(NAMESPACE, NAME, 0), Operator::default());
@@ -68,7 +77,28 @@ impl Foundation {
             quiet_steps: 0,
             stepped_at: now,
             revision: 1,
+            has_local_disks: false,
         }
+    }
+
+    /// From now on a deleted Machine takes its volumes with it, and status errs as the real one does.
+    pub fn use_local_disks(&mut self, status_lag: Span, now: Timestamp, store: &mut Store) {
+        (self.has_local_disks, self.database.distributor.is_fallible) = (true, true);
+        put_policy(json!({"failureDetectionTime": "20m", "statusLag": status_lag.to_string()}), store);
+        self.wake(now);
+    }
+
+    pub fn deceive(&mut self, deception: Deception, hosts: &[Host], now: Timestamp) {
+        let distributor = &mut self.database.distributor;
+        match deception {
+            Deception::RestartDistributor => distributor.restart(),
+            Deception::IgnoreFailures(ignores) => distributor.ignores_failures = ignores,
+            Deception::Maintenance(seat) => {
+                let host = hosts.iter().find(|host| host.pool == WORKERS && Some(host.seat) == seat);
+                distributor.maintenance_zone = host.map(|host| host.name.to_string());
+            }
+        }
+        self.wake(now);
     }
 
     pub fn wake(&mut self, now: Timestamp) {
@@ -77,6 +107,9 @@ impl Foundation {
 
     /// Returns whether the operator took a pod away.
     pub fn reconcile(&mut self, hosts: &[Host], now: Timestamp, store: &mut Store) -> bool {
+        if self.has_local_disks {
+            self.destroy_disks(hosts, now);
+        }
         let workers = || hosts.iter().filter(|host| host.pool == WORKERS && host.has_joined());
         let state = |host: &Host| (host.uid.clone(), host.runs_containers(), host.shows_ready());
         if !workers().map(state).eq(self.hosts.iter().cloned()) {
@@ -97,6 +130,9 @@ impl Foundation {
             stopped |= self.api.all(Kind::Pod).count() < before;
             self.schedule(hosts);
             self.site.step(&mut self.api, &mut self.database, now.millis());
+            if self.has_local_disks {
+                self.pin_volumes();
+            }
             if !self.api.publish(store) {
                 break;
             }
@@ -104,10 +140,34 @@ impl Foundation {
         }
         self.database.advance(now.millis());
         let status = salve_adapters::fdb::status(&self.database.status_json(), now);
-        if store.put(salve_adapters::fdb::reading(NAMESPACE, NAME, status)) {
+        if store.put(salve_adapters::fdb::reading(NAMESPACE, NAME, status))
+            || self.database.distributor.is_unsettled()
+        {
             self.quiet_steps = 0;
         }
         stopped
+    }
+
+    fn pin_volumes(&mut self) {
+        for pod in self.api.list(Kind::Pod) {
+            if let Some(volume) = Site::volume_of(&pod, &self.api).filter(|it| Site::host_of(it).is_none())
+                && let Some(host) = pod.opt_text("spec.nodeName")
+            {
+                let on_host = json!({"key": "kubernetes.io/hostname", "operator": "In", "values": [host]});
+                let affinity = json!({"required": {"nodeSelectorTerms": [{"matchExpressions": [on_host]}]}});
+                self.api.patch(Kind::Volume, &volume, json!({"spec": {"nodeAffinity": affinity}}));
+            }
+        }
+    }
+
+    /// At the deletion itself, so that the loss is laid at the door of the step that caused it.
+    fn destroy_disks(&mut self, hosts: &[Host], now: Timestamp) {
+        for host in hosts.iter().filter(|host| host.deleting.is_some()) {
+            for volume in self.api.all(Kind::Volume).filter(|it| Site::host_of(it) == Some(&host.name)) {
+                self.database.destroy_disk(volume.text("metadata.name"));
+            }
+            (self.api.now, self.quiet_steps) = (now, 0);
+        }
     }
 
     /// As the node controller and the pod garbage collector do.
@@ -141,9 +201,11 @@ impl Foundation {
                     || self.api.all(Kind::Pod).filter(|other| host.name == other.text("spec.nodeName"));
                 (on_host().filter(|other| class(other) == class(&pod)).count(), on_host().count())
             };
-            if let Some(host) =
-                hosts.iter().filter(|host| host.pool == WORKERS && host.takes_pods()).min_by_key(load)
-            {
+            let volume = Site::volume_of(&pod, &self.api);
+            let has_volume =
+                |host: &Host| volume.as_ref().and_then(Site::host_of).is_none_or(|it| host.name == it);
+            let fits = |host: &&Host| host.pool == WORKERS && host.takes_pods() && has_volume(host);
+            if let Some(host) = hosts.iter().filter(fits).min_by_key(load) {
                 self.api.patch(Kind::Pod, &pod, json!({"spec": {"nodeName": host.name.as_str()}}));
             }
         }
@@ -238,6 +300,16 @@ impl Foundation {
         self.database.servers().len() == wanted
             && self.api.all(Kind::Pod).count() == wanted
             && self.database.is_available()
+    }
+}
+
+fn put_policy(section: Value, store: &mut Store) {
+    let policy = json!({
+        "apiVersion": "salve.dev/v1alpha1", "kind": "DatabasePolicy",
+        "metadata": {"namespace": NAMESPACE, "name": NAME}, "spec": {"foundationdb": section},
+    });
+    if let Some(watched) = Watched::of(&policy) {
+        store.put(watched.project_or_report(&policy));
     }
 }
 

@@ -6,9 +6,11 @@ use super::*;
 fn the_direct_driver_excludes_nothing_that_would_leave_too_few_zones() {
     let mut rig = Rig::direct();
     rig.kill(6);
+    rig.publish();
+    rig.pass(7000);
     (2..=5).for_each(|n| rig.edit_process(n, |process| process.excluded = true));
     rig.publish();
-    assert_eq!(rig.pass(7200), "hold db-storage-6 (database)");
+    assert_eq!(rig.pass(200), "hold db-storage-6 (database)");
     rig.edit_process(2, |process| process.excluded = false);
     assert_eq!(rig.publish(), "exclude db-storage-6");
     let [fdb::Step::Exclude(exclusion)] = &rig.pending()[..] else { panic!("one exclusion") };
@@ -59,4 +61,12 @@ fn a_step_is_not_sent_again_because_another_cut_in_before_status_showed_it() {
         "include db-storage-6",
         "status has had its time, and still lists the exclusion"
     );
+
+    // As after `exclude failed`, which a plain include does not lift.
+    rig.answer(OutcomeKind::Failed);
+    assert_eq!(rig.pass(60), "include db-storage-6");
+    assert_eq!(rig.answer(OutcomeKind::Failed), "escalate db-storage-6 (marked-for-removal)");
+    assert_eq!(rig.pass(3600), "");
+    rig.status.exclusions.clear();
+    assert_eq!(rig.publish(), "release-volume db-storage-6");
 }

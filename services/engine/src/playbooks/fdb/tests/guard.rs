@@ -16,21 +16,102 @@ fn a_second_zone_is_held_while_status_still_lists_the_process_of_an_earlier_pod(
 }
 
 #[test]
-fn a_dead_node_may_be_rebooted_but_its_disk_goes_only_when_the_data_is_whole_elsewhere() {
+fn a_dead_node_may_be_rebooted_but_its_disk_goes_only_when_its_drain_is_proved() {
     let mut rig = Rig::new();
     rig.delete(Kind::Pod, "db-storage-5");
     rig.kill(5);
     rig.publish();
-    assert_eq!(
-        (rig.veto("z5", false), rig.veto("z5", true)),
-        (None, Some(Guard::Database)),
-        "status may be behind"
-    );
-    rig.pass(90);
-    assert_eq!(rig.veto("z5", true), None);
-    rig.status.replicas_remaining = vec![1];
-    rig.publish();
+    rig.pass(3600);
     assert_eq!((rig.veto("z5", false), rig.veto("z5", true)), (None, Some(Guard::Database)));
+    rig.put([pod_with(5, |container| container.state = ContainerState::Starting)]);
+    rig.mark(5);
+    assert_eq!(rig.publish(), "verify-drain storage-5");
+    assert_eq!(rig.veto("z5", true), Some(Guard::Database));
+    rig.answer(OutcomeKind::Done);
+    assert_eq!(rig.veto("z5", true), None);
+}
+
+#[test]
+fn a_disk_in_use_stays_until_status_has_had_time_after_each_reason_to_hide_a_loss() {
+    let reasons: [fn(&mut Status); 4] = [
+        |status| status.ignores_storage_failures = Some(true),
+        |status| status.maintenance_zone = Some("z1".into()),
+        |status| status.data_state = Some("initializing".into()),
+        |status| status.distributor = Some("next".into()),
+    ];
+    for reason in reasons {
+        let mut rig = Rig::new();
+        rig.status.distributor = Some("first".into());
+        rig.publish();
+        assert_eq!(rig.veto("z4", true), None);
+        let before = rig.status.clone();
+        reason(&mut rig.status);
+        rig.publish();
+        assert_eq!(rig.veto("z4", true), Some(Guard::Database));
+        rig.status = Status { distributor: rig.status.distributor.clone(), ..before };
+        rig.publish();
+        rig.pass(89);
+        assert_eq!(rig.veto("z4", true), Some(Guard::Database));
+        rig.pass(1);
+        assert_eq!(rig.veto("z4", true), None);
+    }
+}
+
+#[test]
+fn the_silence_of_an_old_watcher_passes_only_where_the_rest_of_status_speaks_for_it() {
+    let veto = |edit: fn(&mut Status)| {
+        let mut rig = Rig::new();
+        (rig.status.unhealthy_servers, rig.status.ignores_storage_failures) = (None, None);
+        edit(&mut rig.status);
+        rig.publish();
+        rig.veto("z4", true)
+    };
+    assert_eq!(veto(|_| {}), None);
+    let ignores_failures = |status: &mut Status| {
+        (status.redundancy, status.replicas_remaining) = (Some(Redundancy::Triple), vec![3]);
+    };
+    assert_eq!(veto(ignores_failures), Some(Guard::Database), "triple would claim 2, not 1");
+    let lacks_a_hall = |status: &mut Status| {
+        (status.redundancy, status.replicas_remaining) = (Some(Redundancy::ThreeDataHall), vec![3]);
+        status.claimed_tolerance = Some((2, 2));
+        for (process, hall) in status.processes.iter_mut().zip(["a", "b"].into_iter().cycle()) {
+            process.data_hall = Some(hall.into());
+        }
+    };
+    assert_eq!(veto(lacks_a_hall), Some(Guard::Database));
+}
+
+#[test]
+fn a_claimed_tolerance_of_zero_holds_a_bounce() {
+    let mut rig = Rig::new();
+    rig.want_knob();
+    rig.status.claimed_tolerance = Some((1, 0));
+    assert_eq!(rig.publish() + &rig.pass(600), "hold db (database)");
+    rig.status.claimed_tolerance = Some((1, 1));
+    assert_eq!(rig.publish(), "bounce db");
+}
+
+#[test]
+fn the_volume_that_a_group_has_left_is_still_defended() {
+    let mut rig = Rig::new();
+    let mut elsewhere = volume(4, "empty", true);
+    if let Body::Volumes(body) = &mut elsewhere.body
+        && let volumes::Object::Volume(volume) = &mut **body
+    {
+        volume.hosts = vec!["z9".into()];
+    }
+    let mut moved = pod_with(4, |_| {});
+    if let Body::Pods(body) = &mut moved.body
+        && let pods::Object::Pod(pod) = &mut **body
+    {
+        pod.node = Some("z9".into());
+    }
+    rig.put([elsewhere, claim(4, "empty"), moved]);
+    rig.status.clean_bounce = Some(true);
+    rig.publish();
+    rig.status.replicas_remaining = vec![0];
+    rig.publish();
+    assert_eq!(rig.veto("z4", true), Some(Guard::Database));
 }
 
 #[test]
@@ -133,7 +214,9 @@ fn a_stuck_database_is_not_restarted_without_a_quorum_or_twice_in_one_outage() {
     rig.publish();
     assert_eq!(rig.pass(600), "escalate db (database-unavailable)");
     rig.status.quorum_reachable = true;
-    assert_eq!(rig.publish(), "bounce db");
+    assert_eq!(rig.publish(), "hold db (cool-down)");
+    assert_eq!(rig.pass(299), "");
+    assert_eq!(rig.pass(1), "bounce db");
     rig.answer(OutcomeKind::Done);
     for available in [true, false] {
         rig.status.available = available;

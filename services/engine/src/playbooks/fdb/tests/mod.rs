@@ -139,6 +139,9 @@ impl Rig {
             replicas_remaining: vec![2],
             logs: vec![(2, 1)],
             generations: Some(1),
+            claimed_tolerance: Some((1, 1)),
+            unhealthy_servers: Some(0),
+            ignores_storage_failures: Some(false),
             processes: GROUPS.map(process).collect(),
             ..Status::default()
         };

@@ -24,6 +24,15 @@ fn storage(index: u32, local: bool) -> [Object; 2] {
     ]
 }
 
+/// Each member has a volume that outlives its machine, unless `objects` say otherwise.
+fn with_volumes(objects: impl IntoIterator<Item = Object>) -> impl Iterator<Item = Object> {
+    (1..=5).flat_map(|index| storage(index, false)).chain(objects)
+}
+
+fn cluster(objects: impl IntoIterator<Item = Object>) -> Bench {
+    super::cluster(with_volumes(objects))
+}
+
 fn rebooting() -> Object {
     let reboot = Remedy::Reboot(Annotation { on_machine: false, key: "reboot".into(), value: "now".into() });
     policy(Kind::OpenShiftHealthCheck, |policy| policy.workers = rungs([reboot]))
@@ -31,7 +40,7 @@ fn rebooting() -> Object {
 
 /// What is decided when the machine under member 2 fails.
 fn verdict(objects: impl IntoIterator<Item = Object>) -> String {
-    let mut bench = cluster(storage(2, false).into_iter().chain(objects));
+    let mut bench = cluster(objects);
     bench.said();
     bench.put([down(2)]);
     bench.said()
@@ -127,7 +136,7 @@ fn clusters_that_share_a_set_lose_one_member_between_them() {
     let mut bench = cluster([seen_from(&[0, 1, 2])]);
     bench.put([down(2)]);
     bench.join("far");
-    populate(&mut bench, 4..=5, [seen_from(&[3, 4])]);
+    populate(&mut bench, 4..=5, with_volumes([seen_from(&[3, 4])]));
     bench.put([down(4)]);
     let rulings = bench.rulings();
     assert_eq!((rulings.len(), bench.pending().len()), (2, 1));
