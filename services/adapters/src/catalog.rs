@@ -67,7 +67,7 @@ catalog! {
         LegacyHealthCheck(LEGACY, &["v1alpha1"], "machinehealthchecks", All, openshift::legacy_health_check)
             .policy().checked_by(openshift::warnings);
         MachineDisruptionBudget(LEGACY, &["v1alpha1"], "machinedisruptionbudgets", All, openshift::budget)
-            .policy();
+            .policy().checked_by(openshift::budget_warnings);
         CapiHealthCheck(CAPI, CAPI_VERSIONS, "machinehealthchecks", All, capi::health_check)
             .policy().checked_by(capi::check);
         NodeHealthCheck(MEDIK8S, &["v1alpha1"], "nodehealthchecks", None, node_health_check::project)

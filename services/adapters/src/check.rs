@@ -1,13 +1,14 @@
 //! `salve check`: what is wrong with policies and database manifests.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use salve_proto::kinds;
-use salve_proto::wire::{Key, Kind, Object};
+use salve_proto::wire::{Body, Key, Kind, Object};
 
 use crate::input::document::Document;
 use crate::json::Json;
 use crate::obstacles;
+use crate::policy::conditions;
 use crate::problem::{Problem, Severity};
 use crate::resource::group_version;
 use crate::strict;
@@ -17,6 +18,8 @@ use crate::watched::Watched;
 pub struct Checked {
     /// How many documents were policies or database manifests.
     pub checked: usize,
+    /// The files that those came from.
+    pub files: BTreeSet<String>,
     pub problems: Vec<Problem>,
 }
 
@@ -33,6 +36,7 @@ pub fn check(documents: &[Document]) -> Checked {
             Err(problem) => vec![problem],
         };
         report.checked += 1;
+        report.files.insert(document.file().to_owned());
         report.problems.extend(problems);
     }
     report
@@ -47,6 +51,17 @@ fn nodes_and_machines(documents: &[Document]) -> Vec<Object> {
     documents.iter().filter_map(project).collect()
 }
 
+/// What is doubtful in the policies that can be read, for the commands that go on to use them.
+pub fn doubts(documents: &[Document]) -> Vec<Problem> {
+    let mut problems = Vec::new();
+    for document in documents {
+        if let Some(watched) = Watched::of(&document.value).filter(|watched| watched.is_policy) {
+            problems.extend(problems_of(watched, document, &[], &mut Policies::default()).unwrap_or_default());
+        }
+    }
+    problems
+}
+
 fn problems_of(
     watched: &Watched,
     document: &Document,
@@ -59,6 +74,9 @@ fn problems_of(
     for ladder in obstacles::ladders(&object, hosts) {
         problems
             .extend(ladder.obstacles().iter().map(|found| document.warning(ladder.field, &found.message)));
+    }
+    if matches!(object.body, Body::MachinePolicy(_)) {
+        problems.extend(conditions::warnings(document));
     }
     // A repository may hold one variant for each cluster, which no one Salve is given together.
     if watched.is_policy

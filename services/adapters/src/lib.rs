@@ -24,7 +24,7 @@ mod strict;
 pub mod volumes;
 mod watched;
 
-pub use check::{Checked, check};
+pub use check::{Checked, check, doubts};
 pub use policy::brake::{BRAKE_NAME, is_braking};
 pub use problem::{Problem, Severity};
 pub use saved::policies;

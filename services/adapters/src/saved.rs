@@ -18,9 +18,12 @@ pub fn policies(documents: &[Document]) -> Result<Vec<Policy>, Problem> {
     let mut policies = Policies::default();
     for document in documents {
         if let Some(watched) = recognise(document)?.filter(|watched| watched.is_policy) {
-            let Object { meta, body } = project(watched, document)?;
+            let Object { meta, mut body } = project(watched, document)?;
             // A policy that was saved from a cluster outlives the object that it was saved from.
             let meta = Meta { uid: Default::default(), deleting: None, ..meta };
+            if let Body::MachinePolicy(policy) = &mut body {
+                policy.disabled = false;
+            }
             policies.add(document, Object { meta, body })?;
         }
     }
@@ -39,6 +42,13 @@ pub(crate) fn events(
     for document in documents {
         match recognise(document)? {
             Some(watched) if watched.is_policy => policies.add(document, project(watched, document)?)?,
+            Some(watched) if is_unreported(watched.kind, document) => {
+                let (key, mut object) = keyed(project(watched, document)?);
+                if let Body::CapiCluster(cluster) = &mut object.body {
+                    take_as_ready(cluster);
+                }
+                objects.entry(key).or_insert(object);
+            }
             Some(watched) => objects.extend([keyed(project(watched, document)?)]),
             None => {}
         }
@@ -66,6 +76,17 @@ pub(crate) fn events(
     Ok(events)
 }
 
+/// A manifest as it is written, rather than saved. It says nothing of health, so it replaces no saved object.
+fn is_unreported(kind: Kind, document: &Document) -> bool {
+    matches!(kind, Kind::CapiCluster | Kind::CapiMachine | Kind::OpenShiftMachine | Kind::Node | Kind::Pod)
+        && document.value["status"].as_object().is_none_or(|status| status.is_empty())
+}
+
+fn take_as_ready(cluster: &mut CapiCluster) {
+    let long_ago = Some(Timestamp::default());
+    (cluster.infrastructure_ready, cluster.control_plane_initialized) = (long_ago, long_ago);
+}
+
 fn keyed(object: Object) -> (Key, Object) {
     (object.meta.key(), object)
 }
@@ -78,12 +99,8 @@ fn join_workload_clusters(objects: &mut BTreeMap<Key, Object>) {
         Some(Meta::new(Kind::CapiCluster, &machine.namespace, machine.label(CAPI_CLUSTER_LABEL)?))
     };
     for meta in machines.filter_map(cluster_of).collect::<Vec<_>>() {
-        let long_ago = Some(Timestamp::default());
-        let ready = CapiCluster {
-            infrastructure_ready: long_ago,
-            control_plane_initialized: long_ago,
-            ..CapiCluster::default()
-        };
+        let mut ready = CapiCluster::default();
+        take_as_ready(&mut ready);
         objects.entry(meta.key()).or_insert(Object { meta, body: Body::CapiCluster(ready) });
     }
     for object in objects.values_mut() {

@@ -5,7 +5,7 @@ use std::net::TcpListener;
 use std::path::PathBuf;
 use std::process::Stdio;
 
-use salve_lab::{TempDir, Value, contains, json, scratch, write_file};
+use salve_lab::{TempDir, Value, contains, json, merge, scratch, write_file};
 
 use super::assert_shows;
 use crate::support::{command, run, salve, text};
@@ -67,6 +67,50 @@ fn check_tells_a_wrong_policy_from_an_unusable_file() {
     let unusable = salve(&["check", "-f", text(&write_file(&folder, "cut.yaml", "kind: [\n"))]);
     assert_eq!(unusable.code, 2);
     assert_shows(&unusable.stderr, &["cut.yaml"]);
+}
+
+#[test]
+fn check_does_not_pass_a_file_in_which_it_found_nothing() {
+    let (folder, good) = saved("worker-1");
+    let other = write_file(&folder, "other.yaml", "{apiVersion: v1, kind: Namespace, metadata: {name: a}}");
+    let alone = salve(&["check", "-f", text(&other)]);
+    assert_eq!(alone.code, 2);
+    assert_shows(&alone.stderr, &["other.yaml", "no policy"]);
+    let beside = salve(&["check", "-f", text(&good), text(&other)]).success();
+    assert_shows(&beside.stdout, &["other.yaml: there is no policy", "1 warning"]);
+}
+
+#[test]
+fn plan_warns_of_a_condition_that_never_matches() {
+    let folder = scratch();
+    let file = write_file(&folder, "policy.json", health_check().to_string().replace("Ready", "READY"));
+    assert_shows(&salve(&["plan", "-f", text(&file)]).success().stderr, &["`READY` never matches"]);
+}
+
+#[test]
+fn a_cluster_manifest_says_nothing_of_the_clusters_health() {
+    let (folder, file) = saved("worker-1");
+    let mut list: Value = serde_json::from_slice(&std::fs::read(file).unwrap()).unwrap();
+    let (version, labels) = ("cluster.x-k8s.io/v1beta1", json!({"cluster.x-k8s.io/cluster-name": "demo"}));
+    let spec = json!({"clusterName": "demo", "selector": {"matchLabels": labels}});
+    merge(&mut list["items"][0], json!({"apiVersion": version, "spec": spec}));
+    merge(&mut list["items"][1], json!({"apiVersion": version, "metadata": {"labels": labels}}));
+    let hosts = write_file(&folder, "hosts.json", list.to_string());
+    let mut cluster = json!({"apiVersion": version, "kind": "Cluster", "metadata": {"namespace": "machines", "name": "demo"}});
+    let manifest = write_file(&folder, "manifest.json", cluster.to_string());
+    merge(
+        &mut cluster,
+        json!({"spec": {"paused": true}, "status": {"phase": "Provisioned", "conditions": [
+            {"type": "InfrastructureReady", "status": "True"}, {"type": "ControlPlaneInitialized", "status": "True"},
+        ]}}),
+    );
+    let paused = write_file(&folder, "paused.json", cluster.to_string());
+    let verdict = |files: &[&str]| {
+        let plan = salve(&[&["plan", "--at", AT, "-o", "json", "-f", text(&hosts)], files].concat());
+        plan.success().json_lines()[0]["verdict"].clone()
+    };
+    assert_eq!(verdict(&[text(&manifest)]), "act");
+    assert_eq!(verdict(&[text(&paused), text(&manifest)]), "hold");
 }
 
 #[test]

@@ -123,6 +123,9 @@ fn pool<'s>(
     });
     let pause = rules.paused.as_deref().or(policy.meta.paused.then_some("the annotation salve.dev/paused"));
     notes.extend(pause.map(|cause| Note::warning("paused", &subject, format!("is paused by {cause}"))));
+    if rules.disabled {
+        notes.push(Note::warning("paused", &subject, "its operator has disabled it; its status says why"));
+    }
     let ownerless = members
         .iter()
         .find(|member| matches!(&member.body, Body::Machine(machine) if machine.owner.is_none()));

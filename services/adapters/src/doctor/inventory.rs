@@ -2,6 +2,8 @@ use salve_proto::wire::{Body, Kind, Object};
 
 use super::note::Note;
 use crate::api::{Api, ApiError, Scope};
+use crate::check::doubts;
+use crate::input::document::Document;
 use crate::resource::Resource;
 use crate::watched::Watched;
 
@@ -20,7 +22,14 @@ impl Inventory {
         let (mut inventory, mut discovery) = (Self::default(), api.discover().await?);
         for watched in Watched::all().collect::<Vec<_>>() {
             let Some(resource) = watched.resolve(&mut discovery).await? else { continue };
-            let mut visit = |object| inventory.objects.push(watched.project_or_report(&object));
+            let mut visit = |object| {
+                let projected = watched.project_or_report(&object);
+                for doubt in doubts(&[Document::live(object)]) {
+                    let message = format!("{}: {}", doubt.field, doubt.message);
+                    inventory.notes.push(Note::warning("policy", projected.meta.key(), message));
+                }
+                inventory.objects.push(projected);
+            };
             match api.list_each(&resource, &Scope::of(watched, api.namespace()), &mut visit).await {
                 Ok(_) => {}
                 // The check of permissions reports it.

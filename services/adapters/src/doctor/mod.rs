@@ -12,6 +12,7 @@ use inventory::Inventory;
 pub use note::{Level, Note};
 
 use crate::api::{Api, ApiError};
+use crate::check::doubts;
 use crate::input::document::Document;
 
 /// `enforce` adds the checks that matter only once Salve writes. `home` is the namespace that Salve runs in.
@@ -35,6 +36,7 @@ pub async fn examine(
         Err(problem) => inventory.notes.push(Note::error("policy", &problem.file, &problem)),
     }
     let mut notes = coverage::notes(&inventory);
+    notes.extend(doubts(policies).iter().map(|doubt| Note::warning("policy", &doubt.file, doubt)));
     notes.extend(steps::notes(api, home, &inventory, enforce).await);
     notes.extend(permissions::notes(api, home, &inventory, enforce).await?);
     notes.extend(other_controllers::notes(api, &inventory, enforce).await);

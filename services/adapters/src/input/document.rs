@@ -27,11 +27,16 @@ impl Document {
         Self { value, source: None, root: String::new() }
     }
 
+    /// Empty for an object that was read from a cluster.
+    pub fn file(&self) -> &str {
+        self.source.as_ref().map_or("", |source| &source.name)
+    }
+
     /// An error at a path such as `spec.steps[0].action`. An absent field takes its parent's line.
     pub fn error(&self, field: &str, message: impl Display) -> Problem {
         Problem {
             severity: Severity::Error,
-            file: self.source.as_ref().map(|source| source.name.clone()).unwrap_or_default(),
+            file: self.file().to_owned(),
             line: self.source.as_ref().and_then(|source| source.line(&format!("{}.{field}", self.root))),
             object: self.title(),
             field: field.to_owned(),

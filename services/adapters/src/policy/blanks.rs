@@ -5,8 +5,9 @@ use serde_json::Value;
 use crate::strict::Invalid;
 
 /// Fields that allow more when they are absent. One of a group may be blank while another has a value.
-const BRAKES: [&[&str]; 9] = [
+const BRAKES: [&[&str]; 10] = [
     &["maxUnhealthy", "minHealthy", "unhealthyRange"],
+    &["minAvailable", "maxUnavailable"],
     &["triggerIf"],
     &["unhealthyLessThanOrEqualTo", "unhealthyInRange"],
     &["selector"],

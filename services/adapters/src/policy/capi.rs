@@ -1,13 +1,15 @@
 //! Cluster API's MachineHealthCheck, v1beta1 and v1beta2.
 
 use salve_proto::Span;
-use salve_proto::kinds::{ConditionStatus, GoDuration, IntOrPercent, LabelSelector, UnhealthyCondition};
-use salve_proto::wire::machines::{Gate, Policy, Remedy, Rule};
+use salve_proto::kinds::{ConditionStatus, GoDuration, LabelSelector, UnhealthyCondition};
+use salve_proto::wire::machines::{Gate, Policy, Remedy};
 use salve_proto::wire::{Body, Requirement};
 use serde::Deserialize;
 use serde_json::Value;
 
+use super::conditions::{self, Condition};
 use super::fields::{self, Reference, only};
+use super::limit::{self, Limit};
 use crate::input::document::Document;
 use crate::json::Json;
 use crate::machines::{CAPI_CLUSTER_LABEL, EXTERNALLY_REMEDIATED, HEALTH_CHECK_SUCCEEDED, OWNER_REMEDIATED};
@@ -21,11 +23,11 @@ struct V1Beta1 {
     cluster_name: String,
     selector: LabelSelector,
     #[serde(default)]
-    unhealthy_conditions: Vec<UnhealthyCondition>,
+    unhealthy_conditions: Vec<Condition>,
     #[serde(default)]
     unhealthy_machine_conditions: Vec<UnhealthyCondition>,
     node_startup_timeout: Option<GoDuration>,
-    max_unhealthy: Option<IntOrPercent>,
+    max_unhealthy: Option<Limit>,
     unhealthy_range: Option<Range>,
     remediation_template: Option<Reference>,
 }
@@ -45,15 +47,15 @@ struct V1Beta2 {
 #[serde(rename_all = "camelCase", default)]
 struct Checks {
     node_startup_timeout_seconds: Option<u32>,
-    unhealthy_node_conditions: Vec<Check>,
-    unhealthy_machine_conditions: Vec<Check>,
+    unhealthy_node_conditions: Vec<Check<String>>,
+    unhealthy_machine_conditions: Vec<Check<ConditionStatus>>,
 }
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Check {
+struct Check<Status> {
     r#type: String,
-    status: ConditionStatus,
+    status: Status,
     timeout_seconds: u32,
 }
 
@@ -67,7 +69,7 @@ struct Remediation {
 #[derive(Default, Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct Trigger {
-    unhealthy_less_than_or_equal_to: Option<IntOrPercent>,
+    unhealthy_less_than_or_equal_to: Option<Limit>,
     unhealthy_in_range: Option<Range>,
 }
 
@@ -86,7 +88,7 @@ impl TryFrom<Value> for Range {
         };
         let ends = inner.and_then(|inner| inner.split_once('-'));
         let range = ends.and_then(|(low, high)| Some(Self(low.parse().ok()?, high.parse().ok()?)));
-        range.filter(|Self(low, high)| low <= high).ok_or("expected a range such as \"[3-5]\", lowest first")
+        range.ok_or("expected a range such as \"[3-5]\"")
     }
 }
 
@@ -103,7 +105,7 @@ fn v1beta1(object: &Value) -> Result<Policy, Invalid> {
     let spec: V1Beta1 = strict::spec(object)?;
     let template = spec.remediation_template.map(|template| template.remedy("spec.remediationTemplate", ""));
     Ok(Policy {
-        node_rules: fields::rules(&spec.unhealthy_conditions),
+        node_rules: conditions::rules(&spec.unhealthy_conditions),
         machine_rules: fields::rules(&spec.unhealthy_machine_conditions),
         startup_timeout: fields::startup_timeout(fields::span(spec.node_startup_timeout)),
         gate: gate(spec.max_unhealthy, spec.unhealthy_range),
@@ -114,12 +116,13 @@ fn v1beta1(object: &Value) -> Result<Policy, Invalid> {
 fn v1beta2(object: &Value) -> Result<Policy, Invalid> {
     let V1Beta2 { cluster_name, selector, checks, remediation } = strict::spec(object)?;
     let seconds = |count: u32| Span::seconds(count.into());
-    let rule =
-        |check: &Check| -> Rule { fields::rule(&check.r#type, check.status, seconds(check.timeout_seconds)) };
+    let node_rule =
+        |it: &Check<String>| conditions::rule(&it.r#type, &it.status, seconds(it.timeout_seconds));
+    let rule = |it: &Check<ConditionStatus>| fields::rule(&it.r#type, it.status, seconds(it.timeout_seconds));
     let Remediation { trigger_if, template_ref } = remediation;
     let template = template_ref.map(|template| template.remedy("spec.remediation.templateRef", ""));
     Ok(Policy {
-        node_rules: checks.unhealthy_node_conditions.iter().map(rule).collect(),
+        node_rules: checks.unhealthy_node_conditions.iter().filter_map(node_rule).collect(),
         machine_rules: checks.unhealthy_machine_conditions.iter().map(rule).collect(),
         startup_timeout: fields::startup_timeout(checks.node_startup_timeout_seconds.map(seconds)),
         gate: gate(trigger_if.unhealthy_less_than_or_equal_to, trigger_if.unhealthy_in_range),
@@ -146,23 +149,38 @@ fn common(
     Ok(Policy { paused, workers: ladder.clone(), control_plane: ladder, ..fields::base(object, selector) })
 }
 
-fn gate(limit: Option<IntOrPercent>, range: Option<Range>) -> Gate {
-    range.map_or_else(|| fields::max_unhealthy(limit), |Range(low, high)| Gate::UnhealthyInRange(low, high))
+fn gate(limit: Option<Limit>, range: Option<Range>) -> Gate {
+    range.map_or_else(
+        || fields::max_unhealthy(limit.map(|Limit(limit)| limit)),
+        |Range(low, high)| Gate::UnhealthyInRange(low, high),
+    )
 }
 
-/// What Cluster API's own validation refuses, although the meaning is plain.
+/// What Cluster API's own validation refuses although the meaning is plain, and what is seldom meant.
 pub(crate) fn check(document: &Document) -> Vec<Problem> {
     let object = &document.value;
     let Ok(Body::MachinePolicy(policy)) = health_check(object) else { return Vec::new() };
-    let (startup, limit, machine_rules) = match is_v1beta1(object) {
-        true => ("spec.nodeStartupTimeout", "spec.maxUnhealthy", "spec.unhealthyMachineConditions"),
+    let (startup, limit, range, machine_rules) = match is_v1beta1(object) {
+        true => (
+            "spec.nodeStartupTimeout",
+            "spec.maxUnhealthy",
+            "spec.unhealthyRange",
+            "spec.unhealthyMachineConditions",
+        ),
         false => (
             "spec.checks.nodeStartupTimeoutSeconds",
             "spec.remediation.triggerIf.unhealthyLessThanOrEqualTo",
+            "spec.remediation.triggerIf.unhealthyInRange",
             "spec.checks.unhealthyMachineConditions",
         ),
     };
-    let mut problems = Vec::new();
+    let mut problems = Vec::from_iter(limit::warning(document, limit));
+    if matches!(policy.gate, Gate::UnhealthyInRange(low, high) if low > high) {
+        problems.push(
+            document
+                .warning(range, "no count is in this range, so nothing is repaired; put the lowest first"),
+        );
+    }
     if policy.startup_timeout.is_some_and(|timeout| timeout < Span::seconds(30)) {
         problems.push(document.error(startup, "Cluster API needs 0, or at least 30 seconds"));
     }

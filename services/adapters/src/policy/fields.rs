@@ -7,12 +7,14 @@ use salve_proto::wire::machines::{Gate, Policy, Remedy, Rule, Rung, Status, Temp
 use salve_proto::wire::{Amount, Operator, Population, Requirement, Rounding, Selector};
 use salve_proto::{Name, Span};
 use serde::Deserialize;
-use serde::de::IgnoredAny;
+use serde::de::{DeserializeOwned, IgnoredAny};
 use serde_json::Value;
 
+use crate::input::document::Document;
 use crate::json::Json;
 use crate::machines::CAPI_PAUSED;
-use crate::strict::Invalid;
+use crate::problem::Problem;
+use crate::strict::{self, Invalid};
 
 pub(super) const STARTUP_TIMEOUT: Span = Span::minutes(10);
 
@@ -37,6 +39,19 @@ pub(super) fn base(object: &Value, selector: Selector) -> Policy {
         ignores_new_machines: false,
         disabled: false,
     }
+}
+
+/// For a kind whose CRD requires no field. A file that was cut off above its `spec` would select everything.
+pub(super) fn written_spec<T: DeserializeOwned>(object: &Value) -> Result<T, Invalid> {
+    if object["spec"].is_null() {
+        return Err(Invalid::new("spec", "is missing or blank; write `spec: {}` if the defaults are meant"));
+    }
+    strict::spec(object)
+}
+
+pub(super) fn absent_selector(document: &Document, member: &str) -> Option<Problem> {
+    let message = format!("without one, every {member} is selected; write `selector: {{}}` if that is meant");
+    document.value.at("spec.selector").is_null().then(|| document.warning("spec.selector", message))
 }
 
 pub(super) fn generation(object: &Value) -> i64 {
@@ -167,7 +182,7 @@ pub(super) struct Reference {
 }
 
 impl Reference {
-    /// An empty namespace stands for the Machine's.
+    /// An empty namespace stands for the Machine's or, under a NodeHealthCheck, for a cluster-scoped template.
     pub fn remedy(&self, field: &str, namespace: &str) -> Result<Remedy, Invalid> {
         external(field, &self.api_version, &self.kind, namespace, &self.name)
     }

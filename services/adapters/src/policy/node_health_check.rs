@@ -1,14 +1,16 @@
 //! Medik8s' NodeHealthCheck.
 
 use salve_proto::Span;
-use salve_proto::kinds::{ConditionStatus, GoDuration, IntOrPercent, LabelSelector};
+use salve_proto::kinds::{GoDuration, IntOrPercent, LabelSelector};
 use salve_proto::wire::machines::{Gate, Policy, Remedy, Rung};
 use salve_proto::wire::{Body, Population, Rounding};
 use serde::Deserialize;
 use serde_json::Value;
 
+use super::conditions;
 use super::fields::{self, Reference};
 use crate::input::document::Document;
+use crate::json::Json;
 use crate::problem::Problem;
 use crate::strict;
 use crate::strict::Invalid;
@@ -16,6 +18,7 @@ use crate::strict::Invalid;
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct Spec {
+    #[serde(default)]
     selector: LabelSelector,
     unhealthy_conditions: Option<Vec<Condition>>,
     min_healthy: Option<IntOrPercent>,
@@ -32,7 +35,7 @@ struct Spec {
 #[derive(Deserialize)]
 struct Condition {
     r#type: String,
-    status: ConditionStatus,
+    status: String,
     duration: GoDuration,
 }
 
@@ -53,10 +56,11 @@ pub(crate) fn project(object: &Value) -> Result<Body, Invalid> {
         (None, None) => Gate::MinHealthy(IntOrPercent::Percent(51).rounded(Rounding::Up)),
         _ => return Err(fields::exactly_one("minHealthy", "maxUnhealthy")),
     };
-    let rule =
-        |condition: &Condition| fields::rule(&condition.r#type, condition.status, condition.duration.span());
+    let rule = |condition: &Condition| {
+        conditions::rule(&condition.r#type, &condition.status, condition.duration.span())
+    };
     let node_rules =
-        spec.unhealthy_conditions.as_ref().map(|conditions| conditions.iter().map(rule).collect());
+        spec.unhealthy_conditions.as_ref().map(|conditions| conditions.iter().filter_map(rule).collect());
     let ladder = ladder(&spec)?;
     Ok(Body::MachinePolicy(Box::new(Policy {
         population: Population::Nodes,
@@ -69,6 +73,7 @@ pub(crate) fn project(object: &Value) -> Result<Body, Invalid> {
         control_plane: ladder,
         cool_down: fields::span(spec.storm_cooldown_duration),
         healthy_delay: healthy_delay(spec.healthy_delay.as_deref().unwrap_or("0"))?,
+        disabled: object.text("status.phase") == "Disabled",
         ..fields::base(object, fields::selector(&spec.selector)?)
     })))
 }
@@ -99,10 +104,7 @@ fn ladder(spec: &Spec) -> Result<Vec<Rung>, Invalid> {
 }
 
 fn remedy(template: &Reference, field: &str) -> Result<Remedy, Invalid> {
-    let namespace = template.namespace.as_deref().filter(|namespace| !namespace.is_empty());
-    let missing =
-        || Invalid::new(format!("{field}.namespace"), "a NodeHealthCheck's template needs a namespace");
-    template.remedy(field, namespace.ok_or_else(missing)?)
+    template.remedy(field, template.namespace.as_deref().unwrap_or_default())
 }
 
 /// A negative delay lasts until a person confirms the node's health.
@@ -112,7 +114,7 @@ fn healthy_delay(text: &str) -> Result<Span, Invalid> {
     Ok(if text.starts_with('-') && length != Span::ZERO { Span::FOREVER } else { length })
 }
 
-/// What the operator's own validation refuses, although the meaning is plain.
+/// What the operator's own validation refuses although the meaning is plain, and what is seldom meant.
 pub(crate) fn check(document: &Document) -> Vec<Problem> {
     let Ok(spec) = strict::spec::<Spec>(&document.value) else { return Vec::new() };
     let escalations = spec.escalating_remediations.iter().enumerate();
@@ -128,5 +130,20 @@ pub(crate) fn check(document: &Document) -> Vec<Problem> {
         document
             .warning("spec", "Salve takes minHealthy as 51%; newer operators need minHealthy or maxUnhealthy")
     });
-    too_short.chain(unlimited).collect()
+    let mut problems: Vec<Problem> = too_short.chain(unlimited).collect();
+    problems.extend(fields::absent_selector(document, "Node"));
+    if spec.unhealthy_conditions.as_ref().is_some_and(Vec::is_empty) {
+        problems.push(document.warning("spec.unhealthyConditions", "without any, nothing is repaired"));
+    }
+    let single = spec.remediation_template.iter().map(|template| ("spec".to_owned(), template));
+    let ladder = spec.escalating_remediations.iter().enumerate();
+    let ladder =
+        ladder.map(|(index, it)| (format!("spec.escalatingRemediations[{index}]"), &it.remediation_template));
+    for (parent, template) in single.chain(ladder) {
+        if template.namespace.as_deref().is_none_or(str::is_empty) {
+            let message = "without one, the template's kind must be cluster-scoped";
+            problems.push(document.warning(&format!("{parent}.remediationTemplate.namespace"), message));
+        }
+    }
+    problems
 }

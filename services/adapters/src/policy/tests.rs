@@ -10,6 +10,7 @@ use crate::{Severity, check, policies};
 
 const OPENSHIFT: &str = "machine.openshift.io/v1beta1 MachineHealthCheck";
 const LEGACY: &str = "healthchecking.openshift.io/v1alpha1 MachineHealthCheck";
+const BUDGET: &str = "healthchecking.openshift.io/v1alpha1 MachineDisruptionBudget";
 const CAPI_1: &str = "cluster.x-k8s.io/v1beta1 MachineHealthCheck";
 const CAPI_2: &str = "cluster.x-k8s.io/v1beta2 MachineHealthCheck";
 const NHC: &str = "remediation.medik8s.io/v1alpha1 NodeHealthCheck";
@@ -144,7 +145,11 @@ fn values_that_cannot_be_meant_are_refused_at_their_field() {
     let freeze = "salve.dev/v1alpha1 FreezeWindow";
     let ladder = |steps| format!("selector: {{}}\nsteps: [{steps}]");
     let cases = [
-        (OPENSHIFT, format!("{READY}\nmaxUnhealthy: 140%"), "spec.maxUnhealthy"),
+        (OPENSHIFT, format!("{READY}\nmaxUnhealthy: half"), "spec.maxUnhealthy"),
+        (OPENSHIFT, READY.replace("300s", ""), "spec.unhealthyConditions[0].timeout"),
+        (OPENSHIFT, "unhealthyConditions: []".to_owned(), "spec.unhealthyConditions"),
+        (OPENSHIFT, String::new(), "spec"),
+        (BUDGET, "selector: {}\nminAvailable:".to_owned(), "spec.minAvailable"),
         (OPENSHIFT, format!("{READY}\nnodeStartupTimeout: 600"), "spec.nodeStartupTimeout"),
         (
             OPENSHIFT,
@@ -157,7 +162,7 @@ fn values_that_cannot_be_meant_are_refused_at_their_field() {
             READY.replace("{}", "{matchLabels: {a.b/c: 'workers '}}"),
             "spec.selector.matchLabels.a.b/c",
         ),
-        (CAPI_1, format!("{CLUSTER}\nunhealthyRange: '[5-3]'"), "spec.unhealthyRange"),
+        (CAPI_1, format!("{CLUSTER}\nunhealthyRange: '3 to 5'"), "spec.unhealthyRange"),
         (CAPI_2, "clusterName: c\nselector: {}".to_owned(), "spec.selector"),
         (
             NHC,
@@ -189,6 +194,124 @@ fn values_that_cannot_be_meant_are_refused_at_their_field() {
     for (kind, spec, field) in cases {
         assert_eq!(policies(&documents(kind, &spec)).unwrap_err().field, field, "{spec}");
     }
+}
+
+/// The policy is accepted, with this one warning.
+#[track_caller]
+fn doubted(kind: &str, spec: &str, field: &str, words: &str) -> Body {
+    let problems = check(&documents(kind, spec)).problems;
+    let [warning] = problems.as_slice() else { panic!("{problems:?}") };
+    assert_eq!((warning.severity, warning.field.as_str()), (Severity::Warning, field));
+    assert!(warning.message.contains(words), "{warning}");
+    body(kind, spec)
+}
+
+#[track_caller]
+fn doubted_policy(kind: &str, spec: &str, field: &str, words: &str) -> Policy {
+    let Body::MachinePolicy(policy) = doubted(kind, spec, field, words) else {
+        panic!("not a machine policy")
+    };
+    *policy
+}
+
+#[test]
+fn a_status_that_never_matches_is_accepted_by_every_stock_family() {
+    let (never, list) = ("type: Never, status: NoSuchStatus", "spec.unhealthyConditions");
+    let listed = format!("unhealthyConditions: [{{{never}, timeout: 0s}}]");
+    let nodes = format!("selector: {{}}\nminHealthy: 1\nremediationTemplate: {TEMPLATE}");
+    for (kind, spec, list) in [
+        (OPENSHIFT, format!("selector: {{}}\n{listed}"), list),
+        (LEGACY, format!("selector: {{}}\n{listed}"), list),
+        (CAPI_1, format!("{CLUSTER}\n{listed}"), list),
+        (NHC, format!("{nodes}\n{}", listed.replace("timeout", "duration")), list),
+        (
+            CAPI_2,
+            format!("{CLUSTER}\nchecks: {{unhealthyNodeConditions: [{{{never}, timeoutSeconds: 0}}]}}"),
+            "spec.checks.unhealthyNodeConditions",
+        ),
+    ] {
+        assert_eq!(doubted_policy(kind, &spec, &format!("{list}[0].status"), "never matches").node_rules, []);
+    }
+}
+
+#[test]
+fn a_condition_that_is_surely_a_slip_gets_a_warning() {
+    let own = format!("{READY}\nsteps: [{{action: replace}}]");
+    for (kind, spec) in [(OPENSHIFT, READY), (OWN, &own)] {
+        for (right, wrong, field, words) in [
+            ("Ready", "READY", "type", "`READY` never matches; `Ready`"),
+            ("Ready", "DiskPresure", "type", "`DiskPressure`"),
+            ("Ready", "NotReady", "type", "`Ready` False or Unknown"),
+            ("'False'", "'True'", "status", "every healthy Node"),
+            ("'False'", "'false'", "status", "reads this as `False`"),
+        ] {
+            doubted(
+                kind,
+                &spec.replace(right, wrong),
+                &format!("spec.unhealthyConditions[0].{field}"),
+                words,
+            );
+        }
+        for (right, also_right) in [("Ready", "GpuReady"), ("'False'", "False")] {
+            assert_eq!(check(&documents(kind, &spec.replace(right, also_right))).problems, []);
+        }
+    }
+}
+
+#[test]
+fn what_a_stock_crd_lets_be_absent_may_be() {
+    let unselective = READY.replace("selector: {}\n", "");
+    assert_eq!(doubted_policy(OPENSHIFT, &unselective, "spec.selector", "every Machine").selector.0, []);
+    assert_eq!(
+        doubted_policy(OPENSHIFT, "selector: {}", "spec.unhealthyConditions", "no Node").node_rules,
+        []
+    );
+    let (untimed, field) = (READY.replace(", timeout: 300s", ""), "spec.unhealthyConditions[0].timeout");
+    assert_eq!(doubted_policy(OPENSHIFT, &untimed, field, "at once").node_rules[0].timeout, Span::ZERO);
+
+    let nodes = format!("minHealthy: 1\nremediationTemplate: {TEMPLATE}");
+    assert_eq!(doubted_policy(NHC, &nodes, "spec.selector", "every Node").selector.0, []);
+    let unplaced = format!("selector: {{}}\n{}", nodes.replace("namespace: n, ", ""));
+    let read = doubted_policy(NHC, &unplaced, "spec.remediationTemplate.namespace", "cluster-scoped");
+    assert!(matches!(&read.workers[0].remedy, Remedy::External(template) if template.namespace.is_empty()));
+}
+
+#[test]
+fn a_limit_that_a_stock_crd_accepts_means_what_it_does_there() {
+    let gate =
+        |line: &str, field, words| doubted_policy(CAPI_1, &format!("{CLUSTER}\n{line}"), field, words).gate;
+    assert_eq!(gate("maxUnhealthy: 140%", "spec.maxUnhealthy", "100%"), percent(100, Rounding::Down));
+    assert_eq!(gate("maxUnhealthy: -1", "spec.maxUnhealthy", "as 0"), Gate::MaxUnhealthy(Amount::Count(0)));
+    assert_eq!(
+        gate("unhealthyRange: '[5-3]'", "spec.unhealthyRange", "lowest"),
+        Gate::UnhealthyInRange(5, 3)
+    );
+    let strategy = format!("{READY}\nremediationStrategy: restart");
+    let read = doubted_policy(LEGACY, &strategy, "spec.remediationStrategy", "deleted");
+    assert_eq!(read.workers[0].remedy, Remedy::Replace);
+
+    for (limits, field, meant) in [
+        (
+            "minAvailable: 3\nmaxUnavailable: 1",
+            "spec.minAvailable",
+            BudgetLimit::MaxUnavailable(Amount::Count(1)),
+        ),
+        ("", "spec", BudgetLimit::MinAvailable(Amount::Count(0))),
+    ] {
+        let read = doubted(BUDGET, &format!("selector: {{}}\n{limits}"), field, "maxUnavailable");
+        assert!(matches!(read, Body::Budget(budget) if budget.limit == meant));
+    }
+}
+
+#[test]
+fn only_a_clusters_own_node_health_check_can_be_disabled() {
+    let mut saved = documents(NHC, &format!("selector: {{}}\nremediationTemplate: {TEMPLATE}"));
+    let is_disabled = |body: Body| matches!(body, Body::MachinePolicy(policy) if policy.disabled);
+    let live = |check: &serde_json::Value| is_disabled(crate::Watched::of(check).unwrap().project(check).unwrap().body);
+    assert!(!live(&saved[0].value));
+    saved[0].value["status"]["phase"] = "Disabled".into();
+    assert!(live(&saved[0].value));
+    assert!(!is_disabled(policies(&saved).unwrap().remove(0).body));
 }
 
 #[test]

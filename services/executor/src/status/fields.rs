@@ -30,6 +30,8 @@ fn pool_status(pool: &PoolReport, live: &Value) -> Option<Value> {
     let paused = Condition::new("Paused", pool.paused, if pool.paused { "Paused" } else { "NotPaused" }, "");
     let live_conditions = live.items("status.conditions");
     let mut status = match pool.policy.kind {
+        // The planner goes by the operator's word on this, so it must stand.
+        Kind::NodeHealthCheck if live.text("status.phase") == "Disabled" => return None,
         Kind::NodeHealthCheck => return Some(node_health_check(pool, live)),
         Kind::LegacyHealthCheck => {
             return Some(json!({"expectedMachines": pool.expected, "currentHealthy": pool.healthy}));

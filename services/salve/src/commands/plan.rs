@@ -11,7 +11,7 @@ use crate::failure::{Exit, Result};
 use crate::flags::{ClustersFlags, OutputFlag, Policies, PolicyFlag, values};
 use crate::output::decisions::DecisionPrinter;
 use crate::output::text::count;
-use crate::output::{Format, Terminal};
+use crate::output::{Format, Terminal, remark};
 
 #[derive(Args)]
 pub struct Plan {
@@ -34,9 +34,16 @@ pub struct Plan {
 
 type Listed = Vec<(Name, Vec<Event>)>;
 
+fn warn_of_doubts(documents: &[input::Document]) {
+    for doubt in salve_adapters::doubts(documents) {
+        remark(format_args!("warning: {doubt}"));
+    }
+}
+
 impl Plan {
     pub fn run(self, terminal: &mut Terminal) -> Result<Exit> {
         let policies = self.policy.read()?;
+        warn_of_doubts(&policies.documents);
         let (clusters, at) = if self.files.is_empty() { self.live(&policies)? } else { self.saved()? };
         let events = clusters.iter().flat_map(|(_, events)| events);
         let objects = events.filter(|event| matches!(event, Event::Upsert(_))).count();
@@ -56,7 +63,9 @@ impl Plan {
 
     fn saved(&self) -> Result<(Listed, Timestamp)> {
         let at = self.at.unwrap_or_else(Timestamp::now);
-        let events = salve_adapters::saved_events(&input::read(&self.files)?, &self.statuses, at)?;
+        let documents = input::read(&self.files)?;
+        let events = salve_adapters::saved_events(&documents, &self.statuses, at)?;
+        warn_of_doubts(&documents);
         Ok((vec![(self.clusters.cluster.as_deref().unwrap_or("default").into(), events)], at))
     }
 
