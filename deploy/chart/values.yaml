@@ -18,7 +18,7 @@ image:
   tag: ""
   pullSecrets: []
 
-# Policy documents, passed with --policy. Those of a hub apply to the whole fleet.
+# Policy documents, passed with --policy. Those of a hub apply to the whole fleet, and an agent's to its cluster.
 policies: []
 
 # Not used by the single shape.
@@ -71,6 +71,8 @@ watcher:
 executor:
   # The actions it may carry out. Empty for all.
   allow: []
+  # Keep every health check adopted, those that appear later included. It has no effect in observe mode.
+  adopt: false
   # 0 keeps the default.
   maxActionsPerMinute: 0
   resources:

@@ -117,6 +117,9 @@ spec:
 {{- end }}
 
 {{- define "salve.executor.args" -}}
+{{- if and .Values.executor.adopt (ne .Values.mode "observe") }}
+- --adopt
+{{- end }}
 {{- with .Values.executor.allow }}
 - --allow={{ join "," . }}
 {{- end }}

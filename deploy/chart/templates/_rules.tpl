@@ -75,6 +75,20 @@
   resources: [{{ .resource | quote }}]
   verbs: [create, patch, delete]
 {{- end }}
+{{- if .Values.rbac.remediators }}
+# Medik8s' Leases. A Role would need their namespace, which may not exist yet.
+- apiGroups: [coordination.k8s.io]
+  resources: [leases]
+  verbs: [get, create, patch, delete]
+- apiGroups: [config.openshift.io]
+  resources: [clusterversions]
+  verbs: [list]
+{{- end }}
+{{- if .Values.executor.adopt }}
+- apiGroups: [machine.openshift.io, cluster.x-k8s.io, remediation.medik8s.io]
+  resources: [machinehealthchecks, nodehealthchecks]
+  verbs: [patch]
+{{- end }}
 {{- end }}
 
 {{/* The pause that kubectl can set. */}}

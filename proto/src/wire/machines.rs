@@ -153,6 +153,8 @@ pub struct Policy {
     pub ignores_new_machines: bool,
     /// Its own operator has disabled it, so it is not in force.
     pub disabled: bool,
+    /// It carries Salve's mark, which pauses its stock controller.
+    pub adopted: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

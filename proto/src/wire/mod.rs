@@ -32,8 +32,8 @@ pub use labels::{Labels, Operator, Requirement, Selector};
 pub use object::{Body, Key, Kind, Meta, Object, ObjectRef};
 pub use output::{Check, Claims, Ending, Futility, Issued, Note, Numbers, Output, Ruling, Slot, numbers};
 pub use policy::{
-    Amount, Budget, BudgetLimit, FleetPolicy, Freeze, Limits, Mode, ModeRule, Population, Rate, Rounding,
-    Weekly,
+    Amount, Budget, BudgetLimit, FROM_AGENT_FILE, FleetPolicy, Freeze, Limits, Mode, ModeRule, Population,
+    Rate, Rounding, Weekly,
 };
 pub use report::{BudgetReport, Notice, PoolReport, Report, UnhealthyNode};
 pub use subject::{FLEET, Place, Playbook, Subject, qualified};

@@ -13,6 +13,9 @@ use super::{Playbook, Selector};
 use crate::decision::named_enum;
 use crate::{Name, Span, Timestamp};
 
+/// The label of a policy that a watcher read from its own `--policy` file.
+pub const FROM_AGENT_FILE: &str = "salve.dev/from-agent-file";
+
 named_enum! {
     /// How far Salve may go, least first.
     Mode {

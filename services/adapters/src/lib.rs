@@ -1,5 +1,6 @@
 //! Outside formats and clients: manifests, their projections, and the Kubernetes API.
 
+pub mod adopt;
 pub mod api;
 mod catalog;
 mod check;

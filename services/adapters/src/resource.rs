@@ -13,10 +13,13 @@ pub struct Resource {
 }
 
 pub const CLAIM: Resource = Resource::new("", "v1", "PersistentVolumeClaim", "persistentvolumeclaims", true);
+pub const CLUSTER_VERSION: Resource =
+    Resource::new("config.openshift.io", "v1", "ClusterVersion", "clusterversions", false);
 pub const CONFIG_MAP: Resource = Resource::new("", "v1", "ConfigMap", "configmaps", true);
 pub const CRON_JOB: Resource = Resource::new("batch", "v1", "CronJob", "cronjobs", true);
 pub const EVENT: Resource = Resource::new("", "v1", "Event", "events", true);
 pub const JOB: Resource = Resource::new("batch", "v1", "Job", "jobs", true);
+pub const LEASE: Resource = Resource::new("coordination.k8s.io", "v1", "Lease", "leases", true);
 pub const NODE: Resource = Resource::new("", "v1", "Node", "nodes", false);
 pub const POD: Resource = Resource::new("", "v1", "Pod", "pods", true);
 pub const SECRET: Resource = Resource::new("", "v1", "Secret", "secrets", true);

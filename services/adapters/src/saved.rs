@@ -22,7 +22,7 @@ pub fn policies(documents: &[Document]) -> Result<Vec<Policy>, Problem> {
             // A policy that was saved from a cluster outlives the object that it was saved from.
             let meta = Meta { uid: Default::default(), deleting: None, ..meta };
             if let Body::MachinePolicy(policy) = &mut body {
-                policy.disabled = false;
+                (policy.disabled, policy.adopted) = (false, false);
             }
             policies.add(document, Object { meta, body })?;
         }

@@ -1,6 +1,7 @@
 //! Carries out the planner's commands in one cluster, behind brakes of its own.
 
 mod admission;
+mod adoption;
 mod cluster;
 mod conditions;
 mod context;
@@ -25,6 +26,7 @@ use salve_bus::{Link, Orders, Traced};
 use salve_proto::Timestamp;
 use salve_proto::wire::{Command, CommandResult, Order};
 use tokio_util::sync::CancellationToken;
+use tokio_util::task::AbortOnDropHandle;
 use tracing::{Instrument, Span};
 use uuid::Uuid;
 
@@ -40,6 +42,7 @@ const STOP_GRACE: Duration = Duration::from_secs(5);
 pub struct Executor {
     cluster: Arc<Cluster>,
     admission: Admission,
+    adopts: bool,
     cancellations: BTreeMap<Uuid, CancellationToken>,
     running: FuturesUnordered<BoxFuture<'static, (Uuid, Option<CommandResult>, Span)>>,
     publishing: FuturesUnordered<BoxFuture<'static, ()>>,
@@ -49,6 +52,7 @@ impl Executor {
     pub fn new(api: Api, options: Options) -> Self {
         Self {
             admission: Admission::new(&options),
+            adopts: options.adopts,
             cluster: Arc::new(Cluster::new(api, options.namespace)),
             cancellations: BTreeMap::new(),
             running: FuturesUnordered::new(),
@@ -59,6 +63,9 @@ impl Executor {
     /// Outlasts every outage, until it is told to stop.
     pub async fn run(mut self, link: Link, stop: CancellationToken) {
         let (reporter, _writer) = Reporter::start(self.cluster.clone());
+        let cluster = self.cluster.clone();
+        let adoption = async move { adoption::keep_adopting(&cluster).await };
+        let _adopter = self.adopts.then(|| AbortOnDropHandle::new(tokio::spawn(adoption)));
         stop.run_until_cancelled(async {
             loop {
                 match link.orders().await {

@@ -8,10 +8,12 @@ pub struct Options {
     pub per_minute: u32,
     /// Where the ConfigMap that pauses the cluster is. By default, the client's own namespace.
     pub namespace: Option<String>,
+    /// It keeps every health check adopted.
+    pub adopts: bool,
 }
 
 impl Default for Options {
     fn default() -> Self {
-        Self { verbs: None, per_minute: 60, namespace: None }
+        Self { verbs: None, per_minute: 60, namespace: None, adopts: false }
     }
 }

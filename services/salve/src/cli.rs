@@ -2,7 +2,7 @@
 
 use clap::{CommandFactory, Parser};
 
-use crate::commands::{audit, check, decisions, demo, doctor, journal, people, plan, replay, setup};
+use crate::commands::{adopt, audit, check, decisions, demo, doctor, journal, people, plan, replay, setup};
 use crate::failure::{Exit, Result};
 use crate::output::Terminal;
 use crate::serve;
@@ -34,6 +34,8 @@ pub enum Command {
     Check(check::Check),
     /// List what is covered in a cluster, and what would keep Salve from working
     Doctor(doctor::Doctor),
+    /// Take health checks over from their stock controller, or give them back
+    Adopt(adopt::Adopt),
     /// Show the fleet and its open incidents
     Status(audit::Status),
     /// List decisions, oldest first
@@ -82,6 +84,7 @@ impl Command {
             Self::Plan(command) => command.run(terminal),
             Self::Check(command) => command.run(terminal),
             Self::Doctor(command) => command.run(terminal),
+            Self::Adopt(command) => command.run(terminal),
             Self::Status(command) => command.run(terminal),
             Self::Decisions(command) => command.run(terminal),
             Self::Explain(command) => command.run(terminal),

@@ -3,6 +3,7 @@
 mod derived_feeds;
 mod fdb;
 mod feed;
+mod file_policies;
 mod mongodb;
 mod options;
 mod poller;
@@ -91,7 +92,8 @@ impl Watcher {
 /// What a watcher would say up to its first heartbeat.
 pub async fn list_once(api: &Api, policies: &[Document]) -> Result<Vec<Event>, ApiError> {
     api.probe(&NODE).await?;
-    let mut session = Session::start(api.clone(), &Options { policies: policies.to_vec(), namespace: None });
+    let mut session =
+        Session::start(api.clone(), &Options { policies: policies.to_vec(), ..Options::default() });
     let mut all = Vec::new();
     loop {
         match tokio::time::timeout(Duration::from_secs(300), session.next()).await {

@@ -15,6 +15,7 @@ use tokio::time::Instant;
 
 use crate::derived_feeds::DerivedFeeds;
 use crate::feed::{Message, Outlet};
+use crate::file_policies::FilePolicies;
 use crate::options::Options;
 use crate::seen::Seen;
 use crate::sources::{self, Probe, Reader, Source};
@@ -43,6 +44,7 @@ pub(crate) struct Session {
     view: View,
     seen: watch::Sender<Seen>,
     derived_feeds: DerivedFeeds,
+    file_policies: FilePolicies,
     request_kinds: Vec<RequestKind>,
     running: BTreeMap<Feed, Running>,
     feeds_by_task: BTreeMap<u64, Feed>,
@@ -67,6 +69,7 @@ impl Session {
             view: View::started(),
             seen: watch::Sender::new(Seen::with_files(&options.policies)),
             derived_feeds: DerivedFeeds::with_files(&options.policies),
+            file_policies: FilePolicies::new(if options.sends_policies { &options.policies } else { &[] }),
             request_kinds: Vec::new(),
             running: BTreeMap::new(),
             feeds_by_task: BTreeMap::new(),
@@ -212,6 +215,9 @@ impl Session {
         let is_policy = watched.is_some_and(|watched| watched.is_policy);
         if is_policy || feed.kind == Kind::CapiCluster {
             self.derived_feeds.update(feed.kind, &mut update);
+        }
+        if is_policy {
+            update = self.file_policies.merge(feed.kind, update);
         }
         self.view.update(&feed, update);
         if is_policy {

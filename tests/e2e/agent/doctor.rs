@@ -73,7 +73,17 @@ fn a_covered_cluster_gets_no_complaint_and_each_gap_gets_its_own() {
         "machines/workers",
         "machine-api-controllers acts on it too",
     );
-    assert_has(&notes(&cluster.kubeconfig(), false), Level::Warning, "machines/workers", "acts on it too");
+    assert_has(
+        &notes(&cluster.kubeconfig(), false),
+        Level::Warning,
+        "machines/workers",
+        "run `salve adopt machines/workers`",
+    );
+
+    let mark = json!({"metadata": {"annotations": {"cluster.x-k8s.io/paused": "salve.dev"}}});
+    cluster.patch(MHC, "machines/workers", &mark);
+    assert_has(&notes(&cluster.kubeconfig(), true), Level::Ok, "machines/workers", "is adopted");
+    assert_has(&notes(&cluster.kubeconfig(), false), Level::Warning, "machines/workers", "nothing repairs");
 }
 
 #[test]

@@ -1,5 +1,6 @@
 mod fence;
 mod repairs;
+mod requests;
 
 use std::path::Path;
 use std::sync::atomic::{AtomicU64, Ordering};

@@ -1,5 +1,6 @@
 //! Machine repairs, from a fault on the API server to its effect there.
 
+mod adoption;
 mod cluster_api;
 mod node_health_check;
 mod openshift;

@@ -120,3 +120,27 @@ fn pause_requests_and_the_exclusion_label_hold() {
     wait_for_status(&cluster, NHC, "workers", json!({"observedNodes": 5, "healthyNodes": 3}));
     assert_eq!(with_verdict(&salve.stop_and_replay(), "act").len(), 1);
 }
+
+#[test]
+fn the_status_names_a_request_by_its_real_name_and_leaves_a_disabled_check_alone() {
+    let cluster = Cluster::start();
+    add_nodes(&cluster, 3);
+    create_check(&cluster, json!({"minHealthy": 1, "pauseRequests": ["salve.dev"]}));
+    let several = "remediation.medik8s.io/multiple-templates-support";
+    annotate(&cluster, SELF_NODE_REMEDIATION_TEMPLATE, "remediators/default", several, json!("true"));
+    let mut salve = enforce_unpaced(&cluster).start();
+
+    cluster.break_node("workers-0");
+    let status = wait_for_status(&cluster, NHC, "workers", json!({"phase": "Remediating"}));
+    let request = cluster.list(SELF_NODE_REMEDIATION).remove(0)["metadata"].take();
+    let named = &status["unhealthyNodes"][0]["remediations"][0]["resource"];
+    assert_ne!(request["name"], "workers-0");
+    assert_eq!((&named["name"], &named["uid"]), (&request["name"], &request["uid"]));
+
+    cluster.patch_status(NHC, "workers", &json!({"phase": "Disabled"}));
+    cluster.heal_node("workers-0");
+    wait_until("the request to go", || cluster.list(SELF_NODE_REMEDIATION).is_empty());
+    salve.stop_and_replay();
+    assert_eq!(cluster.object(NHC, "workers")["status"]["phase"], "Disabled");
+    assert_eq!(cluster.denials(), []);
+}

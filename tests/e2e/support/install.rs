@@ -20,6 +20,7 @@ pub struct Setup {
     mode: Option<String>,
     split: bool,
     admin: bool,
+    adopts: bool,
     token: Option<String>,
     policies: Vec<PathBuf>,
     secret_namespaces: Vec<String>,
@@ -98,6 +99,10 @@ impl Setup {
         self.argument_for(Some(Service::Watcher), argument)
     }
 
+    pub fn adopting(self) -> Self {
+        Self { adopts: true, ..self }.executor_arg("--adopt")
+    }
+
     pub fn executor_arg(self, argument: &str) -> Self {
         self.argument_for(Some(Service::Executor), argument)
     }
@@ -116,7 +121,10 @@ impl Setup {
             let rbac =
                 json!({"secretNamespaces": self.secret_namespaces, "execNamespaces": self.exec_namespaces});
             let shape = if self.split { "agent" } else { "single" };
-            chart::grant(&self.cluster, json!({"shape": shape, "mode": mode, "rbac": rbac}));
+            chart::grant(
+                &self.cluster,
+                json!({"shape": shape, "mode": mode, "rbac": rbac, "executor": {"adopt": self.adopts}}),
+            );
         }
         let nats = self.split.then(Nats::single);
         let agent = |service, name| {
@@ -180,6 +188,7 @@ impl Salve {
             mode: None,
             split: false,
             admin: false,
+            adopts: false,
             token: None,
             policies: Vec::new(),
             secret_namespaces: Vec::new(),

@@ -22,6 +22,7 @@ pub const ENGINE: &[Rule] = &[
 /// A new file is a pure projection unless it is listed here.
 const ADAPTERS: &[Rule] = &[Rule::Pure {
     impure: &[
+        "adopt",
         "api",
         "doctor",
         "fdb::fdbcli",

@@ -10,6 +10,7 @@ mod steps;
 
 use inventory::Inventory;
 pub use note::{Level, Note};
+use salve_proto::wire::Body;
 
 use crate::api::{Api, ApiError};
 use crate::check::doubts;
@@ -26,10 +27,17 @@ pub async fn examine(
     match crate::saved::policies(policies) {
         Ok(from_files) => {
             for mut policy in from_files {
-                // It keeps the UID of the object that it stands in for, which other controllers still see.
+                // It keeps the UID and the mark of the object that it stands in for, which other controllers still see.
                 let live =
                     inventory.objects.extract_if(.., |live| live.meta.key() == policy.meta.key()).next();
-                policy.meta.uid = live.map(|live| live.meta.uid).unwrap_or_default();
+                if let Some(live) = live {
+                    policy.meta.uid = live.meta.uid;
+                    if let (Body::MachinePolicy(file), Body::MachinePolicy(live)) =
+                        (&mut policy.body, live.body)
+                    {
+                        file.adopted = live.adopted;
+                    }
+                }
                 inventory.objects.push(policy);
             }
         }

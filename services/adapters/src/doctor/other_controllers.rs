@@ -30,18 +30,39 @@ pub(super) async fn notes(api: &Api, inventory: &Inventory, enforce: bool) -> Ve
         .iter()
         .filter(|policy| matches!(policy.body, Body::MachinePolicy(_)) && !policy.meta.uid.is_empty());
     for policy in live {
+        let key = policy.meta.key();
+        if is_adopted(policy) {
+            notes.push(match enforce {
+                true => {
+                    Note::ok("other-controller", key, "is adopted, so its stock controller leaves it alone")
+                }
+                false => Note::warning(
+                    "other-controller",
+                    key,
+                    "is adopted, so nothing repairs by it while Salve only observes",
+                ),
+            });
+            continue;
+        }
+        let advice = match key.kind {
+            Kind::RemediationPolicy => "make sure that controller no longer runs".to_owned(),
+            Kind::LegacyHealthCheck => "move the policy to a --policy file".to_owned(),
+            _ => format!("run `salve adopt {}`", policy.meta.qualified_name()),
+        };
         let stock =
             STOCK.iter().filter(|(_, kind)| *kind == policy.meta.kind).find_map(|(name, _)| running(name));
         if let Some(controller) = stock {
-            let message = format!(
-                "{} acts on it too, past Salve's guards; stop that controller, or move the policy to a --policy file",
-                controller.meta.key()
-            );
-            notes.push(Note { level, ..Note::error("other-controller", policy.meta.key(), message) });
+            let message = format!("{} acts on it too, past Salve's guards; {advice}", controller.meta.key());
+            notes.push(Note { level, ..Note::error("other-controller", key, message) });
         } else if let Some(writer) = status_writer(api, inventory, policy).await {
-            let message =
-                format!("its status was written by {writer}; make sure that controller no longer runs");
-            notes.push(Note::warning("other-controller", policy.meta.key(), message));
+            let message = format!("its status was written by {writer}; {advice}");
+            notes.push(Note::warning("other-controller", key, message));
+        } else if inventory.of_kind(key.kind).any(is_adopted) {
+            notes.push(Note::warning(
+                "other-controller",
+                key,
+                format!("is not adopted, although others are; {advice}"),
+            ));
         }
     }
     for controller in INDEPENDENT.into_iter().filter_map(running) {
@@ -67,6 +88,10 @@ pub(super) async fn notes(api: &Api, inventory: &Inventory, enforce: bool) -> Ve
         notes.push(Note::ok("other-controller", api.context(), "no other known remediator was found"));
     }
     notes
+}
+
+fn is_adopted(policy: &Object) -> bool {
+    matches!(&policy.body, Body::MachinePolicy(rules) if rules.adopted)
 }
 
 fn is_running(object: &Object) -> bool {

@@ -4,13 +4,14 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use salve_proto::wire::hooks::{Hook, Redfish, Webhook};
 use salve_proto::wire::machines::{Remedy, Template};
-use salve_proto::wire::{Body, Kind, Object};
+use salve_proto::wire::{Body, Kind, Object, qualified};
 use serde_json::json;
 
 use super::inventory::Inventory;
 use super::note::Note;
-use crate::api::{Api, ApiError, EVENT, POD, SECRET, Scope};
+use crate::api::{Api, ApiError, CLUSTER_VERSION, EVENT, LEASE, POD, SECRET, Scope};
 use crate::json::Json;
+use crate::machines::remediation::LEASE_NAMESPACE;
 use crate::resource::{CRON_JOB, JOB, Resource, VOLUME_ATTACHMENT, group_version};
 
 const REVIEW: Resource =
@@ -216,14 +217,27 @@ impl Needs<'_> {
             let message = format!("names {}, which the cluster does not serve", template.kind);
             return Ok(Some(Note::error("template", policy.meta.key(), message)));
         };
+        let is_node_health_check = policy.meta.kind == Kind::NodeHealthCheck;
+        if is_node_health_check && templates.namespaced && template.namespace.is_empty() {
+            let message = format!("names {} {} without its namespace", template.kind, template.name);
+            return Ok(Some(Note::error("template", policy.meta.key(), message)));
+        }
+        if is_node_health_check || !template.namespace.is_empty() || !requests.namespaced {
+            self.add(&["get", "create", "patch", "delete"], &LEASE, "", (LEASE_NAMESPACE, ""));
+            let upgrades = &CLUSTER_VERSION;
+            if discovery.find(&upgrades.group, &[&upgrades.version], &upgrades.kind).await?.is_some() {
+                self.add(&["list"], upgrades, "", ("", ""));
+            }
+        }
         let namespace =
             if template.namespace.is_empty() { &policy.meta.namespace } else { &template.namespace };
         self.add(&["list", "watch"], &requests, "", ("", ""));
         self.add(&["get", "create", "patch", "delete"], &requests, "", (namespace, ""));
         self.add(&["get"], &templates, "", (namespace, &template.name));
-        let is_missing =
-            !namespace.is_empty() && matches!(api.get(&templates, namespace, &template.name).await, Ok(None));
-        let message = format!("names {} {namespace}/{}, which does not exist", template.kind, template.name);
+        let is_missing = (!namespace.is_empty() || !templates.namespaced)
+            && matches!(api.get(&templates, namespace, &template.name).await, Ok(None));
+        let message =
+            format!("names {} {}, which does not exist", template.kind, qualified(namespace, &template.name));
         Ok(is_missing.then(|| Note::error("template", policy.meta.key(), message)))
     }
 }

@@ -1,5 +1,6 @@
 //! Projections of Nodes, Machines and what stands around them.
 
+pub mod mark;
 pub mod remediation;
 #[cfg(test)]
 mod tests;

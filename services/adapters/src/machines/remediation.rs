@@ -16,6 +16,9 @@ pub const TEMPLATE_NAME: &str = "remediation.medik8s.io/template-name";
 /// Marks a request as Salve's.
 pub const REQUESTED: &str = "salve.dev/request";
 
+/// Where Medik8s' operators keep a Lease for each Node that they work on.
+pub const LEASE_NAMESPACE: &str = "medik8s-leases";
+
 /// A watcher does not see the policy files of a planner elsewhere, so it always looks for these.
 const WELL_KNOWN: [(&str, &str, &str); 5] = [
     ("SelfNodeRemediation", "self-node-remediation.medik8s.io", "v1alpha1"),

@@ -3,7 +3,7 @@
 use salve_proto::Span;
 use salve_proto::kinds::{ConditionStatus, GoDuration, LabelSelector, UnhealthyCondition};
 use salve_proto::wire::machines::{Gate, Policy, Remedy};
-use salve_proto::wire::{Body, Requirement};
+use salve_proto::wire::{Body, Kind, Requirement};
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -12,7 +12,9 @@ use super::fields::{self, Reference, only};
 use super::limit::{self, Limit};
 use crate::input::document::Document;
 use crate::json::Json;
-use crate::machines::{CAPI_CLUSTER_LABEL, EXTERNALLY_REMEDIATED, HEALTH_CHECK_SUCCEEDED, OWNER_REMEDIATED};
+use crate::machines::{
+    CAPI_CLUSTER_LABEL, EXTERNALLY_REMEDIATED, HEALTH_CHECK_SUCCEEDED, OWNER_REMEDIATED, mark,
+};
 use crate::problem::Problem;
 use crate::strict;
 use crate::strict::Invalid;
@@ -146,7 +148,14 @@ fn common(
     selector.0.push(Requirement::equals(CAPI_CLUSTER_LABEL, cluster));
     let ladder = only(remedy.unwrap_or(Remedy::Replace));
     let paused = fields::paused_by_annotation(object);
-    Ok(Policy { paused, workers: ladder.clone(), control_plane: ladder, ..fields::base(object, selector) })
+    let adopted = mark::is_on(Kind::CapiHealthCheck, object);
+    Ok(Policy {
+        paused,
+        adopted,
+        workers: ladder.clone(),
+        control_plane: ladder,
+        ..fields::base(object, selector)
+    })
 }
 
 fn gate(limit: Option<Limit>, range: Option<Range>) -> Gate {

@@ -13,6 +13,7 @@ use serde_json::Value;
 use crate::input::document::Document;
 use crate::json::Json;
 use crate::machines::CAPI_PAUSED;
+use crate::machines::mark::MARK;
 use crate::problem::Problem;
 use crate::strict::{self, Invalid};
 
@@ -38,6 +39,7 @@ pub(super) fn base(object: &Value, selector: Selector) -> Policy {
         healthy_delay: Span::ZERO,
         ignores_new_machines: false,
         disabled: false,
+        adopted: false,
     }
 }
 
@@ -73,7 +75,7 @@ pub(super) fn startup_timeout(timeout: Option<Span>) -> Option<Span> {
 }
 
 pub(super) fn paused_by_annotation(object: &Value) -> Option<String> {
-    object.annotation(CAPI_PAUSED).map(|_| format!("the annotation {CAPI_PAUSED}"))
+    object.annotation(CAPI_PAUSED).filter(|by| *by != MARK).map(|_| format!("the annotation {CAPI_PAUSED}"))
 }
 
 pub(super) fn names(texts: &[String]) -> Vec<Name> {

@@ -3,7 +3,7 @@
 use salve_proto::Span;
 use salve_proto::kinds::{GoDuration, IntOrPercent, LabelSelector};
 use salve_proto::wire::machines::{Gate, Policy, Remedy, Rung};
-use salve_proto::wire::{Body, Population, Rounding};
+use salve_proto::wire::{Body, Kind, Population, Rounding};
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -11,6 +11,7 @@ use super::conditions;
 use super::fields::{self, Reference};
 use crate::input::document::Document;
 use crate::json::Json;
+use crate::machines::mark::{self, MARK};
 use crate::problem::Problem;
 use crate::strict;
 use crate::strict::Invalid;
@@ -62,13 +63,14 @@ pub(crate) fn project(object: &Value) -> Result<Body, Invalid> {
     let node_rules =
         spec.unhealthy_conditions.as_ref().map(|conditions| conditions.iter().filter_map(rule).collect());
     let ladder = ladder(&spec)?;
+    let pauses: Vec<&str> = spec.pause_requests.iter().map(String::as_str).filter(|by| *by != MARK).collect();
     Ok(Body::MachinePolicy(Box::new(Policy {
         population: Population::Nodes,
         node_rules: node_rules.unwrap_or_else(fields::not_ready_for_five_minutes),
         startup_timeout: None,
         gate,
-        paused: (!spec.pause_requests.is_empty())
-            .then(|| format!("pauseRequests ({})", spec.pause_requests.join(", "))),
+        paused: (!pauses.is_empty()).then(|| format!("pauseRequests ({})", pauses.join(", "))),
+        adopted: mark::is_on(Kind::NodeHealthCheck, object),
         workers: ladder.clone(),
         control_plane: ladder,
         cool_down: fields::span(spec.storm_cooldown_duration),

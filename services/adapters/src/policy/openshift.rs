@@ -2,7 +2,7 @@
 
 use salve_proto::kinds::{GoDuration, IntOrPercent, LabelSelector};
 use salve_proto::wire::machines::{Annotation, BARE_METAL_REMEDIATION, Policy, Remedy, Rule};
-use salve_proto::wire::{Amount, Body, Budget, BudgetLimit, Population};
+use salve_proto::wire::{Amount, Body, Budget, BudgetLimit, Kind, Population};
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -11,6 +11,7 @@ use super::fields::{self, Reference, only};
 use super::limit::{self, Limit};
 use crate::input::document::Document;
 use crate::json::Json;
+use crate::machines::mark;
 use crate::problem::Problem;
 use crate::strict::Invalid;
 use crate::{meta, strict};
@@ -72,6 +73,7 @@ pub(crate) fn health_check(object: &Value) -> Result<Body, Invalid> {
         startup_timeout: fields::startup_timeout(fields::span(spec.node_startup_timeout)),
         gate: fields::max_unhealthy(spec.max_unhealthy.map(|Limit(limit)| limit)),
         paused: fields::paused_by_annotation(object),
+        adopted: mark::is_on(Kind::OpenShiftHealthCheck, object),
         workers: only(remedy.clone()),
         control_plane: only(remedy),
         ..fields::base(object, fields::selector(&spec.selector)?)
@@ -106,7 +108,7 @@ pub(crate) fn budget(object: &Value) -> Result<Body, Invalid> {
         (_, Some(count)) => BudgetLimit::MaxUnavailable(Amount::Count(count)),
         (count, None) => BudgetLimit::MinAvailable(Amount::Count(count.unwrap_or(0))),
     };
-    let namespace = meta::of(salve_proto::wire::Kind::MachineDisruptionBudget, object).namespace;
+    let namespace = meta::of(Kind::MachineDisruptionBudget, object).namespace;
     Ok(Body::Budget(Box::new(Budget {
         generation: fields::generation(object),
         clusters: Vec::new(),

@@ -307,7 +307,9 @@ fn a_limit_that_a_stock_crd_accepts_means_what_it_does_there() {
 fn only_a_clusters_own_node_health_check_can_be_disabled() {
     let mut saved = documents(NHC, &format!("selector: {{}}\nremediationTemplate: {TEMPLATE}"));
     let is_disabled = |body: Body| matches!(body, Body::MachinePolicy(policy) if policy.disabled);
-    let live = |check: &serde_json::Value| is_disabled(crate::Watched::of(check).unwrap().project(check).unwrap().body);
+    let live = |check: &serde_json::Value| {
+        is_disabled(crate::Watched::of(check).unwrap().project(check).unwrap().body)
+    };
     assert!(!live(&saved[0].value));
     saved[0].value["status"]["phase"] = "Disabled".into();
     assert!(live(&saved[0].value));

@@ -1,6 +1,9 @@
 //! Findings about the fleet itself: clusters that are not seen, policies that cannot be read, and one fault in
 //! many clusters at once.
 
+mod adoption;
+mod agent_files;
+
 use std::collections::BTreeMap;
 
 use salve_proto::wire::{Ask, Body, Request, Subject, numbers};
@@ -15,7 +18,8 @@ use crate::model::{
 use crate::state::State;
 use crate::state::ledger::CircuitState;
 use crate::state::schedule::Schedule;
-use crate::state::world::{Cluster, Seen};
+use crate::state::world::{Change, Cluster, Seen};
+use adoption::Adoption;
 
 /// Long enough for a watcher or a planner to restart without a page.
 const UNSEEN_PAGE_AFTER: Span = Span::seconds(60);
@@ -24,6 +28,7 @@ const UNSEEN_PAGE_AFTER: Span = Span::seconds(60);
 pub struct Fleet {
     /// When a person last said, of a fault, that its findings so far may be repaired.
     waived: BTreeMap<Subject, Timestamp>,
+    adoption: Adoption,
 }
 
 fn escalation(name: &'static str, since: Timestamp, message: String, next: Next) -> Assessment {
@@ -90,10 +95,17 @@ impl Fleet {
 }
 
 impl Rules for Fleet {
+    fn remember(&mut self, change: &Change, now: Timestamp, _: &State, wake: &mut Schedule) {
+        self.adoption.remember(change, now, wake);
+        agent_files::wake(change, wake);
+    }
+
     fn wake_all(&self, cluster: &Name, State { world, .. }: &State, wake: &mut Schedule) {
         if let Some(seen) = world.view_of(cluster) {
             wake.subject(cluster_subject(cluster));
             wake.subjects(seen.invalid.keys().map(|key| invalid_subject(cluster, key)));
+            wake.subjects(agent_files::subjects(world, cluster));
+            self.adoption.wake_all(cluster, wake);
         }
     }
 
@@ -105,8 +117,10 @@ impl Rules for Fleet {
             return Self::assess_cluster(&subject.cluster, &view.world.clusters[&subject.cluster], view.now);
         }
         let invalid = seen.invalid.iter().find(|(key, _)| invalid_subject(&subject.cluster, key) == *subject);
-        invalid
-            .map_or_else(|| Next::Healthy.into(), |(_, invalid)| Self::assess_invalid(subject, invalid, view))
+        if let Some((_, invalid)) = invalid {
+            return Self::assess_invalid(subject, invalid, view);
+        }
+        agent_files::assess(subject, view).or_else(|| self.adoption.assess(subject, view)).unwrap_or_default()
     }
 
     fn circuit(&self, fault: &Subject, view: &View) -> Option<Circuit> {
@@ -132,6 +146,9 @@ impl Rules for Fleet {
     }
 
     fn asked(&mut self, subject: &Subject, request: &Request, now: Timestamp, wake: &mut Schedule) {
+        if matches!(request.ask, Ask::Reset(_)) {
+            self.adoption.reset(subject);
+        }
         if matches!(request.ask, Ask::Reset(_)) && is_fleet_fault(subject) {
             self.waived.insert(subject.clone(), now);
             wake.pool(subject.clone());

@@ -1,102 +1,70 @@
 //! External remediation: an object made from a template, whose existence is the request.
 
-use salve_adapters::api::{Resource, group_version};
+use salve_adapters::Watched;
+use salve_adapters::api::Resource;
 use salve_adapters::json::Json;
-use salve_adapters::machines::remediation::NODE_NAME;
-use salve_proto::wire::Kind;
-use salve_proto::wire::machines::Template;
+use salve_adapters::machines::mark;
+use salve_adapters::machines::remediation::REQUESTED;
+use salve_proto::Span;
+use salve_proto::wire::machines::{Remedy, Still, Template};
+use salve_proto::wire::{Body, Kind, qualified};
 use serde_json::{Value, json};
-use uuid::Uuid;
 
 use super::host::Host;
+use super::request_metadata::{self, TARGET_UID};
+use super::requests::{self, About, is_from};
+use super::{lease, upgrade};
 use crate::cluster::Live;
 use crate::conditions;
 use crate::context::{COMMANDS, Stop};
 
-const TEMPLATE_NAME: &str = "remediation.medik8s.io/template-name";
-const SEVERAL_TEMPLATES: &str = "remediation.medik8s.io/multiple-templates-support";
 const TIMED_OUT: &str = "remediation.medik8s.io/nhc-timed-out";
 
-/// Where a template's request for one host lives.
+/// One host's requests of a template's kind, and where they live.
 struct Place<'p> {
-    host: &'p Host<'p>,
-    template: &'p Template,
     resource: Resource,
     namespace: &'p str,
-    /// The Machine's or the Node's.
-    subject: &'p str,
+    about: About<'p>,
+    requests: Vec<Live>,
 }
 
 impl<'p> Place<'p> {
-    async fn of(host: &'p Host<'p>, template: &'p Template) -> Result<Option<Self>, Stop> {
-        let (namespace, subject) =
-            match (template.namespace.as_str(), &host.effect.machine, &host.effect.node) {
-                ("", Some(machine), _) => (machine.namespace.as_str(), machine.name.as_str()),
-                ("", None, _) => {
-                    return Err(Stop::Failed("a template without a namespace needs a Machine".to_owned()));
-                }
-                (namespace, _, Some(node)) => (namespace, node.name.as_str()),
-                (_, _, None) => {
-                    return Err(Stop::Failed("a template with a namespace needs a Node".to_owned()));
-                }
-            };
-        let resource = resolve(host, template, template.request_kind()).await?;
-        Ok(resource.map(|resource| Self { host, template, resource, namespace, subject }))
-    }
-
-    /// Where one remediator has several templates. It is derived, so that a redelivery finds it again.
-    fn name_among_several(&self) -> String {
-        let digest = Uuid::new_v5(&Uuid::NAMESPACE_OID, self.template.name.as_bytes()).simple().to_string();
-        format!("{}-{}", self.subject, &digest[..5])
-    }
-
-    async fn existing(&self) -> Result<Option<Live>, Stop> {
-        let api = self.host.cx.api;
-        for name in [self.name_among_several().as_str(), self.subject] {
-            if let Some(object) = api.get(&self.resource, self.namespace, name).await? {
-                return Ok(Some(Live { api: api.clone(), resource: self.resource.clone(), object }));
-            }
-        }
-        Ok(None)
-    }
-
-    fn metadata(&self, template: &Value) -> Result<Value, Stop> {
-        let (host, Template { name, kind, api_version, .. }) = (self.host, self.template);
-        let mut metadata = if self.template.namespace.is_empty() {
-            let machine = host.machine()?;
-            let family = &machine.resource.group;
-            let annotations = json!({
-                format!("{family}/cloned-from-name"): name,
-                format!("{family}/cloned-from-groupkind"): format!("{kind}.{}", group_version(api_version).0),
-            });
-            let mut metadata = json!({"name": self.subject, "annotations": annotations, "ownerReferences": [owner(machine)]});
-            if let Some(cluster) = machine.object.label(salve_adapters::machines::CAPI_CLUSTER_LABEL) {
-                metadata["labels"] = json!({salve_adapters::machines::CAPI_CLUSTER_LABEL: cluster});
-            }
-            metadata
-        } else {
-            let is_among_several = template.annotation(SEVERAL_TEMPLATES).is_some();
-            let is_health_check =
-                host.effect.policy.as_ref().is_some_and(|policy| policy.kind == Kind::NodeHealthCheck);
-            json!({
-                "name": if is_among_several { self.name_among_several() } else { self.subject.to_owned() },
-                "annotations": {NODE_NAME: self.subject, TEMPLATE_NAME: name},
-                "ownerReferences": host.policy().ok().filter(|_| is_health_check).map(|policy| [owner(policy)]),
-            })
+    /// The inner error says why there can be no such request.
+    async fn of(host: &'p Host<'p>, template: &'p Template) -> Result<Result<Self, String>, Stop> {
+        let (api, kind) = (host.cx.api, template.request_kind());
+        let Some(resource) = requests::resolve(api, template, kind).await? else {
+            return Ok(Err(not_served(template, kind)));
         };
-        metadata["annotations"][COMMANDS] = json!(host.cx.command.id);
-        Ok(metadata)
+        let is_for_node = !template.namespace.is_empty() || host.is_under(Kind::NodeHealthCheck);
+        let (namespace, about) = match (&host.effect.machine, &host.effect.node) {
+            (Some(machine), _) if !is_for_node && resource.namespaced => {
+                (machine.namespace.as_str(), About::Machine(&machine.name))
+            }
+            _ if resource.namespaced && template.namespace.is_empty() => {
+                return Ok(Err(format!(
+                    "{kind} is namespaced, and the policy gives its template no namespace"
+                )));
+            }
+            (_, Some(node)) if resource.namespaced => (template.namespace.as_str(), About::Node(&node.name)),
+            (_, Some(node)) => ("", About::Node(&node.name)),
+            (_, None) => return Ok(Err(format!("this {kind} needs a Node, and the target has none"))),
+        };
+        let mut requests = requests::list(api, &resource, namespace).await?;
+        requests.retain(|request| about.is_subject_of(request));
+        Ok(Ok(Self { resource, namespace, about, requests }))
     }
 }
 
-async fn resolve(host: &Host<'_>, template: &Template, kind: &str) -> Result<Option<Resource>, Stop> {
-    let (group, version) = group_version(&template.api_version);
-    Ok(host.cx.api.resolve(group, &[version], kind).await?)
+fn not_served(template: &Template, kind: &str) -> String {
+    format!("the cluster does not serve {kind} in {}", template.api_version)
 }
 
-fn owner(live: &Live) -> Value {
-    let object = &live.object;
-    json!({"apiVersion": object["apiVersion"], "kind": object["kind"], "name": live.name(), "uid": object.at("metadata.uid")})
+fn title(request: &Live) -> String {
+    format!(
+        "{} {}",
+        request.resource.kind,
+        qualified(request.object.text("metadata.namespace"), request.name())
+    )
 }
 
 pub(super) async fn request(
@@ -104,62 +72,147 @@ pub(super) async fn request(
     template: &Template,
     timed_out: Option<&Template>,
 ) -> Result<String, Stop> {
-    let (cx, kind) = (host.cx, template.request_kind());
-    let not_served =
-        |kind: &str| Stop::Failed(format!("the cluster does not serve {kind} in {}", template.api_version));
-    let place = Place::of(host, template).await?.ok_or_else(|| not_served(kind))?;
-    match place.existing().await? {
-        Some(old) if old.is_deleting() => {
-            return Err(Stop::Refused(format!("an earlier {kind} {} is still being deleted", old.name())));
-        }
-        Some(old) => return Ok(format!("{kind} {}/{} already exists", place.namespace, old.name())),
-        None => host.expect_fault()?,
+    let cx = host.cx;
+    let place = Place::of(host, template).await?.map_err(Stop::Failed)?;
+    if let Some(own) = place.requests.iter().find(|request| cx.was_claimed(&request.object)) {
+        return Ok(format!("{} already exists", title(own)));
     }
-    let templates =
-        resolve(host, template, &template.kind).await?.ok_or_else(|| not_served(&template.kind))?;
-    let missing =
-        || Stop::Failed(format!("{} {}/{} does not exist", template.kind, place.namespace, template.name));
-    let source = cx.api.get(&templates, place.namespace, &template.name).await?.ok_or_else(missing)?;
+    let is_over = |old: &Live| old.is_deleting() || is_left_over(host, old, place.about);
+    let is_standing = |old: &&Live| is_from(old, template) && timed_out != Some(template) && !is_over(old);
+    if let Some(old) = place.requests.iter().find(is_standing) {
+        return Ok(format!("{} already exists for this fault, so no second was made", title(old)));
+    }
+    host.expect_fault()?;
+    let source = read_template(host, template, place.namespace).await?;
+    let metadata = request_metadata::of(host, place.about, template, &source).await?;
+    // A remediator without multiple-templates-support has one name for a host's request, whatever the template.
+    let in_the_way =
+        place.requests.iter().filter(|old| is_from(old, template) || metadata["name"] == old.name());
+    let in_the_way: Vec<&Live> = in_the_way.collect();
+    for old in &in_the_way {
+        if old.is_deleting() {
+            return Err(Stop::Refused(format!("an earlier {} is still being deleted", title(old))));
+        }
+        if !is_salves(host, old) {
+            return Err(Stop::Refused(format!("{} has the name, and is someone else's", title(old))));
+        }
+    }
+    if let About::Node(_) = place.about {
+        upgrade::expect_none(host).await?;
+        lease::take(host, lease::expect_free(host).await?, timeout_of(host, template)).await?;
+    }
+    for old in &in_the_way {
+        cx.write(cx.api.delete(&old.resource, &old.object)).await?;
+    }
     if let Some(earlier) = timed_out {
         mark_timed_out(host, earlier).await?;
     }
-    let spec =
-        Some(source.at("spec.template.spec").clone()).filter(|spec| !spec.is_null()).unwrap_or(json!({}));
-    let request = json!({"apiVersion": template.api_version, "kind": kind, "metadata": place.metadata(&source)?, "spec": spec});
-    let created = cx.write(cx.api.create(&place.resource, place.namespace, &request)).await?;
-    Ok(format!("created {kind} {}/{}", place.namespace, created.text("metadata.name")))
+    let spec = source.at("spec.template.spec").as_object().cloned().unwrap_or_default();
+    let request = json!({"apiVersion": template.api_version, "kind": place.resource.kind, "metadata": metadata, "spec": spec});
+    let object = cx.write(cx.api.create(&place.resource, place.namespace, &request)).await?;
+    let created = title(&Live { api: cx.api.clone(), resource: place.resource.clone(), object });
+    Ok(format!(
+        "created {created}{}",
+        if in_the_way.is_empty() { "" } else { ", in place of an earlier one" }
+    ))
 }
 
-async fn existing(host: &Host<'_>, template: &Template) -> Result<Option<Live>, Stop> {
-    match Place::of(host, template).await? {
-        Some(place) => place.existing().await,
-        None => Ok(None),
-    }
+async fn read_template(host: &Host<'_>, template: &Template, namespace: &str) -> Result<Value, Stop> {
+    let (api, Template { kind, name, .. }) = (host.cx.api, template);
+    let resource = requests::resolve(api, template, kind).await?;
+    let resource = resource.ok_or_else(|| Stop::Failed(not_served(template, kind)))?;
+    let missing = || Stop::Failed(format!("{kind} {} does not exist", qualified(namespace, name)));
+    api.get(&resource, namespace, name).await?.ok_or_else(missing)
+}
+
+/// `None` also for a policy from a file, which the executor cannot read.
+fn timeout_of(host: &Host, template: &Template) -> Option<Span> {
+    let policy = &host.policy().ok()?.object;
+    let Body::MachinePolicy(rules) = Watched::of(policy)?.project(policy).ok()?.body else { return None };
+    let mut rungs = rules.workers.iter().chain(&rules.control_plane);
+    rungs.find(|rung| matches!(&rung.remedy, Remedy::External(its) if its == template))?.timeout
+}
+
+/// Salve made it, or the stock controller did for a check that Salve has adopted since, and would never delete it.
+fn is_salves(host: &Host, request: &Live) -> bool {
+    let request = &request.object;
+    let is_inherited = |(kind, check): (Kind, &Live)| {
+        let is_owner = |owner: &Value| owner["uid"] == *check.object.at("metadata.uid");
+        let is_made_for_it = match kind {
+            Kind::NodeHealthCheck => request.items("metadata.ownerReferences").iter().any(is_owner),
+            _ => requests::cloned_from(request).is_some(),
+        };
+        is_made_for_it && mark::is_on(kind, &check.object)
+    };
+    let check = host.effect.policy.as_ref().map(|policy| policy.kind).zip(host.policy().ok());
+    request.annotation(REQUESTED).or(request.annotation(COMMANDS)).is_some()
+        || check.is_some_and(is_inherited)
+}
+
+/// Its remediator will do nothing more about the present fault: it has ended, or is older than the fault or the host.
+fn is_left_over(host: &Host, request: &Live, about: About) -> bool {
+    let (old, made) = (&request.object, request.object.time("metadata.creationTimestamp"));
+    let target = if let About::Machine(_) = about { host.machine() } else { host.node() };
+    let is_for_earlier_life = target.is_ok_and(|target| match old.annotation(TARGET_UID) {
+        Some(uid) => uid != target.object.text("metadata.uid"),
+        None => made < target.object.time("metadata.creationTimestamp"),
+    });
+    let fault_began = match (&host.effect.still, host.node()) {
+        (Still::NodeCondition { kind, .. }, Ok(node)) => node
+            .object
+            .condition("status.conditions", kind)
+            .and_then(|fault| fault.time("lastTransitionTime")),
+        _ => None,
+    };
+    let has_ended = matches!(succeeded(old), "True" | "False") || old.annotation(TIMED_OUT).is_some();
+    is_salves(host, request) && (has_ended || is_for_earlier_life || made < fault_began)
+}
+
+fn succeeded(request: &Value) -> &str {
+    request.condition("status.conditions", "Succeeded").map_or("", |condition| condition.text("status"))
+}
+
+/// The requests from this template that are not being deleted yet, with what they are about.
+async fn standing<'p>(
+    host: &'p Host<'p>,
+    template: &'p Template,
+) -> Result<(Option<About<'p>>, Vec<Live>), Stop> {
+    let Ok(Place { about, mut requests, .. }) = Place::of(host, template).await? else {
+        return Ok((None, Vec::new()));
+    };
+    requests.retain(|request| is_from(request, template) && !request.is_deleting());
+    Ok((Some(about), requests))
 }
 
 /// Tells the earlier remediator to stand down.
 async fn mark_timed_out(host: &Host<'_>, template: &Template) -> Result<(), Stop> {
-    let Some(request) = existing(host, template).await? else { return Ok(()) };
-    let succeeded = request
-        .object
-        .condition("status.conditions", "Succeeded")
-        .is_some_and(|it| it.text("status") == "True");
-    if !succeeded && request.object.annotation(TIMED_OUT).is_none() {
-        host.cx
-            .write(request.patch(json!({"metadata": {"annotations": {TIMED_OUT: conditions::now()}}})))
-            .await?;
+    for request in standing(host, template).await?.1 {
+        if succeeded(&request.object) != "True" && request.object.annotation(TIMED_OUT).is_none() {
+            let patch = json!({"metadata": {"annotations": {TIMED_OUT: conditions::now()}}});
+            host.cx.write(request.patch(patch)).await?;
+        }
     }
     Ok(())
 }
 
-pub(super) async fn withdraw(host: &Host<'_>, template: &Template) -> Result<Option<String>, Stop> {
-    let Some(request) = existing(host, template).await?.filter(|request| !request.is_deleting()) else {
-        return Ok(None);
-    };
-    let title = format!("{} {}", request.resource.kind, request.name());
-    if request.object.annotation(COMMANDS).is_none() {
-        return Ok(Some(format!("left {title}, which Salve did not create")));
+/// It goes by names alone, so that it also works once the Node has gone or been created again.
+pub(super) async fn withdraw(host: &Host<'_>, templates: &[Template]) -> Result<Vec<String>, Stop> {
+    let (mut done, mut may_hold_lease, mut has_left_any) = (Vec::new(), false, false);
+    for template in templates {
+        let (about, requests) = standing(host, template).await?;
+        may_hold_lease |= matches!(about, Some(About::Node(_)));
+        for request in requests {
+            if is_salves(host, &request) {
+                host.cx.write(request.api.delete(&request.resource, &request.object)).await?;
+                done.push(format!("deleted {}", title(&request)));
+            } else {
+                has_left_any = true;
+                done.push(format!("left {}, which Salve did not create", title(&request)));
+            }
+        }
     }
-    host.cx.write(request.api.delete(&request.resource, &request.object)).await?;
-    Ok(Some(format!("deleted {title}")))
+    if may_hold_lease && !has_left_any {
+        lease::release(host).await?;
+    }
+    Ok(done)
 }

@@ -52,6 +52,10 @@ impl<'h> Host<'h> {
         the_same("policy", self.effect.policy.as_ref(), self.policy.as_ref())
     }
 
+    pub fn is_under(&self, kind: Kind) -> bool {
+        self.effect.policy.as_ref().is_some_and(|policy| policy.kind == kind)
+    }
+
     pub fn is_machine_gone(&self) -> bool {
         self.effect.machine.is_some() && self.machine.is_none()
     }

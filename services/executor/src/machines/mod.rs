@@ -6,11 +6,15 @@ mod external;
 mod fence;
 mod host;
 mod job;
+mod lease;
 mod leftovers;
 mod owner;
 mod power;
+mod request_metadata;
+pub(crate) mod requests;
 mod rounds;
 mod still;
+mod upgrade;
 mod webhook;
 
 use salve_adapters::json::Json;
@@ -48,10 +52,7 @@ pub(crate) async fn apply(cx: &Context<'_>, effect: &Effect) -> Result<String, S
         Change::DeleteNode => delete_node(&host).await,
         Change::Withdraw { templates, owner_request, reboot } => {
             host.expect_unpaused()?;
-            let mut done = Vec::new();
-            for template in templates {
-                done.extend(external::withdraw(&host, template).await?);
-            }
+            let mut done = external::withdraw(&host, templates).await?;
             if !templates.is_empty() {
                 spend_confirmation(&host).await?;
             }

@@ -1,7 +1,8 @@
 //! A report in the words of each policy family.
 
 use salve_adapters::json::Json;
-use salve_proto::wire::{BudgetReport, Kind, PoolReport, Report, UnhealthyNode};
+use salve_adapters::machines::mark;
+use salve_proto::wire::{BudgetReport, Kind, PoolReport, Report};
 use serde_json::{Map, Value, json};
 
 use crate::cluster::changes;
@@ -12,9 +13,9 @@ use crate::machines::health_check;
 const TARGETS_MAX: usize = 10_000;
 
 /// A merge patch for the live object's status, or `None` to leave it.
-pub(super) fn status(report: &Report, live: &Value) -> Option<Value> {
+pub(super) fn status(report: &Report, unhealthy_nodes: &[Value], live: &Value) -> Option<Value> {
     match report {
-        Report::Pool(pool) => pool_status(pool, live),
+        Report::Pool(pool) => pool_status(pool, unhealthy_nodes, live),
         Report::Budget(budget) => Some(budget_status(budget, live)),
         Report::MachineHealth { fault, .. } => {
             Some(conditions::set_for_cluster_api(live, &[health_check(fault.as_ref())]))
@@ -22,7 +23,7 @@ pub(super) fn status(report: &Report, live: &Value) -> Option<Value> {
     }
 }
 
-fn pool_status(pool: &PoolReport, live: &Value) -> Option<Value> {
+fn pool_status(pool: &PoolReport, unhealthy_nodes: &[Value], live: &Value) -> Option<Value> {
     let allowed = match pool.open {
         true => Condition::new("RemediationAllowed", true, "RemediationAllowed", ""),
         false => Condition::new("RemediationAllowed", false, "TooManyUnhealthy", &pool.message),
@@ -32,7 +33,7 @@ fn pool_status(pool: &PoolReport, live: &Value) -> Option<Value> {
     let mut status = match pool.policy.kind {
         // The planner goes by the operator's word on this, so it must stand.
         Kind::NodeHealthCheck if live.text("status.phase") == "Disabled" => return None,
-        Kind::NodeHealthCheck => return Some(node_health_check(pool, live)),
+        Kind::NodeHealthCheck => return Some(node_health_check(pool, unhealthy_nodes, live)),
         Kind::LegacyHealthCheck => {
             return Some(json!({"expectedMachines": pool.expected, "currentHealthy": pool.healthy}));
         }
@@ -40,6 +41,8 @@ fn pool_status(pool: &PoolReport, live: &Value) -> Option<Value> {
         Kind::OpenShiftHealthCheck => json!({"conditions": conditions::older(live_conditions, &[allowed])}),
         Kind::CapiHealthCheck => {
             let mut status = conditions::cluster_api_status(live, |list, is_newer| match is_newer {
+                // On an adopted check, Paused is the stock controller's word that it has stopped.
+                true if mark::is_on(pool.policy.kind, live) => conditions::newer(list, &[allowed]),
                 true => conditions::newer(list, &[allowed, paused]),
                 false => conditions::older(list, &[allowed]),
             });
@@ -61,8 +64,8 @@ fn or_null<T: Clone + ToString>(names: &[T]) -> Value {
     if names.is_empty() { Value::Null } else { names.iter().map(ToString::to_string).collect() }
 }
 
-fn node_health_check(pool: &PoolReport, live: &Value) -> Value {
-    let is_remediating = pool.unhealthy_nodes.iter().any(|node| !node.remediations.is_empty());
+fn node_health_check(pool: &PoolReport, nodes: &[Value], live: &Value) -> Value {
+    let is_remediating = nodes.iter().any(|node| !node.items("remediations").is_empty());
     let (phase, reason) = match (pool.paused, is_remediating) {
         (true, _) => ("Paused", "Salve is paused for this NodeHealthCheck"),
         (false, true) => ("Remediating", "Salve is remediating nodes"),
@@ -76,7 +79,6 @@ fn node_health_check(pool: &PoolReport, live: &Value) -> Value {
         flag("StormActive", !pool.open, if pool.open { "" } else { &pool.message }),
         flag("StormCooldownActive", pool.cooling_down, ""),
     ];
-    let nodes: Vec<Value> = pool.unhealthy_nodes.iter().map(unhealthy_node).collect();
     let mut status = json!({
         "observedNodes": pool.expected,
         "healthyNodes": pool.healthy,
@@ -89,24 +91,6 @@ fn node_health_check(pool: &PoolReport, live: &Value) -> Value {
         status["lastUpdateTime"] = json!(conditions::now());
     }
     status
-}
-
-fn unhealthy_node(UnhealthyNode { name, remediations }: &UnhealthyNode) -> Value {
-    let mut node = json!({"name": name});
-    let entries = remediations.iter().enumerate().map(|(index, (template, started))| {
-        let resource = json!({
-            "apiVersion": template.api_version, "kind": template.request_kind(), "namespace": template.namespace, "name": name,
-        });
-        let mut entry = json!({"resource": resource, "started": whole_seconds(*started), "templateName": template.name});
-        if let Some((_, next_started)) = remediations.get(index + 1) {
-            entry["timedOut"] = json!(whole_seconds(*next_started));
-        }
-        entry
-    });
-    if !remediations.is_empty() {
-        node["remediations"] = entries.collect();
-    }
-    node
 }
 
 fn budget_status(budget: &BudgetReport, live: &Value) -> Value {

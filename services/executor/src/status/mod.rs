@@ -1,6 +1,7 @@
 //! Writes policy status and Events, apart from commands so that neither waits for the other.
 
 mod fields;
+mod remediations;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -18,6 +19,7 @@ use crate::events;
 /// In a storm, Events beyond this many are dropped: the journal has them all.
 const NOTICES_WAITING_MAX: usize = 1024;
 const RETRY_DELAY: Duration = Duration::from_secs(10);
+const REQUEST_WAIT: Duration = Duration::from_secs(2);
 const CONFLICTS_MAX: usize = 5;
 
 #[derive(Clone)]
@@ -93,25 +95,32 @@ async fn write_reports(cluster: &Cluster, mut reports: mpsc::UnboundedReceiver<R
         }
         if let Some((_, key)) = next.filter(|(due, _)| *due <= Instant::now())
             && let Some((_, report)) = waiting.remove(&key)
-            && let Err(error) = write(cluster, &report).await
         {
-            tracing::warn!("cannot write the status of {key}: {error}");
-            // A status that was refused as malformed would be refused again.
-            if !matches!(error.code(), Some(400 | 404 | 422)) {
-                waiting.insert(key, (Instant::now() + RETRY_DELAY, report));
+            let again = write(cluster, &report).await.unwrap_or_else(|error| {
+                tracing::warn!("cannot write the status of {key}: {error}");
+                // A status that was refused as malformed would be refused again.
+                (!matches!(error.code(), Some(400 | 404 | 422))).then_some(RETRY_DELAY)
+            });
+            if let Some(delay) = again {
+                waiting.insert(key, (Instant::now() + delay, report));
             }
         }
     }
 }
 
-async fn write(cluster: &Cluster, report: &Report) -> Result<(), ApiError> {
+/// Says when to write it again, if it lacks something that is about to exist.
+async fn write(cluster: &Cluster, report: &Report) -> Result<Option<Duration>, ApiError> {
+    let nodes = match report {
+        Report::Pool(pool) => remediations::read(&cluster.api, &pool.unhealthy_nodes).await?,
+        _ => Default::default(),
+    };
     let mut conflicts = 0;
     loop {
-        let Some(live) = cluster.get(subject(report)).await? else { return Ok(()) };
-        let Some(status) = fields::status(report, &live.object) else { return Ok(()) };
+        let Some(live) = cluster.get(subject(report)).await? else { return Ok(None) };
+        let Some(status) = fields::status(report, &nodes.entries, &live.object) else { return Ok(None) };
         match live.update_status(status).await {
             Err(error) if error.code() == Some(409) && conflicts < CONFLICTS_MAX => conflicts += 1,
-            written => return written,
+            written => return written.map(|()| nodes.awaits_request.then_some(REQUEST_WAIT)),
         }
     }
 }

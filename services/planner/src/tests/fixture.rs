@@ -56,6 +56,7 @@ pub fn policy(timeout: u64, max_unhealthy: u32) -> Object {
         healthy_delay: Span::ZERO,
         ignores_new_machines: false,
         disabled: false,
+        adopted: false,
     };
     object(Kind::RemediationPolicy, "nodes", Body::MachinePolicy(policy.into()))
 }

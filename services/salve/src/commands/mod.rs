@@ -1,5 +1,6 @@
 //! The commands that end by themselves.
 
+pub mod adopt;
 pub mod audit;
 pub mod check;
 pub mod decisions;

@@ -18,7 +18,7 @@ use salve_planner::Handle;
 use salve_proto::wire::{Action, Mode};
 use salve_watcher::Watcher;
 
-use crate::failure::{Exit, Result};
+use crate::failure::{Exit, Failure, Result};
 use crate::flags::{AgentFlags, BusFlags, ClustersFlags, PolicyFlag};
 use hub::HubFlags;
 use probes::Listener;
@@ -116,10 +116,18 @@ struct BrakeFlags {
     /// Refuse more disruptive actions than this in one cluster; 0 lifts the ceiling
     #[arg(long, value_name = "N", default_value_t = salve_executor::Options::default().per_minute)]
     max_actions_per_minute: u32,
+    /// Keep every health check adopted, those that appear later included
+    #[arg(long)]
+    adopt: bool,
 }
 
 impl Run {
     pub fn run(self) -> Result<Exit> {
+        if self.brakes.adopt && self.hub.mode.mode == Mode::Observe {
+            return Err(Failure::unusable(
+                "--adopt needs --mode approve or enforce, or nothing would repair",
+            ));
+        }
         let policies = self.policy.read()?;
         let hub = self.hub.prepare(&self.bus.fleet.name, &policies)?;
         serve("salve", self.log, Some(hub.listen()?), async |services| {
@@ -135,7 +143,7 @@ impl Run {
                 if self.hub.mode.mode != Mode::Observe {
                     self.brakes.start_executor(api.clone(), link.clone(), &self.home, services);
                 }
-                start_watcher(api, link, policies.documents.clone(), &self.home, services);
+                start_watcher(api, link, self.home.watching(policies.documents.clone()), services);
             }
             Ok(())
         })
@@ -149,7 +157,7 @@ impl Run {
         policies: Vec<Document>,
         services: &mut Services,
     ) {
-        let watching = salve_watcher::Options { policies, namespace: self.home.namespace.clone() };
+        let watching = self.home.watching(policies);
         let acting = (self.hub.mode.mode != Mode::Observe).then(|| self.brakes.options(&self.home));
         let work = while_leading(planner.clone(), services.stop.clone(), move |term| {
             let watcher = Watcher::new(api.clone(), watching.clone()).run(link.clone(), term.clone());
@@ -182,7 +190,9 @@ impl WatcherService {
         let policies = self.policy.read()?;
         serve("salve-watcher", self.log, self.probes.listen()?, async |services| {
             let (api, link) = connect_agent(&self.agent, &self.bus).await?;
-            start_watcher(api, link, policies.documents, &self.home, services);
+            let options =
+                salve_watcher::Options { sends_policies: true, ..self.home.watching(policies.documents) };
+            start_watcher(api, link, options, services);
             Ok(())
         })
     }
@@ -198,6 +208,12 @@ impl ExecutorService {
     }
 }
 
+impl NamespaceFlag {
+    fn watching(&self, policies: Vec<Document>) -> salve_watcher::Options {
+        salve_watcher::Options { policies, namespace: self.namespace.clone(), ..Default::default() }
+    }
+}
+
 impl ProbeFlag {
     fn listen(&self) -> Result<Option<Listener>> {
         self.listen.map(|address| Listener::bind(address, None)).transpose()
@@ -209,14 +225,8 @@ async fn connect_agent(agent: &AgentFlags, bus: &BusFlags) -> Result<(Api, Link)
     Ok((api, bus.connect(Some(&agent.cluster), 1).await?.link(&agent.cluster)?))
 }
 
-fn start_watcher(
-    api: Api,
-    link: Link,
-    policies: Vec<Document>,
-    home: &NamespaceFlag,
-    services: &mut Services,
-) {
-    let watcher = Watcher::new(api, salve_watcher::Options { policies, namespace: home.namespace.clone() });
+fn start_watcher(api: Api, link: Link, options: salve_watcher::Options, services: &mut Services) {
+    let watcher = Watcher::new(api, options);
     services.probes.watchers.push((link.cluster().to_string(), watcher.readiness()));
     services.spawn("a watcher", watcher.run(link, services.stop.clone()));
 }
@@ -227,6 +237,7 @@ impl BrakeFlags {
             verbs: self.allow.clone().map(BTreeSet::from_iter),
             per_minute: self.max_actions_per_minute,
             namespace: home.namespace.clone(),
+            adopts: self.adopt,
         }
     }
 

@@ -128,6 +128,7 @@ fn machine_policy(platform: Platform, pool: &str, terms: PolicyLimits) -> Body {
         healthy_delay: Span::ZERO,
         ignores_new_machines: false,
         disabled: false,
+        adopted: false,
     }))
 }
 

@@ -105,6 +105,7 @@ pub fn policy(kind: Kind, edit: impl FnOnce(&mut machines::Policy)) -> Object {
         healthy_delay: Span::ZERO,
         ignores_new_machines: false,
         disabled: false,
+        adopted: false,
     };
     edit(&mut policy);
     object(kind, if selects_nodes { "" } else { NAMESPACE }, "workers", Body::MachinePolicy(Box::new(policy)))
