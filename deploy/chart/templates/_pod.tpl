@@ -65,6 +65,9 @@ spec:
       env:
         - name: SALVE_NAMESPACE
           value: {{ .root.Release.Namespace | quote }}
+        - name: SALVE_POD
+          valueFrom:
+            fieldRef: {fieldPath: metadata.name}
         {{- if and $nats $password }}
         - name: SALVE_NATS_PASSWORD
           valueFrom:

@@ -118,6 +118,10 @@ pub struct FleetPolicySpec {
     pub fleet_fault_clusters: Option<IntOrPercent>,
     /// What "at once" means for fleetFaultClusters; read from files only.
     pub fleet_fault_window: Option<GoDuration>,
+    /// How many of a zone's nodes must be not Ready for an outage. Default: 3.
+    pub zone_outage_nodes: Option<u32>,
+    /// In an outage, over this share of the zone's nodes is not Ready; 100 turns the rule off. Default: 55.
+    pub zone_outage_percent: Option<u32>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

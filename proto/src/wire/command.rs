@@ -51,6 +51,8 @@ pub struct CommandResult {
     pub action: Name,
     pub outcome: OutcomeKind,
     pub message: String,
+    /// It was refused for a reason that time will not remove.
+    pub needs_person: bool,
 }
 
 impl Effect {
@@ -82,6 +84,7 @@ impl Command {
             action: self.action.clone(),
             outcome,
             message: message.into(),
+            needs_person: false,
         }
     }
 }

@@ -37,6 +37,11 @@ pub enum Input {
     },
     /// Follows the epoch of the first planner to lead under these rules.
     Rules(Box<RulesCheckpoint>),
+    /// The cluster's watcher is heard and its executor is not, or is again.
+    ExecutorSilence {
+        cluster: Name,
+        is_silent: bool,
+    },
 }
 
 /// What the planner remembered when new rules took over. Each release applies old records in its own way, so only

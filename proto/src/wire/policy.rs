@@ -134,11 +134,14 @@ pub struct Limits {
     pub cool_down: Option<Span>,
     pub back_off: Option<Span>,
     pub attempts: Option<u32>,
-    /// This and the rest are read from files only.
+    /// This and the next two are read from files only.
     pub fleet_rate: Option<Rate>,
     /// In how many clusters one fault must appear, within `fleet_fault_window`, to stop its repairs.
     pub fleet_fault_clusters: Option<Amount>,
     pub fleet_fault_window: Option<Span>,
+    /// A zone is down when at least this many of its nodes, and over this share of them, are not Ready.
+    pub zone_outage_nodes: Option<u32>,
+    pub zone_outage_percent: Option<u32>,
 }
 
 /// A token bucket that gains one token `every` so often. Zero lifts the limit.

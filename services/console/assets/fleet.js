@@ -112,7 +112,8 @@ function pauseBanner(session, { scope, actor, reason, until, resume }) {
   );
 }
 
-function clusterRow({ choose }, { name, fresh, staleSince, problems, nodes, incidents, zones }) {
+function clusterRow({ choose }, cluster) {
+  const { name, fresh, staleSince, noExecutorSince, problems, nodes, incidents, zones } = cluster;
   const state = fresh
     ? pill(incidents ? "waiting" : "good", count(incidents, "incident"))
     : pill("bad", "stale");
@@ -131,6 +132,7 @@ function clusterRow({ choose }, { name, fresh, staleSince, problems, nodes, inci
     { onclick: () => choose({ cluster: name, offset: null, incident: null }) },
     h("span.line", h("b.clip", name), h("span.soft", count(nodes, "node")), h("span.end", state)),
     staleSince && !fresh && h("span.soft.clip", `since ${moment(staleSince)}`),
+    noExecutorSince && h("span.line.refusal", `No executor since ${moment(noExecutorSince)}`),
     problems.map((problem) => h("span.line.refusal", problem)),
     h("span.zones", zones.filter((zone) => worstZones.includes(zone)).map(zoneTile)),
   );

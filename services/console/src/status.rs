@@ -128,7 +128,8 @@ impl StatusQuery {
             mode: overview.mode,
             totals: totals(&overview.clusters, incidents.matching(engine).map(|(ruling, _)| urgency(ruling))),
             clusters: worst(overview.clusters, limit, |cluster| {
-                (!cluster.fresh, !cluster.problems.is_empty(), cluster.incidents, cluster.nodes_not_ready)
+                let is_hindered = !cluster.problems.is_empty() || cluster.no_executor_since.is_some();
+                (!cluster.fresh, is_hindered, cluster.incidents, cluster.nodes_not_ready)
             }),
             pools: worst(overview.pools, limit, |pool| (!pool.open, share(pool.unhealthy, pool.limit))),
             budgets: worst(overview.budgets, limit, |budget| share(budget.unavailable, budget.limit)),

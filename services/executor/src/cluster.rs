@@ -13,6 +13,7 @@ use tokio::sync::RwLock;
 pub(crate) struct Cluster {
     pub api: Api,
     pub own_namespace: String,
+    pub own_pod: Option<String>,
     served: RwLock<BTreeMap<Kind, Resource>>,
 }
 
@@ -29,8 +30,9 @@ pub(crate) fn has_uid(object: &Value, uid: &Uid) -> bool {
 }
 
 impl Cluster {
-    pub fn new(api: Api, namespace: Option<String>) -> Self {
+    pub fn new(api: Api, namespace: Option<String>, own_pod: Option<String>) -> Self {
         Self {
+            own_pod,
             own_namespace: namespace.unwrap_or_else(|| api.namespace().to_owned()),
             api,
             served: RwLock::default(),

@@ -10,6 +10,8 @@ mod fdb;
 mod machines;
 mod mongodb;
 mod options;
+mod own_pods;
+mod placement;
 mod pods;
 mod run;
 mod status;
@@ -53,7 +55,7 @@ impl Executor {
         Self {
             admission: Admission::new(&options),
             adopts: options.adopts,
-            cluster: Arc::new(Cluster::new(api, options.namespace)),
+            cluster: Arc::new(Cluster::new(api, options.namespace, options.pod)),
             cancellations: BTreeMap::new(),
             running: FuturesUnordered::new(),
             publishing: FuturesUnordered::new(),

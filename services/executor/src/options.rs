@@ -10,10 +10,12 @@ pub struct Options {
     pub namespace: Option<String>,
     /// It keeps every health check adopted.
     pub adopts: bool,
+    /// The pod that it runs in, in that namespace.
+    pub pod: Option<String>,
 }
 
 impl Default for Options {
     fn default() -> Self {
-        Self { verbs: None, per_minute: 60, namespace: None, adopts: false }
+        Self { verbs: None, per_minute: 60, namespace: None, adopts: false, pod: None }
     }
 }

@@ -12,7 +12,7 @@ use crate::admission::passes_pause;
 use crate::cluster::Cluster;
 use crate::context::{Context, Stop};
 use crate::status::Reporter;
-use crate::{events, fdb, machines, mongodb, pods};
+use crate::{events, fdb, machines, mongodb, own_pods, pods};
 
 const ATTEMPTS_MAX: u32 = 8;
 /// No effect waits this long by design.
@@ -29,6 +29,13 @@ pub(crate) async fn command(
     if barred.is_none() && !passes_pause(command) {
         barred = cluster.brake().await;
     }
+    let mut stranding = None;
+    if barred.is_none() {
+        match own_pods::objection(cluster, command).await {
+            Ok(objection) => (barred, stranding) = (objection.clone(), objection),
+            Err(error) => barred = Some(format!("cannot tell whether it would strand Salve: {error}")),
+        }
+    }
     let cx = Context::new(cluster, command, barred, cancelled);
     let ended = match tokio::time::timeout(TIME_LIMIT, AssertUnwindSafe(attempts(&cx)).catch_unwind()).await {
         Ok(Ok(ended)) => ended,
@@ -36,7 +43,7 @@ pub(crate) async fn command(
         Err(_) => Err(Stop::Unknown(format!("it did not end within {} s", TIME_LIMIT.as_secs()))),
     };
     let untouched = if cx.has_acted() { OutcomeKind::Unfinished } else { OutcomeKind::Refused };
-    let result = match ended {
+    let mut result = match ended {
         Ok(message) => command.result(OutcomeKind::Done, message),
         Err(Stop::Unseen(cause)) if !cx.has_acted() => {
             tracing::warn!("{cause}");
@@ -50,6 +57,7 @@ pub(crate) async fn command(
         Err(Stop::Unfinished(rest)) => command.result(OutcomeKind::Unfinished, rest),
         Err(Stop::Unknown(cause)) => command.result(OutcomeKind::Unknown, cause),
     };
+    result.needs_person = stranding.as_ref() == Some(&result.message);
     tracing::info!(result = %result.outcome, "{}", result.message);
     if let Some(notice) = events::about(command, &result, cx.has_acted()) {
         reporter.notify(notice);

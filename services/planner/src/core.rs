@@ -1,18 +1,17 @@
 //! The planner's loop, without I/O or a clock: inputs are queued, and a step commits them with their decisions.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::mem;
 
 use salve_engine::{Engine, RULES};
 use salve_journal::{Entry, Hash, Position};
-use salve_proto::wire::{
-    Command, CommandResult, Event, EventBatch, Hello, Input, Order, Output, Record, Vocabulary,
-};
+use salve_proto::wire::{Command, CommandResult, Event, EventBatch, Hello, Input, Order, Output, Record};
 use salve_proto::{Decision, Guard, Name, OutcomeKind, Span, Timestamp};
 use uuid::Uuid;
 
 use crate::batch::{Batch, Draft};
 use crate::error::Error;
+use crate::executors::Executors;
 use crate::feed::{FeedBody, FeedEvent};
 use crate::fold::{Fold, forgotten};
 use crate::log::{Log, MemoryLog, Recorded};
@@ -32,8 +31,7 @@ pub struct Core {
     relists: Vec<Name>,
     /// Clusters that may have missed their orders.
     returned: BTreeSet<Name>,
-    /// What executors have said that they know. It is recorded once their cluster has a watcher.
-    executors: BTreeMap<Name, Vocabulary>,
+    executors: Executors,
     next_resend: Option<Timestamp>,
     checkpoints: Checkpoints,
 }
@@ -128,6 +126,11 @@ impl Core {
         self.checkpoints.every = age;
     }
 
+    /// From now on, a cluster whose executor stops saying hello is recorded as having none.
+    pub fn expect_hellos(&mut self) {
+        self.executors.are_remote = true;
+    }
+
     pub fn engine(&self) -> &Engine {
         &self.fold.engine
     }
@@ -166,6 +169,10 @@ impl Core {
         if let Some(fresh) = reading.fresh {
             self.submit(Input::View { cluster: cluster.clone(), fresh });
             self.returned.extend(fresh.then(|| cluster.clone()));
+            self.executors.start_afresh(cluster);
+        }
+        if self.sources.is_fresh(cluster) {
+            self.executors.watched(cluster, now);
         }
         self.relists.extend(reading.relist.then(|| cluster.clone()));
         if let Some(mut cursor) = reading.new_from {
@@ -176,7 +183,7 @@ impl Core {
         }
     }
 
-    /// Only the outcome and its message are the executor's word; the rest comes from the command.
+    /// Only what came of it is the executor's word; the rest comes from the command.
     pub fn receive_result(&mut self, cluster: &Name, result: CommandResult) {
         let is_queued =
             |(input, _): &(Input, _)| matches!(input, Input::Result(queued) if queued.id == result.id);
@@ -188,23 +195,18 @@ impl Core {
         if let Some(command) =
             command.filter(|it| it.cluster == *cluster && !self.queue.iter().any(is_queued))
         {
-            self.submit(Input::Result(Box::new(command.result(result.outcome, result.message))));
+            let result = CommandResult {
+                needs_person: result.needs_person,
+                ..command.result(result.outcome, result.message)
+            };
+            self.submit(Input::Result(Box::new(result)));
+            self.executors.answered(cluster, &self.fold.engine);
         }
     }
 
     pub fn receive_hello(&mut self, cluster: &Name, hello: Hello) {
         self.returned.extend(hello.has_connected.then(|| cluster.clone()));
-        self.executors.insert(cluster.clone(), hello.knows);
-    }
-
-    fn queue_executors(&mut self) {
-        for (cluster, knows) in
-            self.executors.extract_if(.., |cluster, _| self.sources.has_events_of(cluster))
-        {
-            if self.fold.engine.executor_of(&cluster) != Some(&knows) {
-                self.queue.push((Input::Executor { cluster, knows: knows.into() }, None));
-            }
-        }
+        self.executors.hello(cluster, hello.knows);
     }
 
     pub fn submit(&mut self, input: Input) {
@@ -229,7 +231,9 @@ impl Core {
         while let Some(cluster) = self.sources.expire(now) {
             self.submit(Input::View { cluster, fresh: false });
         }
-        self.queue_executors();
+        for input in self.executors.news(&self.fold.engine, &self.sources) {
+            self.submit(input);
+        }
         if self.fold.rules != RULES && matches!(self.queue.first(), Some((Input::Epoch(_), _))) {
             let memory = rules_checkpoint::records(&self.fold.engine)?;
             self.queue.splice(1..1, memory.into_iter().map(|piece| (piece, None)));

@@ -7,6 +7,7 @@ mod audit;
 mod batch;
 mod core;
 mod error;
+mod executors;
 mod feed;
 mod fold;
 mod history;

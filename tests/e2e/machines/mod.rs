@@ -5,6 +5,7 @@ mod cluster_api;
 mod node_health_check;
 mod openshift;
 mod own_kinds;
+mod own_node;
 mod upstream;
 
 use salve_lab::objects::{items, named};

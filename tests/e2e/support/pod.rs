@@ -35,7 +35,8 @@ impl ChartPod {
         let arguments =
             items(&container["args"]).iter().map(string).filter(|arg| !arg.starts_with("--listen="));
         command.args(arguments.map(|argument| argument.replace("=/", &format!("={}/", text(&root)))));
-        for variable in items(&container["env"]) {
+        // There is no Pod object for the downward API to describe.
+        for variable in items(&container["env"]).iter().filter(|it| it["valueFrom"]["fieldRef"].is_null()) {
             let source = &variable["valueFrom"]["secretKeyRef"];
             let from_secret = || secret(cluster, &source["name"])[string(&source["key"])].clone();
             command.env(

@@ -31,6 +31,7 @@ impl Hub {
     }
 
     pub fn step(&mut self, now: Timestamp) -> Result<News> {
+        self.core.expect_hellos();
         let committed = self.core.step(now, &mut self.journal)?;
         let mut news = News { decisions: committed.decisions().cloned().collect(), cancelled: Vec::new() };
         self.decisions.extend(news.decisions.iter().cloned());

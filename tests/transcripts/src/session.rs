@@ -1,11 +1,11 @@
 //! One run of a transcript: its clusters, its clock and its hub.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use salve_adapters::input::Document;
 use salve_planner::MemoryLog;
-use salve_proto::wire::{Config, Hello, Input, Key, Mode, Policy, Vocabulary};
+use salve_proto::wire::{CommandResult, Config, Hello, Input, Key, Mode, Policy, Vocabulary};
 use salve_proto::{Span, Timestamp};
 
 use crate::cluster::Cluster;
@@ -23,6 +23,7 @@ pub struct Session {
     clusters: BTreeMap<String, (Cluster, Watcher)>,
     /// The cluster that commands are about.
     current: String,
+    without_executor: BTreeSet<String>,
     mode: Mode,
     policy_files: BTreeMap<Key, Policy>,
     hub: Option<Hub>,
@@ -31,8 +32,17 @@ pub struct Session {
 
 impl Default for Session {
     fn default() -> Self {
-        let (clusters, policy_files, hub, printed) = Default::default();
-        Self { now: START, clusters, current: "lab".into(), mode: Mode::Enforce, policy_files, hub, printed }
+        let (clusters, without_executor, policy_files, hub, printed) = Default::default();
+        Self {
+            now: START,
+            clusters,
+            current: "lab".into(),
+            without_executor,
+            mode: Mode::Enforce,
+            policy_files,
+            hub,
+            printed,
+        }
     }
 }
 
@@ -96,6 +106,8 @@ impl Session {
             "answer" => self.answer(command)?,
             "silence" => self.watcher()?.is_silent = true,
             "reconnect" => self.watcher()?.is_silent = false,
+            "stop-executor" => _ = self.without_executor.insert(self.current.clone()),
+            "start-executor" => _ = self.without_executor.remove(&self.current),
             "lose" => {
                 self.watcher()?.lose(&command.word("a kind")?, command.option("namespace").as_deref())?
             }
@@ -157,13 +169,15 @@ impl Session {
         let outcome = command.word("an outcome")?.parse().map_err(|cause| anyhow!("{cause}"))?;
         let (targets, action) = (command.optional_words(), command.option("action"));
         let message = command.option("message").unwrap_or_else(|| "the transcript says so".into());
+        let needs_person = command.option("needs").is_some_and(|whom| whom == "person");
         let core = &mut self.hub.as_mut().context(NOT_STARTED)?.core;
         let open = core.engine().unresolved_commands().filter(|open| {
             open.cluster == self.current
                 && (targets.is_empty() || targets.iter().any(|target| *target == open.target.name))
                 && action.as_ref().is_none_or(|action| *action == open.action)
         });
-        let results: Vec<_> = open.map(|open| open.result(outcome, &message)).collect();
+        let results: Vec<_> =
+            open.map(|open| CommandResult { needs_person, ..open.result(outcome, &message) }).collect();
         ensure!(results.len() >= targets.len().max(1), "only {} such commands await a result", results.len());
         for result in results {
             core.receive_result(&result.cluster.clone(), result);
@@ -197,10 +211,10 @@ impl Session {
             for batch in watcher.batches(self.now) {
                 hub.core.receive_events(&name.into(), batch, self.now);
             }
-            hub.core.receive_hello(
-                &name.into(),
-                Hello { knows: Vocabulary::own().clone(), has_connected: false },
-            );
+            if !self.without_executor.contains(name) {
+                let hello = Hello { knows: Vocabulary::own().clone(), has_connected: false };
+                hub.core.receive_hello(&name.into(), hello);
+            }
         }
         self.printed.extend(show::news(prefix, &hub.step(self.now)?, self.clusters.len() > 1));
         Ok(())

@@ -90,6 +90,12 @@ pub(crate) fn fleet(object: &Value) -> Result<Body, Invalid> {
     if spec.max_attempts == Some(0) {
         return Err(Invalid::new("spec.maxAttempts", "at least 1 is required"));
     }
+    if spec.zone_outage_nodes == Some(0) {
+        return Err(Invalid::new("spec.zoneOutageNodes", "at least 1 is required"));
+    }
+    if spec.zone_outage_percent.is_some_and(|percent| percent > 100) {
+        return Err(Invalid::new("spec.zoneOutagePercent", "at most 100 is allowed"));
+    }
     let modes = spec.modes.iter().enumerate().map(|(index, rule)| {
         let clusters = fields::clusters(&format!("spec.modes[{index}].clusters"), &rule.clusters)?;
         Ok(ModeRule { clusters, playbooks: playbooks(&rule.playbooks), mode: rule.mode })
@@ -105,6 +111,8 @@ pub(crate) fn fleet(object: &Value) -> Result<Body, Invalid> {
         attempts: spec.max_attempts,
         fleet_fault_clusters: spec.fleet_fault_clusters.map(|limit| limit.rounded(Rounding::Up)),
         fleet_fault_window: span(spec.fleet_fault_window),
+        zone_outage_nodes: spec.zone_outage_nodes,
+        zone_outage_percent: spec.zone_outage_percent,
     };
     Ok(Body::Fleet(Box::new(FleetPolicy { modes, limits })))
 }

@@ -122,6 +122,7 @@ async fn unusable_messages_are_set_aside_and_block_nothing(bus: Bus) {
         uid: Default::default(),
         action: "cordon".into(),
         outcome: OutcomeKind::Done,
+        needs_person: false,
         message: String::new(),
     };
     let cases = [

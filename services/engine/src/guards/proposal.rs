@@ -1,12 +1,13 @@
 //! A step as the guards see it.
 
-use salve_proto::wire::{Mode, Numbers, Subject};
+use salve_proto::wire::{Mode, Numbers, Playbook, Subject};
 use salve_proto::{Guard, Name, Uid};
 
 use super::budgets::Budgets;
 use crate::contract::{AllPlaybooks, View};
 use crate::model::{Hold, Step, fault_subject};
 use crate::state::ledger::{Answer, Repair, Signature};
+use crate::state::topology::zone_at;
 
 /// The numbers with which a step passed a guard, or why it is held.
 pub type Passed = Result<Numbers, Box<Hold>>;
@@ -39,14 +40,16 @@ impl Proposal<'_> {
         self.view.repair().filter(|repair| repair.is_disruptive())
     }
 
-    /// The step's pools, and the fleet's own circuit for its finding while that is tripped or cooling.
+    /// The step's zones, its pools, and the fleet's own circuit for its finding. The first and the last count only
+    /// while they are tripped or cooling. A database knows its own fault domains, and is asked instead of a zone.
     pub fn pools(&self) -> impl Iterator<Item = Subject> {
-        let fleet = fault_subject(self.view.subject.playbook, self.finding);
-        self.step
-            .pools
-            .iter()
-            .cloned()
-            .chain(fleet.filter(|pool| self.view.ledger.circuits.contains_key(pool)))
+        let playbook = self.view.subject.playbook;
+        let is_tripped = |pool: &Subject| self.view.ledger.circuits.contains_key(pool);
+        let places =
+            self.step.places.iter().filter(move |_| matches!(playbook, Playbook::Machines | Playbook::Pods));
+        let zones = places.filter_map(|place| zone_at(place, self.view.world)).filter(is_tripped);
+        let fleet = fault_subject(playbook, self.finding).filter(is_tripped);
+        zones.chain(self.step.pools.iter().cloned()).chain(fleet)
     }
 
     /// A request is its own approval, unless it names no step and this one always needs approval.

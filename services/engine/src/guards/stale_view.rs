@@ -29,7 +29,8 @@ pub fn ask(proposal: &Proposal) -> Passed {
 fn blind_spot(proposal: &Proposal, cluster: &Name) -> Option<Hold> {
     let (world, seen) = (proposal.view.world, proposal.view.world.view_of(cluster)?);
     let mut needed = proposal.step.feeds.iter().filter(|_| *cluster == proposal.view.subject.cluster);
-    let feed = seen.blind_spot().or_else(|| needed.find(|feed| !seen.is_listed(feed)));
+    let feed =
+        seen.blind_spot(proposal.view.subject.playbook).or_else(|| needed.find(|feed| !seen.is_listed(feed)));
     let unread_brake = || {
         let is_unread = |(key, found): &(&Key, &Seen)| {
             BRAKES.contains(&key.kind)

@@ -6,6 +6,7 @@ use salve_proto::wire::{FLEET, Key, Kind, Playbook, Subject};
 pub const POD: &str = Kind::Pod.as_str();
 const CLUSTER: &str = "Cluster";
 const FAULT: &str = "Fleet";
+const ZONE: &str = "Zone";
 
 pub fn cluster_subject(cluster: &Name) -> Subject {
     Subject::new(Playbook::Fleet, cluster, CLUSTER, "", cluster)
@@ -24,6 +25,18 @@ pub fn fault_subject(playbook: Playbook, finding: &Name) -> Option<Subject> {
 pub fn is_fleet_fault(subject: &Subject) -> bool {
     subject.kind == FAULT
 }
+
+/// `scope` is the `Meta::namespace` of its Nodes.
+pub fn zone_subject(cluster: &Name, scope: &str, zone: &str) -> Subject {
+    Subject::new(Playbook::Fleet, cluster, ZONE, scope, zone)
+}
+
+pub fn is_zone(subject: &Subject) -> bool {
+    subject.kind == ZONE
+}
+
+/// The playbooks that take steps.
+pub const REPAIRING: [Playbook; 4] = [Playbook::Machines, Playbook::Pods, Playbook::Mongodb, Playbook::Fdb];
 
 /// The subject under which a long hold for this cause escalates.
 pub fn stuck_subject(cause: &Subject) -> Subject {

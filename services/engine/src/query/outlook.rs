@@ -39,7 +39,7 @@ impl Standing {
         let seen = view.world.view_of(cluster).filter(|_| view.subject.playbook != Playbook::Fleet);
         let doubt = seen.and_then(|seen| {
             let stale = view.stale_cluster(cluster).map(|hold| hold.message);
-            stale.or_else(|| Some(seen.describe(seen.blind_spot()?)))
+            stale.or_else(|| Some(seen.describe(seen.blind_spot(view.subject.playbook)?)))
         });
         let Some(doubt) = doubt else { return self };
         let unseen = Self::unseen(format!("{doubt} When it was last seen: {}", self.message));

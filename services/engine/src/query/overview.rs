@@ -89,6 +89,7 @@ impl Engine {
             .topology
             .zones
             .of(name)
+            .into_iter()
             .map(|(name, zone)| ZoneStatus {
                 name: name.to_string(),
                 nodes: zone.nodes,
@@ -121,6 +122,7 @@ impl Engine {
             zones,
             watcher: Some(cluster.view.watcher_knows().release.to_string()),
             executor: cluster.view.executor.as_ref().map(|knows| knows.release.to_string()),
+            no_executor_since: self.state.world.lacks_executor_since(name),
         }
     }
 

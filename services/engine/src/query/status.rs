@@ -49,6 +49,9 @@ pub struct ClusterStatus {
     /// The release of its executor, once that has been heard.
     #[serde(default)]
     pub executor: Option<String>,
+    /// Set while Salve may act there and hears no executor.
+    #[serde(default)]
+    pub no_executor_since: Option<Timestamp>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]

@@ -74,6 +74,21 @@ impl Engine {
         self.state.world.view_of(cluster)?.executor.as_deref()
     }
 
+    /// An executor of the first release speaks only as it connects. One that was never heard is taken to be as old
+    /// as its watcher.
+    pub fn expects_hellos_from(&self, cluster: &str) -> bool {
+        let knows = self
+            .state
+            .world
+            .view_of(cluster)
+            .map(|view| view.executor.as_deref().unwrap_or(view.watcher_knows()));
+        knows.is_some_and(|knows| knows.release != Vocabulary::of_first_release().release)
+    }
+
+    pub fn is_executor_silent(&self, cluster: &str) -> bool {
+        self.state.world.view_of(cluster).is_some_and(|view| view.executor_silent_since.is_some())
+    }
+
     /// Whether the cluster's executor could read this order.
     pub fn can_send(&self, cluster: &str, order: &Order) -> bool {
         self.executor_of(cluster).unwrap_or(Vocabulary::of_first_release()).unknown_in(order).is_none()

@@ -16,7 +16,9 @@ impl Engine {
     pub fn take_orders(&mut self, now: Timestamp) -> Vec<(Name, Order)> {
         let mut orders = std::mem::take(&mut self.outbox);
         for about in std::mem::take(&mut self.schedule.reports) {
-            if self.state.world.mode == Mode::Observe || !self.state.world.is_whole(&about.cluster) {
+            if self.state.world.mode == Mode::Observe
+                || !self.state.world.is_whole_for(&about.cluster, about.playbook)
+            {
                 continue;
             }
             let report = self.playbooks.get(about.playbook).report(&about, &self.view(&about, now));

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use salve_proto::Timestamp;
 use salve_proto::wire::{Playbook, Subject};
 
-use crate::model::{Hold, IndexSet, Lookup, is_fleet_fault, remove_from};
+use crate::model::{Hold, IndexSet, Lookup, is_fleet_fault, is_zone, remove_from};
 use crate::state::spread::Spread;
 
 #[derive(Default)]
@@ -85,9 +85,9 @@ impl Schedule {
         self.woken.extend(first.map(|(_, subject)| subject.clone()));
     }
 
-    /// A fault across the fleet pages only once it holds a repair.
+    /// A fault across the fleet pages only once it holds a repair, and a zone as its circuit closes.
     pub(crate) fn holds_changed(&mut self, cause: &Subject) {
-        if is_fleet_fault(cause) {
+        if is_fleet_fault(cause) || is_zone(cause) {
             self.subject(Subject { playbook: Playbook::Fleet, ..cause.clone() });
         }
     }

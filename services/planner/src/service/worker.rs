@@ -45,6 +45,7 @@ impl Worker {
         let mut core = Core::recover(&self.journal.reader())?;
         if let Some(shared) = self.hub.shared().cloned() {
             self.follow(&shared, &mut core)?;
+            core.expect_hellos();
         }
         self.options.retention.pace_checkpoints(&mut core);
         self.lead(&mut core)

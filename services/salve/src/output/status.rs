@@ -116,6 +116,9 @@ fn modes(cluster: &ClusterStatus) -> String {
 }
 
 fn view(cluster: &ClusterStatus) -> Cell {
+    if let Some(since) = cluster.no_executor_since.filter(|_| cluster.fresh) {
+        return Tone::Bad.on(format_args!("no executor since {}", time(since)));
+    }
     match (cluster.fresh, cluster.stale_since) {
         (true, _) if cluster.problems.is_empty() => Tone::Good.on("fresh"),
         (true, _) => Tone::Bad.on(format_args!("partial: {}", cluster.problems.join("; "))),

@@ -119,6 +119,9 @@ struct BrakeFlags {
     /// Keep every health check adopted, those that appear later included
     #[arg(long)]
     adopt: bool,
+    /// The pod that this runs in, in --namespace; steps that would strand it are refused
+    #[arg(long, value_name = "NAME", env = "SALVE_POD")]
+    pod: Option<String>,
 }
 
 impl Run {
@@ -236,6 +239,7 @@ impl BrakeFlags {
         salve_executor::Options {
             verbs: self.allow.clone().map(BTreeSet::from_iter),
             per_minute: self.max_actions_per_minute,
+            pod: self.pod.clone(),
             namespace: home.namespace.clone(),
             adopts: self.adopt,
         }

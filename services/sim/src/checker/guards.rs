@@ -1,5 +1,7 @@
 //! Why a step should not have been admitted. Where the journal leaves a count in doubt, the doubt favours the step.
 
+use std::collections::BTreeSet;
+
 use salve_proto::wire::machines::{Cordon, Still};
 use salve_proto::wire::{Ask, Command, Effect, Mode, Playbook, Reach};
 use salve_proto::{Guard, Name, OutcomeKind, Span, Timestamp};
@@ -67,6 +69,7 @@ pub fn unavailable(cluster: &str, mirror: &Mirror, repairs: &Repairs) -> u32 {
 impl Checker {
     pub(super) fn note_short_circuits(&mut self) {
         for (cluster, mirror) in &mut self.mirrors {
+            mirror.outages = if mirror.is_whole() { mirror.zones_down() } else { BTreeSet::new() };
             for name in mirror.pools.keys().cloned().collect::<Vec<_>>() {
                 let is_closed =
                     mirror.is_whole() && is_short_circuited(cluster, &name, mirror, &self.repairs);
@@ -184,17 +187,30 @@ impl<'a> Admission<'a> {
         if age > VIEW_AGE_MAX {
             return Some(format!("the planner's view is {age} old"));
         }
-        let is_enough = if self.command.restorative { self.mirror.is_fresh } else { self.mirror.is_whole() };
+        let is_enough = if self.command.restorative {
+            self.mirror.is_fresh
+        } else {
+            self.mirror.is_whole_for(self.command.target.playbook)
+        };
         (!is_enough).then(|| "the cluster is not fully seen".to_owned())
     }
 
+    /// A Machine's Node has its name.
+    fn zone(&self) -> Option<&str> {
+        self.host.and_then(|_| self.mirror.zone_of(&self.command.target.name))
+    }
+
     fn short_circuit(&self) -> Objection {
+        if let Some(zone) = self.zone().filter(|zone| self.mirror.zones_down().contains(*zone)) {
+            return Some(format!("zone {zone} is down"));
+        }
         is_short_circuited(&self.command.cluster, &self.host?.pool, self.mirror, &self.checker.repairs)
             .then(|| "more are unhealthy than maxUnhealthy allows".to_owned())
     }
 
     fn cool_down(&self) -> Objection {
-        let since = self.at - self.mirror.pools.get(&self.pool()?.0)?.short_circuited_until?;
+        let of_zone = self.zone().and_then(|zone| self.mirror.outage_until.get(zone)).copied();
+        let since = self.at - self.mirror.pools.get(&self.pool()?.0)?.short_circuited_until.max(of_zone)?;
         (since < COOL_DOWN && self.short_circuit().is_none())
             .then(|| format!("the short circuit reopened only {since} ago"))
     }

@@ -33,6 +33,9 @@ impl Checker {
         {
             pool.short_circuited_until = Some(at);
         }
+        for mirror in self.mirrors.values_mut() {
+            mirror.outage_until.extend(mirror.outages.iter().map(|zone| (zone.clone(), at)));
+        }
         let outputs = batch.records.iter().filter(|record| matches!(record, Record::Output(_))).count();
         if outputs > RECORDS_AT_ONCE_MAX || self.issued.len() > COMMANDS_MAX {
             self.fail(
@@ -92,7 +95,11 @@ impl Checker {
             }
             Input::Result(result) => self.result(result, "result", now),
             Input::Request(request) => self.request(request, now),
-            Input::Checkpoint | Input::Tick | Input::Executor { .. } | Input::Rules(_) => {}
+            Input::Checkpoint
+            | Input::Tick
+            | Input::Executor { .. }
+            | Input::ExecutorSilence { .. }
+            | Input::Rules(_) => {}
         }
     }
 
@@ -124,11 +131,16 @@ impl Checker {
         let CommandResult { action, target, outcome, message, .. } = result;
         self.trace(now, || format!("{source} {outcome}: {action} of {target}: {message}"));
         self.reach(&format!("{source} {outcome}"));
+        let had_token = self.repairs.disruptive(target).is_some();
         if !self.repairs.answer(result) {
             return self.fail(
                 Invariant::AtMostOnce,
                 format!("a result was recorded for an old {action} of {target}"),
             );
+        }
+        let never_ran = had_token && self.repairs.disruptive(target).is_none();
+        if let Some(mirror) = self.mirrors.get_mut(&result.cluster).filter(|_| never_ran) {
+            mirror.tokens_full_at = mirror.tokens_full_at - self.cluster_rate.every;
         }
         if *outcome != OutcomeKind::Done {
             return;

@@ -3,10 +3,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use salve_proto::wire::machines::{Condition, Cordon, Gate, Remedy, Status};
-use salve_proto::wire::{Amount, Body, BudgetLimit, Event, Key, Kind, Object};
+use salve_proto::wire::{Amount, Body, BudgetLimit, Event, Key, Kind, Object, Playbook};
 use salve_proto::{Name, Timestamp, Uid};
 
 use super::wire_tap::WireTap;
+use crate::fdb::ZONE_LABEL;
 use crate::fleet::host::POOL_LABEL;
 use crate::fleet::platform::NO_MACHINE_LABEL;
 use crate::fleet::policies::{FAULT_TIMEOUT, STARTUP_TIMEOUT};
@@ -18,7 +19,11 @@ pub struct Mirror {
     pub objects: Objects,
     pub is_fresh: bool,
     listing: Option<Objects>,
+    listed_kind: Option<Kind>,
     lost: BTreeSet<Kind>,
+    /// The zones that were down at the last entry, and until when each was last known to be.
+    pub outages: BTreeSet<Name>,
+    pub outage_until: BTreeMap<Name, Timestamp>,
     has_changed: bool,
     pub hosts: BTreeMap<Name, SeenHost>,
     pub pools: BTreeMap<Name, Pool>,
@@ -69,6 +74,32 @@ impl Mirror {
         self.is_fresh && self.listing.is_none() && self.lost.is_empty()
     }
 
+    /// Only the repairs of machines depend on Machines.
+    pub fn is_whole_for(&self, playbook: Playbook) -> bool {
+        let matters = |kind: &Kind| *kind != Kind::OpenShiftMachine || playbook == Playbook::Machines;
+        self.is_fresh
+            && !self.lost.iter().any(matters)
+            && (self.listing.is_none() || !matters(&self.listed_kind.unwrap_or(Kind::Node)))
+    }
+
+    /// The zones in which at least 3, and over 55%, of the Nodes are not Ready. Every layout has several.
+    pub fn zones_down(&self) -> BTreeSet<Name> {
+        let mut zones = BTreeMap::<&str, (u32, u32)>::new();
+        for object in self.all(Kind::Node) {
+            if let (Body::Node(node), Some(zone)) = (&object.body, object.meta.label(ZONE_LABEL)) {
+                let (nodes, down) = zones.entry(zone).or_default();
+                *nodes += 1;
+                *down += u32::from(node.conditions[0].status != Status::True);
+            }
+        }
+        zones.retain(|_, (nodes, down)| *down >= 3 && *down * 100 > *nodes * 55);
+        zones.into_keys().map(Name::from).collect()
+    }
+
+    pub fn zone_of(&self, node: &str) -> Option<&str> {
+        self.objects.get(&Key::new(Kind::Node, "", node))?.meta.label(ZONE_LABEL)
+    }
+
     pub fn apply(&mut self, event: &Event) {
         // A backlog may hold several changes to one Node, and each counts toward how long it has been bad.
         if self.listing.is_none() && matches!(event, Event::Upsert(object) if object.meta.kind == Kind::Node)
@@ -79,7 +110,9 @@ impl Mirror {
         match event {
             Event::Started => (self.is_fresh, self.listing, self.lost) = Default::default(),
             Event::Lost { feed, .. } => _ = self.lost.insert(feed.kind),
-            Event::ListBegin(_) => self.listing = Some(Objects::new()),
+            Event::ListBegin(feed) => {
+                (self.listing, self.listed_kind) = (Some(Objects::new()), Some(feed.kind))
+            }
             Event::ListEnd(feed) => {
                 let listed = self.listing.take().unwrap_or_default();
                 self.objects

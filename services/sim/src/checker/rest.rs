@@ -112,7 +112,11 @@ impl Checker {
         match guard {
             Guard::Paused => cluster.seemed_uncordoned,
             Guard::ShortCircuit => {
-                is_fleet_wide || (pool.size - healthy) * 100 > total * rules.max_unhealthy_percent as usize
+                let is_zone_down =
+                    mirror.zone_of(&host.name).is_some_and(|zone| mirror.zones_down().contains(zone));
+                is_fleet_wide
+                    || is_zone_down
+                    || (pool.size - healthy) * 100 > total * rules.max_unhealthy_percent as usize
             }
             Guard::StaleView => {
                 let is_a_database = ruling

@@ -26,6 +26,7 @@ const MUST_REACH: &[&str] = &[
     "planner crashed before a write",
     "planner crashed after a write",
     "executor crashed between an effect and its result",
+    "escalate zone-outage",
     "replay from a snapshot",
     "compared with an undisturbed run",
 ];

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use salve_proto::wire::fdb::{RemovalMode, START_JITTER, Shortfall, Status, Step as Do, is_stateful};
-use salve_proto::wire::{Action, Effect, Kind, numbers};
+use salve_proto::wire::{Action, Effect, Kind, Playbook, numbers};
 use salve_proto::{Guard, Name, Span, Timestamp};
 
 use super::member::Member;
@@ -124,7 +124,7 @@ fn other_step(site: &SiteView, step: &Step, hosts: &BTreeSet<PodHost>) -> Verdic
                 ),
             )
         };
-        require(site.view.world.is_whole(&part.place.cluster), stale)?;
+        require(site.view.world.is_whole_for(&part.place.cluster, Playbook::Fdb), stale)?;
     }
     let status = site.status()?;
     // One that is not marked yet goes first, so that the groups of a host are drained together.

@@ -10,6 +10,7 @@ mod rulings;
 use salve_proto::Timestamp;
 use salve_proto::wire::{Config, Input, Output, Record};
 
+use crate::model::cluster_subject;
 use crate::run::engine::Engine;
 use crate::state::world::Seen;
 
@@ -44,6 +45,12 @@ impl Engine {
                 if let Some(known) = self.state.world.clusters.get_mut(cluster) {
                     known.view.executor = Some(knows.clone());
                     self.wake_cluster(cluster);
+                }
+            }
+            Input::ExecutorSilence { cluster, is_silent } => {
+                if let Some(known) = self.state.world.clusters.get_mut(cluster) {
+                    known.view.executor_silent_since = is_silent.then_some(now);
+                    self.schedule.subject(cluster_subject(cluster));
                 }
             }
             Input::Result(result) => self.apply_result(now, result),

@@ -3,6 +3,7 @@
 use salve_proto::Timestamp;
 use salve_proto::wire::Note;
 
+use crate::model::is_zone;
 use crate::run::engine::Engine;
 use crate::state::ledger::CircuitState;
 
@@ -29,6 +30,10 @@ impl Engine {
         };
         self.schedule.pool(pool.clone());
         self.schedule.holds_changed(pool);
+        // Whatever held a repair there so far, the zone is now the cause.
+        if is_zone(pool) && state == Some(CircuitState::Closed) {
+            self.wake_cluster(&pool.cluster);
+        }
         // A longer cool-down changes nothing for those who wait.
         if !matches!(
             (before, state),

@@ -1,6 +1,6 @@
 //! What came of a command, and the end of its repair.
 
-use salve_proto::wire::{CommandResult, Ending, Playbook, Subject};
+use salve_proto::wire::{Claims, CommandResult, Ending, Playbook, Subject};
 use salve_proto::{OutcomeKind, Timestamp};
 
 use crate::run::engine::Engine;
@@ -8,10 +8,8 @@ use crate::state::ledger::{Repair, RepairRequest, Setback, Taken};
 
 impl Engine {
     pub(super) fn apply_result(&mut self, now: Timestamp, result: &CommandResult) {
-        let Some(Taken { command, updated, .. }) = self.state.ledger.repairs.open_step(&result.id).cloned()
-        else {
-            return;
-        };
+        let Some(step) = self.state.ledger.repairs.open_step(&result.id).cloned() else { return };
+        let Taken { command, updated, .. } = &step;
         let subject = &command.target;
         let outcome = match result.outcome {
             // A restorative step is safe to repeat.
@@ -20,23 +18,38 @@ impl Engine {
         };
         let ran = !matches!(outcome, OutcomeKind::Refused | OutcomeKind::Failed);
         if let Some(incident) = self.state.ledger.incidents.get_mut(subject) {
-            let count = incident.setback.take().map_or(1, |setback| setback.count + 1);
-            let failed = outcome == OutcomeKind::Failed;
-            incident.setback =
-                (!ran).then(|| Setback { count, last: now, failed, message: result.message.clone() });
+            let earlier = incident.setback.take();
+            incident.setback = (!ran).then(|| Setback {
+                count: earlier.as_ref().map_or(1, |earlier| earlier.count + 1),
+                last: now,
+                failed: outcome == OutcomeKind::Failed,
+                message: result.message.clone(),
+                since: earlier.and_then(|earlier| earlier.since).or(Some(now)),
+                needs_person: result.needs_person,
+            });
+            self.wake_stuck(subject);
+        }
+        if !ran {
+            for (bucket, rate) in &step.tokens {
+                self.state.ledger.tokens.give_back(bucket, *rate, *updated, now);
+                self.schedule.next_in_turn(bucket);
+            }
+        } else if let Some(repair) = self.state.ledger.repairs.get(subject).filter(|_| !step.repeated) {
+            let claims = if command.restorative { Claims::default() } else { repair.claims.clone() };
+            self.note_progress(&claims, &step.tokens, now);
         }
         if ran {
             self.state.ledger.people.answers.remove(subject);
             // Only a step sent while a request stood is for it, and tidying up a host is not the step it names.
             let tidies = command.restorative && subject.playbook == Playbook::Machines;
             let is_for = |request: &&mut RepairRequest| {
-                (request.since..request.until).contains(&updated) && !(tidies && request.action.is_some())
+                (request.since..request.until).contains(updated) && !(tidies && request.action.is_some())
             };
             if let Some(request) = self.state.ledger.people.requests.get_mut(subject).filter(is_for) {
                 (request.started, request.overrides) = (true, Vec::new());
             }
         }
-        self.playbooks.get_mut(subject.playbook).answered(&command, result, now, &mut self.schedule);
+        self.playbooks.get_mut(subject.playbook).answered(command, result, now, &mut self.schedule);
         if let Some(never_ran) = self.state.ledger.repairs.answer(subject, outcome, now) {
             self.free(subject, &never_ran, Ending::Abandoned, now);
         }

@@ -1,6 +1,6 @@
 //! Decisions, and the steps that they take.
 
-use salve_proto::wire::{Issued, Ruling};
+use salve_proto::wire::{Claims, Issued, Rate, Ruling, Subject};
 use salve_proto::{Guard, Timestamp, Verdict};
 
 use crate::model::stuck_subject;
@@ -34,25 +34,37 @@ impl Engine {
             }
             _ => {}
         }
-        let stuck = stuck_subject(subject);
-        if self.state.ledger.incidents.held.contains_key(&stuck) {
-            self.schedule.subject(stuck);
-        }
+        self.wake_stuck(subject);
         self.schedule.subject(subject.clone());
         self.schedule.report(subject.clone());
     }
 
-    fn apply_step(&mut self, now: Timestamp, ruling: &Ruling, issued: &Issued) {
-        let Self { state, schedule, playbooks, .. } = self;
-        let slots = issued.claims.slots.iter().map(|slot| &slot.scope);
-        for cause in slots.chain(&issued.claims.budgets).chain(issued.tokens.iter().map(|(bucket, _)| bucket))
-        {
+    /// Wakes the long hold of which this subject is the cause, if there is one.
+    pub(super) fn wake_stuck(&mut self, cause: &Subject) {
+        let (stuck, incidents) = (stuck_subject(cause), &self.state.ledger.incidents);
+        if incidents.held.contains_key(&stuck) || incidents.get(&stuck).is_some() {
+            self.schedule.subject(stuck);
+        }
+    }
+
+    /// A step has got through, so the holds under its slots, budgets and buckets are not stuck.
+    pub(super) fn note_progress(&mut self, claims: &Claims, tokens: &[(Subject, Rate)], now: Timestamp) {
+        let slots = claims.slots.iter().map(|slot| &slot.scope);
+        for cause in slots.chain(&claims.budgets).chain(tokens.iter().map(|(bucket, _)| bucket)) {
             let stuck = stuck_subject(cause);
-            if state.ledger.incidents.held.contains_key(&stuck) {
-                state.ledger.progress.insert(stuck.clone(), now);
-                schedule.subject(stuck);
+            if self.state.ledger.incidents.held.contains_key(&stuck) {
+                self.state.ledger.progress.insert(stuck.clone(), now);
+                self.schedule.subject(stuck);
             }
         }
+    }
+
+    fn apply_step(&mut self, now: Timestamp, ruling: &Ruling, issued: &Issued) {
+        // A real step has got through only once its result says that it ran.
+        if ruling.dry_run {
+            self.note_progress(&issued.claims, &issued.tokens, now);
+        }
+        let Self { state, schedule, playbooks, .. } = self;
         if ruling.dry_run {
             state.ledger.note_dry_run(&ruling.subject, now);
             state.ledger.people.requests.remove(&ruling.subject);

@@ -3,13 +3,21 @@
 use salve_proto::Timestamp;
 use salve_proto::wire::{Mode, Note, Subject};
 
+use crate::model::is_zone;
 use crate::run::engine::Engine;
 use crate::state::ledger::CircuitState;
 
 impl Engine {
     pub(super) fn judge_circuit(&mut self, pool: Subject, now: Timestamp) -> Option<Note> {
         self.schedule.report(pool.clone());
-        if !self.state.world.is_whole(&pool.cluster) {
+        let world = &self.state.world;
+        // A zone needs only its Nodes, and holds the steps of several playbooks.
+        let is_seen = if is_zone(&pool) {
+            world.is_fresh(&pool.cluster)
+        } else {
+            world.is_whole_for(&pool.cluster, pool.playbook)
+        };
+        if !is_seen {
             return None;
         }
         let circuit = self.playbooks.get(pool.playbook).circuit(&pool, &self.view(&pool, now))?;

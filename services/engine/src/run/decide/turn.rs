@@ -258,7 +258,7 @@ impl<'a> Decider<'a> {
         let wait = (Span::seconds(1) * 2u64.saturating_pow(setback.count - 1)).min(SETBACK_WAIT_MAX);
         let due = soonest(self.view.now, [Some(setback.last + wait)])?;
         // A refusal usually means that the executor saw a recovery which the watcher is about to report.
-        if !setback.failed && setback.count < 3 {
+        if !setback.failed && !setback.needs_person && setback.count < 3 {
             return Some(rest(Some(due)));
         }
         let what = if setback.failed { "failed" } else { "was refused" };

@@ -39,6 +39,10 @@ pub struct Setback {
     pub last: Timestamp,
     pub failed: bool,
     pub message: String,
+    /// When the first of them was.
+    pub since: Option<Timestamp>,
+    /// The executor says that time will not remove the cause.
+    pub needs_person: bool,
 }
 
 impl Recorded {

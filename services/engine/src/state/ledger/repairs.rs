@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use salve_proto::wire::{Action, Claims, Command, Issued, Place, Ruling, Subject};
+use salve_proto::wire::{Action, Claims, Command, Issued, Place, Rate, Ruling, Subject};
 use salve_proto::{Name, OutcomeKind, Timestamp, Uid};
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
@@ -30,6 +30,8 @@ pub struct Taken {
     pub outcome: Option<OutcomeKind>,
     /// It continues a step that was `Unfinished`.
     pub repeated: bool,
+    /// What it took, to be given back if it does not run.
+    pub tokens: Vec<(Subject, Rate)>,
 }
 
 impl Taken {
@@ -138,6 +140,7 @@ impl Repairs {
             updated: now,
             outcome: None,
             repeated: unfinished.is_some(),
+            tokens: issued.tokens.clone(),
         });
         let (held, added) = (&mut repair.claims, &issued.claims);
         add_new(&mut held.places, &added.places);

@@ -30,6 +30,14 @@ impl Tokens {
         self.0.insert(bucket.clone(), (now, self.full_at(bucket, rate, now) + rate.every));
     }
 
+    /// Returns a token that was taken at `taken`, less what the bucket may have regained of it since.
+    pub(crate) fn give_back(&mut self, bucket: &Subject, rate: Rate, taken: Timestamp, now: Timestamp) {
+        let full = self.full_at(bucket, rate, now) - (taken + rate.every - now);
+        if let Some((_, full_at)) = self.0.get_mut(bucket) {
+            *full_at = full;
+        }
+    }
+
     pub(crate) fn refill_dry_runs(&mut self) {
         self.0.retain(|bucket, _| !bucket.kind.starts_with(DRY_RUN));
     }
@@ -50,6 +58,25 @@ mod tests {
 
     proptest! {
         #![proptest_config(ProptestConfig { rng_seed: prop::test_runner::RngSeed::Fixed(1), ..Default::default() })]
+
+        #[test]
+        fn a_token_that_is_given_back_leaves_no_more_than_if_it_had_never_been_taken(
+            burst in 1..6u32, every in 1..5000u64, gaps in prop::collection::vec(0..4000u64, 1..8),
+        ) {
+            let (rate, bucket) = (Rate { burst, every: Span::from_millis(every) }, Subject::new(Playbook::Fleet, "", "", "", ""));
+            let (mut tokens, mut without, taken) = (Tokens::default(), Tokens::default(), Timestamp::from_seconds(1000));
+            tokens.take(&bucket, rate, taken);
+            let mut now = taken;
+            for gap in gaps {
+                now = now + Span::from_millis(gap);
+                if tokens.left(&bucket, rate, now) > 0 {
+                    tokens.take(&bucket, rate, now);
+                    without.take(&bucket, rate, now);
+                }
+            }
+            tokens.give_back(&bucket, rate, taken, now);
+            prop_assert!(tokens.full_at(&bucket, rate, now) >= without.full_at(&bucket, rate, now));
+        }
 
         #[test]
         fn no_window_holds_more_than_the_burst_and_its_refill(

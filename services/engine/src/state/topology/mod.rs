@@ -20,6 +20,7 @@ pub use hosts::{PodHost, hosts_of};
 pub use owners::PodOwners;
 pub use pods::{SeenPod, deployment_of, pod_body, replica_set, workload_object, workload_of};
 pub use volumes::{claim_volume, volume};
+pub use zones::{Zone, zone_at, zone_of};
 
 /// As with a playbook, the serialized fields are memory and the skipped ones are indexes.
 #[derive(Default, Serialize, Deserialize)]

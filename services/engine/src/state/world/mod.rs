@@ -10,7 +10,7 @@ mod view;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use salve_proto::wire::{Config, FLEET, Kind, Labels, Meta, Mode, Object, Place};
+use salve_proto::wire::{Config, FLEET, Kind, Labels, Meta, Mode, Object, Place, Playbook};
 use salve_proto::{Name, Timestamp};
 
 use crate::model::IndexMap;
@@ -57,9 +57,9 @@ impl World {
         cluster == FLEET || self.view_of(cluster).is_some_and(ClusterView::is_fresh)
     }
 
-    /// Fresh, and with every feed listed.
-    pub fn is_whole(&self, cluster: &str) -> bool {
-        cluster == FLEET || self.view_of(cluster).is_some_and(ClusterView::is_whole)
+    /// Fresh, and with every feed listed that the playbook depends on.
+    pub fn is_whole_for(&self, cluster: &str, playbook: Playbook) -> bool {
+        cluster == FLEET || self.view_of(cluster).is_some_and(|view| view.is_whole_for(playbook))
     }
 
     /// Those from files, then the cluster's own that no file stands in for. The caller checks `clusters`.

@@ -1,10 +1,10 @@
 //! The modes and limits in force in a cluster.
 
 use salve_proto::wire::{Amount, Body, FleetPolicy, Kind, Limits, Mode, Playbook, Rate, Rounding};
-use salve_proto::{Name, Span};
+use salve_proto::{Name, Span, Timestamp};
 
 use super::{Seen, World};
-use crate::model::{count, lists};
+use crate::model::{REPAIRING, count, lists};
 
 fn fleet_policy(object: &Seen) -> Option<&FleetPolicy> {
     if let Body::Fleet(policy) = &object.body { Some(policy) } else { None }
@@ -20,6 +20,13 @@ impl World {
                 .find(|rule| lists(&rule.clusters, cluster) && lists(&rule.playbooks, &playbook))
         });
         rules.map(|rule| rule.mode).chain(asked).fold(self.mode, Mode::min)
+    }
+
+    /// Since when a cluster in which Salve may act has had no executor.
+    pub fn lacks_executor_since(&self, cluster: &Name) -> Option<Timestamp> {
+        let may_act =
+            || REPAIRING.iter().any(|playbook| self.mode_for(cluster, *playbook, None) != Mode::Observe);
+        self.view_of(cluster)?.executor_silent_since.filter(|_| may_act())
     }
 
     fn limit<T>(&self, cluster: &str, read: impl Fn(&Limits) -> Option<T>) -> Option<T> {
@@ -66,6 +73,14 @@ impl World {
 
     pub fn attempts(&self, cluster: &str) -> u32 {
         self.limit(cluster, |limits| limits.attempts).unwrap_or(3)
+    }
+
+    /// How many of a zone's `nodes` may be not Ready before that is an outage. The defaults are those at which
+    /// Kubernetes slows its own evictions.
+    pub fn zone_not_ready_limit(&self, cluster: &str, nodes: u32) -> u32 {
+        let fewest = self.limit(cluster, |limits| limits.zone_outage_nodes).unwrap_or(3);
+        let percent = self.limit(cluster, |limits| limits.zone_outage_percent).unwrap_or(55);
+        Amount::Percent(percent, Rounding::Down).of(nodes).max(fewest.saturating_sub(1))
     }
 
     /// In how many clusters one fault must appear to stop its repairs.

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use salve_proto::Timestamp;
-use salve_proto::wire::{Feed, Key, Kind, Vocabulary};
+use salve_proto::wire::{Feed, Key, Kind, Playbook, Vocabulary};
 use serde::{Deserialize, Serialize};
 
 use super::store::Seen;
@@ -22,6 +22,8 @@ pub struct ClusterView {
     /// What each has said that it knows.
     pub watcher: Option<Box<Vocabulary>>,
     pub executor: Option<Box<Vocabulary>>,
+    /// When its executor was found to be silent, if it still is.
+    pub executor_silent_since: Option<Timestamp>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -33,6 +35,33 @@ pub enum FeedState {
         cause: String,
         since: Timestamp,
     },
+}
+
+/// Whether an object of the feed could ask for, or forbid, any step of the playbook. In doubt it could.
+fn bears_on(feed: &Feed, playbook: Playbook) -> bool {
+    match feed.kind {
+        // A workload cluster's Nodes, and a kind of remediation request, concern only the steps that name them.
+        Kind::Node => *feed == Feed::of(Kind::Node),
+        Kind::Remediation => false,
+        Kind::OpenShiftMachine
+        | Kind::CapiMachine
+        | Kind::OpenShiftMachineSet
+        | Kind::CapiMachineSet
+        | Kind::KubeadmControlPlane
+        | Kind::CapiCluster
+        | Kind::RemediationPolicy
+        | Kind::NodeHealthCheck
+        | Kind::OpenShiftHealthCheck
+        | Kind::LegacyHealthCheck
+        | Kind::CapiHealthCheck
+        | Kind::MachineDisruptionBudget => {
+            !matches!(playbook, Playbook::Pods | Playbook::Mongodb | Playbook::Fdb)
+        }
+        Kind::WorkloadPolicy => playbook == Playbook::Pods,
+        // An eviction destroys no volume.
+        Kind::PersistentVolumeClaim | Kind::PersistentVolume => playbook != Playbook::Pods,
+        _ => true,
+    }
 }
 
 impl ClusterView {
@@ -52,19 +81,19 @@ impl ClusterView {
         matches!(self.feeds.get(feed), Some(FeedState::Listed))
     }
 
-    /// A feed that every step depends on and that is not current. A workload cluster's Nodes, and a kind of
-    /// remediation request, concern only the steps that name them.
-    pub fn blind_spot(&self) -> Option<&Feed> {
-        let is_shared = |feed: &Feed| match feed.kind {
-            Kind::Node => *feed == Feed::of(Kind::Node),
-            kind => kind != Kind::Remediation,
-        };
+    /// A feed that every step of this playbook depends on, and that is not current.
+    pub fn blind_spot(&self, playbook: Playbook) -> Option<&Feed> {
         let mut unlisted = self.feeds.iter().filter(|(_, state)| !matches!(state, FeedState::Listed));
-        unlisted.find(|(feed, _)| is_shared(feed)).map(|(feed, _)| feed)
+        unlisted.find(|(feed, _)| bears_on(feed, playbook)).map(|(feed, _)| feed)
     }
 
+    pub fn is_whole_for(&self, playbook: Playbook) -> bool {
+        self.is_fresh() && self.blind_spot(playbook).is_none()
+    }
+
+    /// Seen well enough to repair its machines.
     pub fn is_whole(&self) -> bool {
-        self.is_fresh() && self.blind_spot().is_none()
+        self.is_whole_for(Playbook::Machines)
     }
 
     pub fn lost(&self) -> impl Iterator<Item = (&Feed, Timestamp)> {

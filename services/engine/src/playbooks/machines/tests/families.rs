@@ -235,3 +235,23 @@ fn the_nodes_of_a_workload_cluster_that_is_no_longer_watched_are_dropped() {
     bench.view(true);
     assert_eq!(bench.engine.overview(START).clusters[0].nodes, 0);
 }
+
+#[test]
+fn a_workload_cluster_has_zones_of_its_own_and_both_views_of_one_share_a_page() {
+    let in_zone = |zone, node| labelled(node, &[("topology.kubernetes.io/zone", zone)]);
+    let mut bench = capi_pool();
+    // Counted together with these, the workload cluster's zone would be well.
+    bench.put((11..=19).map(|index| in_zone("a", up(index))));
+    let outage = || (1..=3).map(|index| in_zone("a", down(index))).chain([in_zone("b", up(4))]);
+    bench.put(outage().map(remote));
+    let rulings = bench.rulings();
+    let holds = rulings.iter().filter_map(|ruling| Some((ruling.guard?, ruling.cause.as_ref()?.to_string())));
+    let by_zone = (salve_proto::Guard::ShortCircuit, format!("Zone {WORKLOAD}/a"));
+    assert_eq!(Vec::from_iter(holds), vec![by_zone; 3]);
+    assert_eq!(rulings.iter().filter(|ruling| ruling.finding == "zone-outage").count(), 1);
+
+    bench.join("workload");
+    bench.put(outage());
+    bench.pass(Span::minutes(30));
+    assert_eq!(bench.said(), "");
+}

@@ -1,8 +1,9 @@
-//! Findings about the fleet itself: clusters that are not seen, policies that cannot be read, and one fault in
-//! many clusters at once.
+//! Findings about the fleet itself: clusters that are not seen or have no executor, policies that cannot be read,
+//! zones that are down, and one fault in many clusters at once.
 
 mod adoption;
 mod agent_files;
+mod zones;
 
 use std::collections::BTreeMap;
 
@@ -13,7 +14,7 @@ use serde::{Deserialize, Serialize};
 use crate::contract::{Rules, Veto, View};
 use crate::model::{
     Assessment, Circuit, Finding, Hold, Next, Step, cluster_subject, count, invalid_subject, is_fleet_fault,
-    stuck_subject,
+    is_zone, stuck_subject,
 };
 use crate::state::State;
 use crate::state::ledger::CircuitState;
@@ -37,8 +38,16 @@ fn escalation(name: &'static str, since: Timestamp, message: String, next: Next)
 }
 
 impl Fleet {
-    fn assess_cluster(cluster: &Name, known: &Cluster, now: Timestamp) -> Assessment {
-        let seen = &known.view;
+    fn assess_cluster(cluster: &Name, known: &Cluster, view: &View) -> Assessment {
+        let (seen, now) = (&known.view, view.now);
+        if let Some(since) = view.world.lacks_executor_since(cluster).filter(|_| seen.is_fresh()) {
+            let message = format!(
+                "Cluster {cluster} is watched, but no executor is heard there, so nothing is repaired."
+            );
+            let advice = "Check its executor and that pod's link to NATS; an agent in observe mode has none. If the cluster \
+                          is only to be observed, say so in a FleetPolicy.";
+            return escalation("no-executor", since, message, Next::escalate(advice, Vec::new()));
+        }
         let lost = known.lost().min_by_key(|(_, since)| *since);
         let (name, since, message, advice) = match (seen.stale_since, lost) {
             (Some(since), _) => (
@@ -100,21 +109,29 @@ impl Rules for Fleet {
         agent_files::wake(change, wake);
     }
 
-    fn wake_all(&self, cluster: &Name, State { world, .. }: &State, wake: &mut Schedule) {
-        if let Some(seen) = world.view_of(cluster) {
+    fn after(&mut self, change: &Change, state: &State, wake: &mut Schedule) {
+        zones::after(change, state, wake);
+    }
+
+    fn wake_all(&self, cluster: &Name, state: &State, wake: &mut Schedule) {
+        zones::wake_all(cluster, state, wake);
+        if let Some(seen) = state.world.view_of(cluster) {
             wake.subject(cluster_subject(cluster));
             wake.subjects(seen.invalid.keys().map(|key| invalid_subject(cluster, key)));
-            wake.subjects(agent_files::subjects(world, cluster));
+            wake.subjects(agent_files::subjects(&state.world, cluster));
             self.adoption.wake_all(cluster, wake);
         }
     }
 
     fn assess(&self, subject: &Subject, view: &View) -> Assessment {
+        if is_zone(subject) {
+            return zones::assess(subject, view);
+        }
         let Some(seen) = view.world.view_of(&subject.cluster) else {
             return self.assess_fault(subject, view);
         };
         if *subject == cluster_subject(&subject.cluster) {
-            return Self::assess_cluster(&subject.cluster, &view.world.clusters[&subject.cluster], view.now);
+            return Self::assess_cluster(&subject.cluster, &view.world.clusters[&subject.cluster], view);
         }
         let invalid = seen.invalid.iter().find(|(key, _)| invalid_subject(&subject.cluster, key) == *subject);
         if let Some((_, invalid)) = invalid {
@@ -125,6 +142,9 @@ impl Rules for Fleet {
 
     fn circuit(&self, fault: &Subject, view: &View) -> Option<Circuit> {
         const NAMED: usize = 5;
+        if is_zone(fault) {
+            return zones::circuit(fault, view);
+        }
         let (window, trips_at) = (view.world.fleet_fault_window(), view.world.fleet_fault_clusters());
         let clusters = view.schedule.spread.widest(fault, window, self.waived.get(fault).copied());
         let (unhealthy, total) = (count(clusters.len()), count(view.world.clusters.len()));
