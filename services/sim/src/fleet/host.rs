@@ -191,6 +191,10 @@ impl Host {
         self.joined
     }
 
+    pub fn boot(&self) -> u32 {
+        self.boot
+    }
+
     pub fn has_node(&self) -> bool {
         self.shown.is_some()
     }

@@ -9,6 +9,10 @@ use super::store::Store;
 
 const START: Span = Span::seconds(6);
 const STOP: Span = Span::seconds(4);
+/// A stopped pod shows as Succeeded for this last part of `STOP`.
+const FINISHED: Span = Span::seconds(2);
+/// A crashed container shows as terminated for this long, and only then as backing off.
+const EXIT_SHOWN: Span = Span::seconds(4);
 const GRACE: Span = Span::seconds(30);
 const BACK_OFF_FIRST: Span = Span::seconds(10);
 const BACK_OFF_MAX: Span = Span::minutes(5);
@@ -29,7 +33,10 @@ struct Signs {
     started: bool,
     ready: bool,
     crashes: u32,
+    has_just_crashed: bool,
+    reboots: u32,
     deleting: bool,
+    finished: bool,
 }
 
 pub struct Pod {
@@ -45,6 +52,11 @@ pub struct Pod {
     placed_at: Timestamp,
     crashes: u32,
     last_crash: Timestamp,
+    /// The boot of its host in which its container last started, and when.
+    boot: Option<(u32, Timestamp)>,
+    /// The run that the last reboot of its host cut short.
+    lost_run: Option<Run>,
+    reboots: u32,
     stopping_since: Option<Timestamp>,
     shown: Option<Signs>,
 }
@@ -64,6 +76,9 @@ impl Pod {
             placed_at,
             crashes: 0,
             last_crash,
+            boot: None,
+            lost_run: None,
+            reboots: 0,
             stopping_since,
             shown,
         }
@@ -106,6 +121,9 @@ impl Pod {
             true => started && self.bug.is_none() && !self.is_stopping(),
             false => self.runs && host.is_some_and(Host::runs_containers),
         };
+        if let Some(host) = host.filter(|_| has_kubelet && self.runs) {
+            self.note_boot(host.boot(), now);
+        }
         let back_off = (BACK_OFF_FIRST * (1 << self.crashes.min(5))).min(BACK_OFF_MAX);
         let may_crash = started && has_kubelet && matches!(self.bug, Some(Bug::Wedged | Bug::Crashes));
         if may_crash && (self.crashes == 0 || now - self.last_crash >= back_off) {
@@ -118,12 +136,28 @@ impl Pod {
             started,
             ready,
             crashes: self.crashes,
+            has_just_crashed: match has_kubelet {
+                true => self.crashes > 0 && now - self.last_crash < EXIT_SHOWN,
+                false => self.shown.is_some_and(|signs| signs.has_just_crashed),
+            },
+            reboots: self.reboots,
             deleting: self.is_stopping(),
+            finished: self.shown.is_some_and(|signs| signs.finished)
+                || has_kubelet && self.stopping_since.is_some_and(|since| now - since + FINISHED >= STOP),
         };
         if self.shown != Some(signs) {
             self.show(signs, now, store);
         }
         true
+    }
+
+    /// A reboot counts as a restart of the container, which ends with the code 255.
+    fn note_boot(&mut self, boot: u32, now: Timestamp) {
+        let (last_boot, started) = *self.boot.get_or_insert((boot, self.placed_at + START));
+        if last_boot != boot {
+            self.lost_run = Some(Run { started, finished: now, exit_code: 255 });
+            (self.boot, self.reboots) = (Some((boot, now)), self.reboots + 1);
+        }
     }
 
     fn show(&mut self, signs: Signs, now: Timestamp, store: &mut Store) {
@@ -134,25 +168,31 @@ impl Pod {
         let state = match self.bug {
             _ if !signs.started => ContainerState::Starting,
             Some(Bug::MissingImage) => ContainerState::ImageUnavailable,
+            _ if signs.finished || signs.has_just_crashed => ContainerState::Exited,
             Some(_) if signs.crashes > 0 => ContainerState::BackingOff,
             _ => ContainerState::Running,
         };
         let crash =
             Run { started: self.last_crash - Span::seconds(1), finished: self.last_crash, exit_code: 1 };
+        let running_since = self.boot.map_or(self.placed_at + START, |(_, since)| since);
         let container = Container {
             name: "main".into(),
             image: format!("example/app:{}", self.revision).into(),
             init: false,
             state,
-            running_since: (state == ContainerState::Running).then_some(self.placed_at + START),
-            restarts: signs.crashes,
-            last_run: (signs.crashes > 0).then_some(crash),
+            running_since: (state == ContainerState::Running).then_some(running_since),
+            restarts: signs.crashes + signs.reboots,
+            last_run: (signs.crashes > 0).then_some(crash).or(self.lost_run),
             ..Container::default()
         };
-        let has_run = matches!(state, ContainerState::Running | ContainerState::BackingOff);
+        let phase = match state {
+            _ if signs.finished => Phase::Succeeded,
+            ContainerState::Starting | ContainerState::ImageUnavailable => Phase::Pending,
+            _ => Phase::Running,
+        };
         let pod = pods::Pod {
             node: self.host.as_ref().map(|(name, _)| name.clone()),
-            phase: if has_run { Phase::Running } else { Phase::Pending },
+            phase,
             ready: signs.ready,
             containers: Vec::from_iter(signs.placed.then_some(container)),
             ..self.spec.clone()
