@@ -4,6 +4,7 @@ mod fencing;
 mod fleet;
 mod host;
 mod ladders;
+mod mongodb;
 mod nodes;
 mod replicated;
 mod support;

@@ -109,6 +109,10 @@ make_network() {
     ip address add "$BRIDGE/24" dev lab
     ip link set lab up
     echo 1 >/proc/sys/net/ipv4/ip_forward
+    # The mount is the lab's own, so the host keeps its resolver. A link into /run leads nowhere in here.
+    echo "nameserver $BRIDGE" >"$LAB/resolv.conf"
+    [ -e /etc/resolv.conf ] || install -D /dev/null "$(realpath -m /etc/resolv.conf | grep ^/run/)"
+    mount --bind "$LAB/resolv.conf" /etc/resolv.conf
 }
 
 lab_pid() {

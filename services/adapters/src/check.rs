@@ -56,7 +56,8 @@ pub fn doubts(documents: &[Document]) -> Vec<Problem> {
     let mut problems = Vec::new();
     for document in documents {
         if let Some(watched) = Watched::of(&document.value).filter(|watched| watched.is_policy) {
-            problems.extend(problems_of(watched, document, &[], &mut Policies::default()).unwrap_or_default());
+            problems
+                .extend(problems_of(watched, document, &[], &mut Policies::default()).unwrap_or_default());
         }
     }
     problems

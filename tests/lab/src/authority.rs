@@ -40,7 +40,12 @@ impl Authority {
 
     /// A certificate for a client named `name`, or for a server on loopback.
     pub fn issue(&self, name: &str) -> Identity {
-        let mut params = CertificateParams::new(["127.0.0.1".into(), "localhost".into()]).unwrap();
+        self.issue_for(name, &["127.0.0.1", "localhost"])
+    }
+
+    pub fn issue_for(&self, name: &str, hosts: &[&str]) -> Identity {
+        let mut params =
+            CertificateParams::new(Vec::from_iter(hosts.iter().map(ToString::to_string))).unwrap();
         params.distinguished_name.push(DnType::CommonName, name);
         params.extended_key_usages =
             vec![ExtendedKeyUsagePurpose::ServerAuth, ExtendedKeyUsagePurpose::ClientAuth];

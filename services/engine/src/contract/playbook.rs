@@ -56,6 +56,11 @@ pub trait Rules: Veto {
         None
     }
 
+    /// A short hold on a step that has passed every guard, while this playbook makes way for it.
+    fn prepare_for(&self, step: &Step, view: &View) -> Option<Hold> {
+        None
+    }
+
     /// A command for one of its subjects was committed. Never called for a dry run.
     fn taken(&mut self, command: &Command, now: Timestamp, state: &State, wake: &mut Schedule) {}
 
@@ -112,4 +117,6 @@ pub trait AllPlaybooks {
 
     /// The first objection.
     fn veto(&self, step: &Step, view: &View) -> Option<Hold>;
+
+    fn prepare_for(&self, step: &Step, view: &View) -> Option<Hold>;
 }

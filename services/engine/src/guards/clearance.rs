@@ -51,6 +51,15 @@ impl Clearance {
                 };
             }
         }
+        // Asked last, so that a database makes way only for a step that is about to be taken.
+        if let Some(at) = checks.iter().position(|check| check.guard == Guard::Database)
+            && !proposal.overrides(Guard::Database)
+            && let Some(hold) = proposal.playbooks.prepare_for(proposal.step, proposal.view)
+        {
+            checks.truncate(at + 1);
+            checks[at].passed = false;
+            return Self { checks, vetoed: true, hold: Some(hold), ..Self::default() };
+        }
         Self {
             checks,
             claims: claims(proposal),

@@ -87,6 +87,10 @@ impl AllPlaybooks for Playbooks {
         let rest = ALL_PLAYBOOKS.iter().filter(|playbook| !FIRST_TO_VETO.contains(playbook));
         FIRST_TO_VETO.iter().chain(rest).find_map(|playbook| self.get(*playbook).veto(step, view))
     }
+
+    fn prepare_for(&self, step: &Step, view: &View) -> Option<Hold> {
+        self.all().find_map(|rules| rules.prepare_for(step, view))
+    }
 }
 
 impl PodOwners for Playbooks {

@@ -19,7 +19,7 @@ pub const ADMIN: &str = "lab-admin";
 /// Every user's. Tests look for it in what Salve writes.
 pub const PASSWORD: &str = "pa55:w0rd/of@the-lab";
 const ROOT: &str = "lab-root";
-const SET_KEY: &str = "theKeyOfTheSet";
+pub(super) const SET_KEY: &str = "theKeyOfTheSet";
 
 #[derive(Clone, Copy)]
 pub struct Setup {

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use mongodb::bson::{Document, doc};
-use mongodb::options::WriteConcern;
+use mongodb::options::{ClientOptions, WriteConcern};
 use mongodb::{Client, Collection};
 
 use super::ReplicaSet;
@@ -19,7 +19,11 @@ pub struct Writer {
 
 impl Writer {
     pub fn start(set: &ReplicaSet) -> Self {
-        let client = block_on(async { Client::with_options(set.application_options()) }).expect("a client");
+        Self::with_options(set.application_options())
+    }
+
+    pub(super) fn with_options(options: ClientOptions) -> Self {
+        let client = block_on(async { Client::with_options(options) }).expect("a client");
         let collection = client.database("shop").collection("orders");
         let acknowledged = Arc::new(Mutex::new(BTreeSet::new()));
         let (orders, record, mut id) = (collection.clone(), acknowledged.clone(), 0_i64);

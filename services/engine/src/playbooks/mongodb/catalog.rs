@@ -2,7 +2,7 @@
 
 use salve_proto::Name;
 use salve_proto::wire::mongodb::{self, Covers, Database, DatabaseId, Origin, Policy, Reading};
-use salve_proto::wire::{Body, Kind, Meta, Object, Playbook, Subject};
+use salve_proto::wire::{Body, Command, Effect, Kind, Meta, Object, Playbook, Subject};
 use serde::{Deserialize, Serialize};
 
 use crate::model::POD;
@@ -21,6 +21,15 @@ pub(super) struct SetId {
 impl SetId {
     pub fn of(cluster: &Name, reading: &Reading) -> Self {
         Self { cluster: cluster.clone(), database: reading.database.clone(), set: reading.set.clone() }
+    }
+
+    pub fn commanded(command: &Command) -> Option<Self> {
+        let Effect::Mongodb(effect) = &command.effect else { return None };
+        Some(Self {
+            cluster: command.cluster.clone(),
+            database: effect.database.id.clone(),
+            set: effect.set.clone(),
+        })
     }
 
     pub fn first_in(cluster: &Name) -> Self {

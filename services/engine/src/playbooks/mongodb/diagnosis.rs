@@ -4,6 +4,7 @@ use salve_proto::wire::mongodb::{Origin, State, Status};
 use salve_proto::wire::numbers;
 use salve_proto::{Name, Span, Timestamp, Verdict};
 
+use super::blocked::Blocked;
 use super::memory::Mongodb;
 use super::set::Set;
 use crate::contract::{View, rollout_assessment};
@@ -17,11 +18,17 @@ pub(super) fn of_set(set: &Set) -> Assessment {
     if set.database.stopped {
         return set.about(Next::Gone.into());
     }
-    set.about(match set.status() {
+    let blocked = Blocked::find(set);
+    if let Some(blocked) = blocked.as_ref().filter(|blocked| blocked.due <= set.view.now) {
+        return set.about(blocked.escalation(set));
+    }
+    let assessment = match set.status() {
         Err(stale) => without_status(set, *stale),
         Ok(status) if status.has_lost_majority() => once_across_clusters(set, majority_lost(set, status)),
         Ok(_) => member_auth(set).map(|found| once_across_clusters(set, found)).unwrap_or_default(),
-    })
+    };
+    let recheck = soonest(set.view.now, [assessment.recheck, blocked.map(|blocked| blocked.due)]);
+    set.about(Assessment { recheck, ..assessment })
 }
 
 fn found(finding: Finding, next: Next) -> Assessment {

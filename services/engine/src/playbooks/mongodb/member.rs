@@ -6,6 +6,7 @@ use salve_proto::{Guard, Name, OutcomeKind, Span, Timestamp, Verdict};
 
 use super::catalog::{SetId, set_of};
 use super::diagnosis::{looks_never_joined, patience};
+use super::handover;
 use super::memory::Mongodb;
 use super::set::Set;
 use crate::contract::{View, already_stopping, left_alone, observed_eviction};
@@ -20,7 +21,8 @@ const REVIEW: Span = Span::seconds(30);
 pub(super) fn assess(mongodb: &Mongodb, view: &View) -> Assessment {
     let subject = view.subject;
     let pod = SeenPod::get(view.world, &subject.cluster, &subject.namespace, &subject.name);
-    let id = view.repair().and_then(repaired_set).or_else(|| set_of(view.world, &subject.cluster, pod?.meta));
+    let repaired = view.repair().and_then(|repair| SetId::commanded(&repair.last()?.command));
+    let id = repaired.or_else(|| set_of(view.world, &subject.cluster, pod?.meta));
     let Some(set) = id.and_then(|id| Set::new(mongodb, id, view)) else {
         return view
             .repair()
@@ -30,20 +32,10 @@ pub(super) fn assess(mongodb: &Mongodb, view: &View) -> Assessment {
     };
     let (uid, assessment) = match (view.repair(), pod) {
         (Some(repair), _) => (&repair.uid, follow(&set, repair, pod)),
-        (None, Some(pod)) => (&pod.meta.uid, assess_idle(&set, pod)),
+        (None, Some(pod)) => (&pod.meta.uid, make_way(&set, pod).unwrap_or_else(|| assess_idle(&set, pod))),
         (None, None) => return Next::Gone.into(),
     };
     Assessment { uid: uid.clone(), object: pod.map(|pod| pod.meta.reference()), ..set.about(assessment) }
-}
-
-fn repaired_set(repair: &Repair) -> Option<SetId> {
-    let command = &repair.last()?.command;
-    let Effect::Mongodb(effect) = &command.effect else { return None };
-    Some(SetId {
-        cluster: command.cluster.clone(),
-        database: effect.database.id.clone(),
-        set: effect.set.clone(),
-    })
 }
 
 pub(super) fn fault(set: &Set, pod: SeenPod) -> Option<Fault> {
@@ -71,17 +63,24 @@ pub(super) fn is_healthy(set: &Set, pod: SeenPod) -> bool {
     set.is_present(&pod.meta.name) && set.member_on(&pod.meta.name).is_some_and(Member::is_healthy)
 }
 
+fn make_way(set: &Set, pod: SeenPod) -> Option<Assessment> {
+    let finding = handover::awaited(set, &pod.meta.name).filter(|_| set.view.request().is_none())?;
+    // The member has no fault, so this says nothing about whether its repairs help.
+    let step = Step { futility: Vec::new(), ..step(set, pod) };
+    Some(Assessment { finding: Some(finding), ..Next::from(step).into() })
+}
+
 fn assess_idle(set: &Set, pod: SeenPod) -> Assessment {
     let view = &set.view;
     let (fault, due) = (fault(set, pod), due_fault(set, pod));
     let next = match (&due, spoken_for(set, pod)) {
-        _ if view.request().is_some() => already_stopping(pod).unwrap_or_else(|| step(set, pod)),
+        _ if view.request().is_some() => already_stopping(pod).unwrap_or_else(|| step(set, pod).into()),
         (None, _) if fault.is_none() && is_healthy(set, pod) => Next::Healthy,
         (_, Some(why)) => left_alone(view, why),
         (None, None) => Next::Wait,
         (Some(fault), None) => match advice(set, pod, fault) {
             Some(advice) => Next::escalate(advice, Vec::new()),
-            None => goes_first(set, pod).map_or_else(|| step(set, pod), Next::Hold),
+            None => goes_first(set, pod).map_or_else(|| step(set, pod).into(), Next::Hold),
         },
     };
     // Its node and the other members' decisions can change without waking it.
@@ -187,7 +186,7 @@ fn wants_only_a_step_down(view: &View) -> bool {
     view.request().is_some_and(|request| request.names(Action::StepDown))
 }
 
-fn step(set: &Set, pod: SeenPod) -> Next {
+fn step(set: &Set, pod: SeenPod) -> Step {
     let action = if wants_only_a_step_down(&set.view) { Action::StepDown } else { action(set, pod) };
     let (step, message) = match action {
         Action::StepDown => (mongodb::Step::StepDown, "Asking it to step down as primary."),
@@ -195,14 +194,14 @@ fn step(set: &Set, pod: SeenPod) -> Next {
     };
     let effect =
         Effect::Mongodb(mongodb::Effect { database: set.database.clone(), set: set.id.set.clone(), step });
-    Next::from(Step {
+    Step {
         paused: set.pause(),
         feeds: vec![Feed::of(Kind::Pod), Feed::of(Kind::MongodbStatus)],
         places: vec![Place::of(&set.id.cluster, pod.meta)],
         slots: vec![Slot { scope: set.scope(), limit: 1, domain: None }],
         futility: vec![Futility::Failures(set.id.subject()), Futility::Relapses(set.view.subject.clone())],
         ..Step::new(effect, message)
-    })
+    }
 }
 
 fn follow(set: &Set, repair: &Repair, pod: Option<SeenPod>) -> Assessment {
@@ -235,11 +234,13 @@ fn after_step_down(set: &Set, last: &Taken, pod: Option<SeenPod>) -> Assessment 
             until(due, set, Next::Observed(OutcomeKind::Failed, "no other member took over".to_owned()))
         }
         (false, false) => until(due, set, Next::End(Ending::Failed)),
-        (true, false) if wants_only_a_step_down(&set.view) => Next::End(Ending::Helped).into(),
+        (true, false) if wants_only_a_step_down(&set.view) || handover::is_open(&set.view) => {
+            Next::End(Ending::Helped).into()
+        }
         (true, false) if set.view.request().is_none() && due_fault(set, pod).is_none() => {
             Next::End(Ending::Abandoned).into()
         }
-        (true, false) => Assessment { next: step(set, pod), ..assess_idle(set, pod) },
+        (true, false) => Assessment { next: step(set, pod).into(), ..assess_idle(set, pod) },
     }
 }
 

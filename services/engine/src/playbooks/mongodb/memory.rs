@@ -41,6 +41,9 @@ pub(super) struct Memory {
     pub absent: BTreeMap<Name, (Uid, Timestamp)>,
     pub was_readable: bool,
     pub unreadable_since: Option<Timestamp>,
+    /// Since when each of `hosts` has been missing from the readings.
+    pub without_pod: BTreeMap<Name, Timestamp>,
+    pub asked_to_step_down: BTreeMap<Name, Timestamp>,
 }
 
 impl Memory {
@@ -56,6 +59,10 @@ impl Memory {
             Ok(status) => self.absorb_status(reading, status, now),
             Err(_) => self.unreadable_since = self.unreadable_since.or(Some(now)),
         }
+        let unprobed = self.hosts.keys().filter(|pod| reading.probes.iter().all(|probe| probe.pod != **pod));
+        self.without_pod =
+            unprobed.map(|pod| (pod.clone(), self.without_pod.get(pod).copied().unwrap_or(now))).collect();
+        self.asked_to_step_down.retain(|pod, _| self.hosts.contains_key(pod));
     }
 
     fn absorb_status(&mut self, reading: &Reading, status: &Status, now: Timestamp) {

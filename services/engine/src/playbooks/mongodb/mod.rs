@@ -1,7 +1,9 @@
 //! MongoDB: diagnoses replica sets, repairs their members, and answers the `database` guard.
 
+mod blocked;
 mod catalog;
 mod diagnosis;
+mod handover;
 mod member;
 mod memory;
 mod set;
@@ -12,13 +14,13 @@ mod veto;
 
 use std::collections::BTreeSet;
 
-use salve_proto::wire::{Action, Kind, Meta, Subject};
+use salve_proto::wire::{Action, Command, Kind, Meta, Subject};
 use salve_proto::{Name, Timestamp};
 
 use self::catalog::{SET_KIND, SetId, reading, set_of};
 use self::set::Set;
 use crate::contract::{Rules, View};
-use crate::model::{Assessment, Next, POD, Standing, remove_from};
+use crate::model::{Assessment, Hold, Next, POD, Standing, Step, remove_from};
 use crate::state::State;
 use crate::state::schedule::Schedule;
 use crate::state::topology::PodOwners;
@@ -132,6 +134,17 @@ impl Rules for Mongodb {
 
     fn standing(&self, _: &Subject, view: &View) -> Option<Standing> {
         standing::of(self, view)
+    }
+
+    fn prepare_for(&self, step: &Step, view: &View) -> Option<Hold> {
+        handover::demand(self, step, view)
+    }
+
+    fn taken(&mut self, command: &Command, now: Timestamp, _: &State, _: &mut Schedule) {
+        let set = SetId::commanded(command).filter(|_| command.effect.action() == Action::StepDown);
+        if let Some(memory) = set.and_then(|id| self.memories.get_mut(&id)) {
+            memory.asked_to_step_down.insert(command.target.name.clone(), now);
+        }
     }
 
     fn requestable(&self, subject: &Subject) -> &'static [Action] {
