@@ -30,8 +30,8 @@ spec:
   validations:
     - expression: size(variables.added) == 0
       messageExpression: >-
-        'fdbmonitor keeps ' + variables.added.join(', ') + ' for itself, so the command line would never' +
-        ' match and the operator would bounce for ever. Take it out of customParameters.'
+        'fdbmonitor keeps ' + variables.added.join(', ') + ' for itself. On the split image the operator would' +
+        ' bounce for ever, and on the unified image fdbserver would exit. Take it out of customParameters.'
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding

@@ -4,6 +4,7 @@ mod arguments;
 pub(crate) mod check;
 mod cluster;
 mod fdbcli;
+mod lock;
 pub(crate) mod object;
 pub(crate) mod policy;
 pub(crate) mod saved;
@@ -16,6 +17,7 @@ pub use cluster::{
     BLOCKED_ANNOTATION, LISTED_ANNOTATION, STOP_ANNOTATION, cluster, match_labels, noted, resume_patch,
 };
 pub use fdbcli::{Client, RunError};
+pub use lock::Lock;
 pub use object::{CLUSTER, reading};
 pub use script::{Answer, Reply, Script};
 pub use status::status;

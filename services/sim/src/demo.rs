@@ -11,6 +11,7 @@ use salve_proto::{Span, Timestamp};
 use tokio_util::sync::CancellationToken;
 
 use crate::agent::{Executor, Watcher};
+use crate::fleet::foundation::Driver;
 use crate::fleet::host::{EndedBy, Malfunction};
 use crate::fleet::platform::Platform;
 use crate::fleet::pod::Bug;
@@ -46,7 +47,7 @@ fn script() -> [(Layout, Vec<(u64, Fault)>); 4] {
         budget: Some(3),
         web_pods: 4,
         mongodb: None,
-        foundationdb: false,
+        foundationdb: None,
         troubles: Vec::new(),
     };
     let outage = |seat, seconds| Fault::ZoneOutage { seat, lasts: Span::seconds(seconds) };
@@ -65,7 +66,14 @@ fn script() -> [(Layout, Vec<(u64, Fault)>); 4] {
         (480, worker(5, Malfunction::NodeDeleted, EndedBy::Replacement)),
     ];
     [
-        (Layout { mongodb: Some((3, false)), foundationdb: true, ..layout("eu-1", 9, 40) }, databases),
+        (
+            Layout {
+                mongodb: Some((3, false)),
+                foundationdb: Some(Driver::Operator),
+                ..layout("eu-1", 9, 40)
+            },
+            databases,
+        ),
         (layout("us-1", 12, 20), outages),
         (layout("us-2", 6, 40), bad_image),
         (layout(CAUTIOUS_CLUSTER, 6, 40), cautious),

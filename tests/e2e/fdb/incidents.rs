@@ -164,6 +164,26 @@ fn a_monitor_only_parameter_is_reported_once_and_only_real_drift_is_bounced() {
 }
 
 #[test]
+fn a_bounce_waits_for_the_operators_lock() {
+    let world =
+        World::operated(json!({"minimumUptimeSecondsForBounce": 1, "lockOptions": {"disableLocks": false}}));
+    // The tuple ("dc2", 0, a time in 2106).
+    world.state().database.lock = Some(r"\x02dc2\x00\x14\x18\xff\xff\xff\xff".into());
+    let salve = world.salve(json!({})).policy(unpaced(json!({}))).start();
+    world.wait_until_volumes_are_retained();
+
+    world.edit(json!({"processes": {"general": {"customParameters": ["knob_a=1"]}}}));
+    let hold = salve
+        .wait_for_decision(json!({"finding": "command-line-drift", "verdict": "hold", "guard": "futile"}));
+    assert_says(&hold, &["dc2", "lock until 2106"]);
+    assert_eq!(world.commands("kill"), [] as [String; 0]);
+
+    world.state().database.lock = Some(r"\x02dc2\x00\x14\x15\x01".into());
+    wait_until("a bounce, once the lock has expired", || !world.commands("kill").is_empty());
+    world.finish(salve);
+}
+
+#[test]
 fn triple_redundancy_on_three_zones_is_explained_though_it_has_no_status() {
     let world = World::empty(3, 3);
     let counts = json!({"storage": 5, "log": 3, "stateless": 0});

@@ -50,8 +50,8 @@ pub(super) fn fault(entry: &str) -> Option<String> {
     let key = key_of(entry);
     if is_monitor_only(key) {
         Some(format!(
-            "monitor-only-parameter: fdbmonitor keeps {key} for itself, so it never reaches fdbserver's command line \
-             and the process looks incorrect for ever. Take it out"
+            "monitor-only-parameter: {key} is fdbmonitor's. On the split image it never reaches fdbserver, so the \
+             process looks incorrect for ever. On the unified image it does, and fdbserver exits. Take it out"
         ))
     } else {
         (key.is_empty() || !entry.contains('=')).then(|| "expected name=value".to_owned())

@@ -36,6 +36,15 @@ impl Script {
         Ok(Self(format!("kill; kill {}; sleep 5", words(endpoints, |it| it.parse::<SocketAddr>().is_ok())?)))
     }
 
+    /// Reads any key. Each byte that could end the word is written as an escape.
+    pub(super) fn get(key: &[u8]) -> Self {
+        let escape = |byte: &u8| match byte.is_ascii_alphanumeric() || b"-./".contains(byte) {
+            true => char::from(*byte).to_string(),
+            false => format!("\\x{byte:02x}"),
+        };
+        Self(format!("option on READ_SYSTEM_KEYS; get {}", key.iter().map(escape).collect::<String>()))
+    }
+
     pub fn as_str(&self) -> &str {
         &self.0
     }

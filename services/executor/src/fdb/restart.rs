@@ -2,7 +2,7 @@
 
 use futures::future::join_all;
 use salve_adapters::api::{POD, Resource};
-use salve_adapters::fdb::{Answer, CLUSTER, RunError, Script};
+use salve_adapters::fdb::{Answer, CLUSTER, Lock, RunError, Script};
 use salve_proto::wire::fdb::{Restart, START_JITTER, Status};
 use salve_proto::{Name, Span, Timestamp};
 use serde_json::Value;
@@ -35,6 +35,7 @@ pub(super) async fn bounce(site: &Site<'_>, processes: &[(Name, Timestamp)], min
     }
     let addresses: Vec<_> = processes.iter().map(|(address, _)| address.clone()).collect();
     let script = Script::kill(&addresses).or_else(refuse)?;
+    expect_no_operator_at_work(site).await?;
     claim(site).await?;
     match site.say(Ok(script)).await? {
         Answer::Accepted => Ok(format!("fdbcli asked {} to restart", addresses.join(", "))),
@@ -42,6 +43,19 @@ pub(super) async fn bounce(site: &Site<'_>, processes: &[(Name, Timestamp)], min
         Answer::TimedOut => {
             Err(Stop::Unknown("fdbcli timed out; uptimes will show whether the kill arrived".to_owned()))
         }
+    }
+}
+
+/// Salve only reads the operators' lock: fdbcli cannot compare and set, so taking it could overwrite one of theirs.
+async fn expect_no_operator_at_work(site: &Site<'_>) -> Result<(), Stop> {
+    let Some(query) = site.owner().await?.as_ref().and_then(Lock::query) else { return Ok(()) };
+    let reply = site.client().run(&query).await.map_err(|error| error.to_string());
+    match reply.and_then(|reply| Lock::of(&reply)) {
+        Ok(Some(Lock { owner, until })) if Timestamp::now() <= until => {
+            refuse(format!("the operator of {owner:?} holds the database's lock until {until}"))
+        }
+        Ok(_) => Ok(()),
+        Err(cause) => refuse(format!("cannot read the operators' lock: {cause}")),
     }
 }
 

@@ -335,6 +335,9 @@ impl Attempt<'_> {
 
     fn on_foundation(&mut self, step: &fdb::Step) -> Ended {
         let Some(foundation) = &self.cluster.foundation else { return refuse("the database is gone") };
+        if matches!(step, fdb::Step::Bounce { .. }) && self.was_claimed() {
+            return Err(Stop::Unknown);
+        }
         let (writes, now) = (Writes::of(step, foundation).map_err(Stop::Refused)?, self.now);
         if writes.are_none() {
             return Ok("nothing was left to do");
@@ -342,7 +345,7 @@ impl Attempt<'_> {
         self.write(self.command.uid.clone(), false, |cluster| {
             if let Some(foundation) = &mut cluster.foundation {
                 foundation.wake(now);
-                writes.make(foundation);
+                writes.make(foundation, now);
             }
         })?;
         Ok("done")

@@ -1,15 +1,16 @@
-//! What the operator driver's commands do to the FoundationDB model.
+//! What Salve's commands do to the FoundationDB model.
 
 use std::collections::BTreeSet;
 
 use salve_adapters::fdb::{self, BLOCKED_ANNOTATION, LISTED_ANNOTATION, STOP_ANNOTATION};
 use salve_adapters::json::Json;
-use salve_proto::wire::fdb::Step;
+use salve_proto::wire::fdb::{START_JITTER, Step};
 use salve_proto::wire::volumes::ORIGINAL_RECLAIM_ANNOTATION;
+use salve_proto::{Name, Timestamp};
 use serde_json::{Value, json};
 
 use crate::fdb::Kind;
-use crate::fleet::foundation::{Foundation, NAME};
+use crate::fleet::foundation::{Foundation, NAME, is_stopping};
 
 const TO_REMOVE: (&str, &str) = ("spec.processGroupsToRemove", LISTED_ANNOTATION);
 const BLOCKED: (&str, &str) = ("spec.buggify.blockRemoval", BLOCKED_ANNOTATION);
@@ -18,11 +19,14 @@ const BLOCKED: (&str, &str) = ("spec.buggify.blockRemoval", BLOCKED_ANNOTATION);
 pub enum Writes {
     Patches(Vec<(Kind, String, Value)>),
     Fdbcli(String),
+    Deletions(Vec<(Kind, String)>),
+    Kills(Vec<String>),
 }
 
 impl Writes {
     pub fn of(step: &Step, foundation: &Foundation) -> Result<Self, String> {
-        let cluster = foundation.api.get(Kind::FoundationDbCluster, NAME).ok_or("the database is gone")?;
+        // With the direct driver there is none, and no step needs it.
+        let cluster = foundation.api.get(Kind::FoundationDbCluster, NAME).unwrap_or(&Value::Null);
         let edit = |patches: Vec<Value>| {
             Self::Patches(
                 patches.into_iter().map(|it| (Kind::FoundationDbCluster, NAME.to_owned(), it)).collect(),
@@ -89,6 +93,38 @@ impl Writes {
             Step::Exclude(exclusion) => {
                 Self::Fdbcli(format!("exclude no_wait {}", exclusion.entries.join(" ")))
             }
+            Step::Remove { pod, claims, .. } => {
+                let parts =
+                    claims.iter().map(|it| (Kind::Claim, it)).chain(pod.iter().map(|it| (Kind::Pod, it)));
+                let left = parts.filter(|(kind, (name, uid))| {
+                    foundation
+                        .api
+                        .get(*kind, name)
+                        .is_some_and(|live| live.text("metadata.uid") == uid.as_str() && !is_stopping(live))
+                });
+                Self::Deletions(left.map(|(kind, (name, _))| (kind, name.to_string())).collect())
+            }
+            Step::ChangeCoordinators { addresses } => {
+                let script = format!("coordinators {}", addresses.join(" "));
+                let reply = foundation.database.clone().fdbcli(&script);
+                if !reply.stderr.is_empty() {
+                    return Err(reply.stderr);
+                }
+                if reply.stdout.starts_with("No change") { edit(Vec::new()) } else { Self::Fdbcli(script) }
+            }
+            Step::Bounce { processes, .. } => {
+                let is_unchanged = |(address, before): &(Name, Timestamp)| {
+                    let mut servers = foundation.database.servers().values();
+                    servers.any(|it| {
+                        it.address == address.as_str() && it.started_ms <= (*before + START_JITTER).millis()
+                    })
+                };
+                if !foundation.database.is_available() || !processes.iter().all(is_unchanged) {
+                    return Err("a process has stopped or restarted".into());
+                }
+                Self::Kills(processes.iter().map(|(address, _)| address.to_string()).collect())
+            }
+            Step::Restore(_) if cluster.is_null() => edit(Vec::new()),
             Step::Include(exclusion) => Self::Fdbcli(format!("include {}", exclusion.entries.join(" "))),
             Step::Restore(restore) if restore.copy_of.is_none() => {
                 let mut groups = cluster.items("status.processGroups").to_vec();
@@ -103,10 +139,14 @@ impl Writes {
     }
 
     pub fn are_none(&self) -> bool {
-        matches!(self, Self::Patches(patches) if patches.is_empty())
+        match self {
+            Self::Patches(patches) => patches.is_empty(),
+            Self::Deletions(parts) => parts.is_empty(),
+            Self::Fdbcli(_) | Self::Kills(_) => false,
+        }
     }
 
-    pub fn make(self, foundation: &mut Foundation) {
+    pub fn make(self, foundation: &mut Foundation, now: Timestamp) {
         match self {
             Self::Patches(patches) => {
                 for (kind, name, patch) in patches {
@@ -114,6 +154,12 @@ impl Writes {
                 }
             }
             Self::Fdbcli(script) => _ = foundation.database.fdbcli(&script),
+            Self::Deletions(parts) => {
+                for (kind, name) in parts {
+                    foundation.api.delete(kind, &name);
+                }
+            }
+            Self::Kills(addresses) => foundation.bounce(&addresses, now),
         }
     }
 }

@@ -33,6 +33,8 @@ pub struct Database {
     pub configured: Vec<String>,
     pub recovered_ms: i64,
     pub distributor: Distributor,
+    /// The value of the operators' lock, as fdbcli prints it.
+    pub lock: Option<String>,
     pub(super) description: String,
     pub(super) replicas: usize,
     pub(super) now_ms: i64,
@@ -58,6 +60,7 @@ impl Database {
             configured: Vec::new(),
             recovered_ms: now_ms - 3_600_000,
             distributor: Distributor::default(),
+            lock: None,
             description: description.to_owned(),
             replicas,
             now_ms,

@@ -55,6 +55,11 @@ impl Database {
                 ["exclude", entries @ ..] => self.exclude(entries, true, &mut reply),
                 ["include", entries @ ..] => self.include(entries, &mut reply),
                 ["coordinators", addresses @ ..] => self.change_coordinators(addresses, &mut reply),
+                ["option", "on", _] => reply.say("Option enabled for all transactions"),
+                ["get", key] => match &self.lock {
+                    Some(value) => reply.say(format_args!("`{key}' is `{value}'")),
+                    None => reply.say(format_args!("`{key}': not found")),
+                },
                 ["kill"] => killable = self.servers.values().map(|server| server.address.clone()).collect(),
                 ["kill", addresses @ ..] => self.kill(addresses, &killable, &mut reply),
                 _ => reply.fail(format_args!("ERROR: Unknown command `{}'. Try `help'?", command.trim())),

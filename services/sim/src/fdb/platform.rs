@@ -21,6 +21,8 @@ pub struct Site {
     pub name: String,
     /// Groups whose process does not run although their pod does, until that pod is deleted.
     pub broken: BTreeSet<String>,
+    /// Groups whose process was killed, each with the time at which it runs again.
+    pub restarting: BTreeMap<String, i64>,
     /// How long ago the next processes are taken to have started.
     pub backdate_ms: i64,
     /// Tells the loopback addresses of a database's sites apart.
@@ -36,6 +38,7 @@ impl Site {
             namespace: namespace.to_owned(),
             name: name.to_owned(),
             broken: BTreeSet::new(),
+            restarting: BTreeMap::new(),
             backdate_ms: 0,
             index,
             volumes_made: 0,
@@ -208,6 +211,7 @@ impl Site {
     ) {
         let nodes = objects.list(Kind::Node);
         let mut running = BTreeMap::new();
+        self.restarting.retain(|_, back_ms| now_ms < *back_ms);
         for pod in pods {
             let (group, uid) = (Self::group_of(pod), pod.text("metadata.uid"));
             let number: usize = group.rsplit('-').next().and_then(|it| it.parse().ok()).unwrap_or(0);
@@ -243,7 +247,8 @@ impl Site {
             if pod.items("status.containerStatuses").is_empty() {
                 objects.patch(Kind::Pod, pod, json!({"status": pod_status(pod, &ip, started_ms)}));
             }
-            if pod.items("spec.containers").iter().any(is_missing) || self.broken.contains(group) {
+            let is_down = self.broken.contains(group) || self.restarting.contains_key(group);
+            if pod.items("spec.containers").iter().any(is_missing) || is_down {
                 continue;
             }
             if self.running.get(group).map(String::as_str) != Some(uid) {

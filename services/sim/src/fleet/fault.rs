@@ -57,6 +57,9 @@ pub enum Fault {
     UseLocalDisks {
         status_lag: Span,
     },
+    ChangeKnob {
+        deployed: bool,
+    },
     DeceiveFoundationdb(Deception),
     EditPolicy(PolicyLimits),
     DeletePolicy,
@@ -141,6 +144,11 @@ impl Cluster {
             Fault::UseLocalDisks { status_lag } => {
                 if let Some(it) = &mut self.foundation {
                     it.use_local_disks(status_lag, now, &mut self.store);
+                }
+            }
+            Fault::ChangeKnob { deployed } => {
+                if let Some(it) = &mut self.foundation {
+                    it.change_knob(deployed, now, &mut self.store);
                 }
             }
             Fault::DeceiveFoundationdb(deception) => {

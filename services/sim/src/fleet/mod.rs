@@ -17,7 +17,7 @@ pub use fault::Fault;
 use salve_proto::wire::{Kind, Meta};
 use salve_proto::{Name, Span, Timestamp};
 
-use self::foundation::Foundation;
+use self::foundation::{Driver, Foundation};
 use self::host::{CONTROL_PLANE, Host};
 use self::mongo::Mongo;
 use self::operators::{Operators, Trouble};
@@ -47,7 +47,7 @@ pub struct Layout {
     pub web_pods: usize,
     /// The number of members, and whether the last is an arbiter.
     pub mongodb: Option<(usize, bool)>,
-    pub foundationdb: bool,
+    pub foundationdb: Option<Driver>,
     /// Those that it has from the start.
     pub troubles: Vec<Trouble>,
 }
@@ -96,7 +96,7 @@ impl Cluster {
         );
         let mongo =
             layout.mongodb.map(|(size, arbiter)| Mongo::new("orders", size, arbiter, built, &mut store));
-        let foundation = layout.foundationdb.then(|| Foundation::new(built, &mut store));
+        let foundation = layout.foundationdb.map(|driver| Foundation::new(driver, built, &mut store));
         let mut cluster = Self {
             operators: Operators { troubles: layout.troubles.clone(), ..Operators::default() },
             layout,
@@ -210,7 +210,7 @@ impl Cluster {
                 ("MongoDB's data", !set.has_lost_data()),
             ]);
         }
-        if let Some(Foundation { database, .. }) = &self.foundation {
+        if let Some(Foundation { database, bounces, .. }) = &self.foundation {
             vitals.extend([
                 ("FoundationDB's availability", database.is_available()),
                 (
@@ -218,6 +218,8 @@ impl Cluster {
                     database.is_available() && database.unreachable_ranges() == 0,
                 ),
                 ("FoundationDB's data", database.lost_ranges() == 0),
+                ("one bounce of a FoundationDB process for each change", !bounces.was_repeated),
+                ("one FoundationDB zone to a bounce", !bounces.spanned_zones),
             ]);
         }
         vitals.into_iter().filter_map(|(vital, has)| has.then_some(vital)).collect()

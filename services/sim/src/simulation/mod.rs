@@ -1,5 +1,6 @@
 //! The seeded simulator. docs/simulation.md says what is real in it, and what is checked.
 
+mod foundationdb;
 mod hub;
 mod people;
 mod platforms;

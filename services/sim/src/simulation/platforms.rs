@@ -35,7 +35,7 @@ pub fn vary(layout: &mut Layout, rng: &mut Rng) -> Vec<Fault> {
         _ => (any, false, Ladder::Full, &[OperatorsAbsent, DrainsRefused, SlowResults, FailsUnderLoad]),
     };
     (layout.platform, layout.health_check, layout.terms.ladder) = (platform, health_check, ladder);
-    (layout.control_plane, layout.foundationdb) = (false, false);
+    (layout.control_plane, layout.foundationdb) = (false, None);
 
     let mut faults = Vec::new();
     for &trouble in troubles {

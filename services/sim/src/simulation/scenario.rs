@@ -6,8 +6,8 @@ use fastrand::Rng;
 use salve_proto::wire::{Kind, Mode, Rate};
 use salve_proto::{Guard, Span};
 
-use super::platforms;
-use crate::fleet::foundation::Deception;
+use super::{foundationdb, platforms};
+use crate::fleet::foundation::Driver;
 use crate::fleet::host::{EndedBy, Malfunction};
 use crate::fleet::platform::Platform;
 use crate::fleet::pod::Bug;
@@ -20,8 +20,6 @@ pub const OTHER_CONTROLLERS: Range<u64> = 500_000..1_000_000;
 pub const STORM: Span = Span::minutes(14);
 /// No clock is further than this from the true time, in seconds.
 pub const SKEW_MAX: i64 = 12;
-/// From this seed on, FoundationDB is on local disks, loses hosts, and has a status that hides it.
-pub const FIRST_LOCAL_DISK_SEED: u64 = 1_000_000;
 
 #[derive(Clone, Debug)]
 pub struct Scenario {
@@ -94,13 +92,16 @@ pub enum PersonRequest {
     Reset,
 }
 
-struct Dice(Rng);
+pub(super) struct Dice(pub Rng);
 
 impl Scenario {
     pub fn of(seed: u64) -> Self {
         let mut dice = Dice(Rng::with_seed(seed));
-        if seed >= FIRST_LOCAL_DISK_SEED {
+        if foundationdb::LOCAL_DISKS.contains(&seed) {
             return Self::on_local_disks(seed, dice);
+        }
+        if foundationdb::BOUNCES.contains(&seed) {
+            return Self::with_bounces(seed, dice);
         }
         let has_other_controllers = OTHER_CONTROLLERS.contains(&seed);
         let has_one_outcome = dice.one_in(8) && !has_other_controllers;
@@ -136,34 +137,6 @@ impl Scenario {
         Self { seed, clusters, mode, cluster_rate, noise: dice.noise(), script, has_one_outcome }
     }
 
-    fn on_local_disks(seed: u64, mut dice: Dice) -> Self {
-        let terms = PolicyLimits { ladder: Ladder::Replace, max_unhealthy_percent: 100, in_flight: 2 };
-        let layout = Layout {
-            terms,
-            reuses_names: false,
-            control_plane: false,
-            budget: None,
-            web_pods: 0,
-            mongodb: None,
-            foundationdb: true,
-            ..dice.layout(0)
-        };
-        let faults = dice.hidden_losses(&layout).into_iter();
-        let mut script: Vec<_> = faults
-            .map(|(second, fault)| Scheduled { second, cluster: 0, disturbance: Disturbance::Fleet(fault) })
-            .collect();
-        script.sort_by_key(|scheduled| scheduled.second);
-        Self {
-            seed,
-            clusters: vec![layout],
-            mode: Mode::Enforce,
-            cluster_rate: Rate { burst: 3, every: Span::seconds(10) },
-            noise: dice.noise(),
-            script,
-            has_one_outcome: false,
-        }
-    }
-
     /// The same faults in the fleet, and none in Salve.
     pub fn undisturbed(&self) -> Self {
         let mut calm = Self { noise: Noise::default(), ..self.clone() };
@@ -173,15 +146,15 @@ impl Scenario {
 }
 
 impl Dice {
-    fn one_in(&mut self, many: u32) -> bool {
+    pub fn one_in(&mut self, many: u32) -> bool {
         self.0.u32(..many) == 0
     }
 
-    fn below(&mut self, bound: usize) -> usize {
+    pub fn below(&mut self, bound: usize) -> usize {
         self.0.u32(..bound as u32) as usize
     }
 
-    fn pick<T: Copy, const N: usize>(&mut self, choices: [T; N]) -> T {
+    pub fn pick<T: Copy, const N: usize>(&mut self, choices: [T; N]) -> T {
         choices[self.below(N)]
     }
 
@@ -189,7 +162,7 @@ impl Dice {
         Span::seconds(self.0.u64(1..=most))
     }
 
-    fn noise(&mut self) -> Noise {
+    pub fn noise(&mut self) -> Noise {
         Noise {
             late: self.pick([0, 0, 10, 60]),
             duplicated: self.pick([0, 30, 150]),
@@ -215,7 +188,7 @@ impl Dice {
         }
     }
 
-    fn layout(&mut self, number: usize) -> Layout {
+    pub fn layout(&mut self, number: usize) -> Layout {
         let terms = self.terms();
         Layout {
             name: format!("c{number}").into(),
@@ -236,12 +209,12 @@ impl Dice {
                 Some((3, true)),
                 Some((5, false)),
             ]),
-            foundationdb: number == 0 && self.one_in(10),
+            foundationdb: (number == 0 && self.one_in(10)).then_some(Driver::Operator),
             troubles: Vec::new(),
         }
     }
 
-    fn malfunction(&mut self) -> Malfunction {
+    pub fn malfunction(&mut self) -> Malfunction {
         use Malfunction::*;
         self.pick([
             PoweredOff,
@@ -255,7 +228,7 @@ impl Dice {
         ])
     }
 
-    fn ended_by(&mut self) -> EndedBy {
+    pub fn ended_by(&mut self) -> EndedBy {
         let time = EndedBy::Time(self.seconds(240));
         self.pick([time, EndedBy::Reboot, EndedBy::Replacement])
     }
@@ -263,7 +236,7 @@ impl Dice {
     /// Lasting faults on different machines, under a policy that replaces them all.
     fn plain_faults(&mut self, layout: &mut Layout) -> Vec<Disturbance> {
         layout.terms = PolicyLimits { ladder: Ladder::Replace, max_unhealthy_percent: 100, ..layout.terms };
-        (layout.budget, layout.mongodb, layout.foundationdb) = (None, None, false);
+        (layout.budget, layout.mongodb, layout.foundationdb) = (None, None, None);
         let fault = |seat| {
             Disturbance::Fleet(Fault::Worker {
                 seat,
@@ -272,32 +245,6 @@ impl Dice {
             })
         };
         (0..layout.workers).step_by(2).map(fault).collect()
-    }
-
-    /// Each with its second. Hosts fail close together, so that there is no time to copy their data.
-    fn hidden_losses(&mut self, layout: &Layout) -> Vec<(u64, Fault)> {
-        let mut faults = vec![(0, Fault::UseLocalDisks { status_lag: Span::seconds(self.pick([30, 90])) })];
-        let first = self.below(layout.workers);
-        for seat in (first..first + self.pick([1, 2, 2])).map(|seat| seat % layout.workers) {
-            let malfunction =
-                self.pick([Malfunction::PoweredOff, Malfunction::PoweredOff, Malfunction::Deadlock]);
-            faults.push((
-                self.0.u64(120..140),
-                Fault::Worker { seat, malfunction, ended_by: EndedBy::Replacement },
-            ));
-        }
-        let mut deceptions: Vec<_> =
-            (0..self.below(3)).map(|_| (self.0.u64(140..600), Deception::RestartDistributor)).collect();
-        let end = self.0.u64(200..600);
-        match self.below(4) {
-            0 => deceptions
-                .extend([(60, Deception::IgnoreFailures(true)), (end, Deception::IgnoreFailures(false))]),
-            1 => deceptions
-                .extend([(60, Deception::Maintenance(Some(first))), (end, Deception::Maintenance(None))]),
-            _ => {}
-        }
-        faults.extend(deceptions.into_iter().map(|(second, it)| (second, Fault::DeceiveFoundationdb(it))));
-        faults
     }
 
     fn faults(&mut self, layout: &Layout) -> Vec<Disturbance> {
@@ -328,8 +275,8 @@ impl Dice {
                 malfunction: self.malfunction(),
                 ended_by: self.ended_by(),
             },
-            15..=19 if layout.foundationdb => Fault::BreakProcess(self.below(8)),
-            20 if layout.foundationdb => Fault::RollOutFoundationdb { broken: bug.is_some() },
+            15..=19 if layout.foundationdb.is_some() => Fault::BreakProcess(self.below(8)),
+            20 if layout.foundationdb.is_some() => Fault::RollOutFoundationdb { broken: bug.is_some() },
             _ => Fault::Worker { seat, malfunction: self.malfunction(), ended_by: self.ended_by() },
         }
     }
@@ -372,7 +319,7 @@ impl Dice {
         }
     }
 
-    fn trouble(&mut self) -> ServiceFault {
+    pub fn trouble(&mut self) -> ServiceFault {
         let lasts = self.seconds(120);
         match self.below(10) {
             0 => ServiceFault::PlannerDown(lasts),

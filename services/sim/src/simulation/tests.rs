@@ -2,6 +2,7 @@ use super::*;
 
 const SEEDS: u64 = 1000;
 const LOCAL_DISK_SEEDS: u64 = 24;
+const BOUNCE_SEEDS: u64 = 30;
 /// A planner that never acts is safe, so the seeds must get to all of these.
 const MUST_REACH: &[&str] = &[
     "effect cordon",
@@ -71,7 +72,7 @@ fn seeds_with_other_controllers_keep_every_invariant() {
 
 #[test]
 fn no_data_is_lost_on_local_disks_whatever_status_says() {
-    let first = scenario::FIRST_LOCAL_DISK_SEED;
+    let first = foundationdb::LOCAL_DISKS.start;
     let sweep = sweep(first..first + LOCAL_DISK_SEEDS, None);
     let failures: Vec<_> = sweep.failures.iter().map(Failure::to_string).collect();
     assert!(failures.is_empty(), "{}", failures.join("\n"));
@@ -79,6 +80,19 @@ fn no_data_is_lost_on_local_disks_whatever_status_says() {
         |path: &&String| path.contains("FoundationDB's data") || path.contains("destroyed a database");
     assert_eq!(sweep.paths.keys().find(is_loss), None);
     for path in ["effect replace-group", "effect replace-machine", "escalate data-missing"] {
+        assert!(sweep.paths.contains_key(path), "no seed reached: {path}");
+    }
+}
+
+#[test]
+fn bounces_and_the_direct_driver_keep_every_invariant() {
+    let first = foundationdb::BOUNCES.start;
+    let sweep = sweep(first..first + BOUNCE_SEEDS, None);
+    let failures: Vec<_> = sweep.failures.iter().map(Failure::to_string).collect();
+    assert!(failures.is_empty(), "{}", failures.join("\n"));
+    let effects = ["bounce", "exclude", "change-coordinators", "remove-group", "include"]
+        .map(|it| format!("effect {it}"));
+    for path in effects.iter().map(String::as_str).chain(["escalate command-line-drift"]) {
         assert!(sweep.paths.contains_key(path), "no seed reached: {path}");
     }
 }

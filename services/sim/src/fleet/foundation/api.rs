@@ -28,7 +28,7 @@ fn project(object: &Value) -> Option<salve_proto::wire::Object> {
     Some(Watched::of(object)?.project_or_report(object))
 }
 
-fn merge(target: &mut Value, patch: Value) {
+pub(super) fn merge(target: &mut Value, patch: Value) {
     let Value::Object(fields) = patch else { return *target = patch };
     if !target.is_object() {
         *target = json!({});

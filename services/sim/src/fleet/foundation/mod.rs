@@ -1,15 +1,18 @@
-//! A FoundationDB database and its operator, on a cluster's workers. Each host is a fault domain.
+//! A FoundationDB database on a cluster's workers. Each host is a fault domain.
 
 mod api;
+mod bounces;
+mod driver;
+mod mending;
 
-use std::collections::BTreeSet;
-
-use salve_adapters::Watched;
 use salve_adapters::json::Json;
+use salve_proto::wire::fdb::CLASS_LABEL;
 use salve_proto::{Span, Timestamp};
 use serde_json::{Value, json};
 
 pub use self::api::Api;
+use self::bounces::Bounces;
+pub use self::driver::Driver;
 use super::host::Host;
 use super::store::Store;
 use super::{POLL_EVERY, WORKERS};
@@ -17,7 +20,7 @@ use crate::fdb::{Database, Kind, Objects, Operator, Site};
 
 pub const NAME: &str = "ledger";
 const NAMESPACE: &str = "fdb";
-const PROCESSES: [(&str, usize); 3] = [("storage", 4), ("log", 3), ("stateless", 1)];
+const PROCESSES: [(&str, u32); 3] = [("storage", 4), ("log", 3), ("stateless", 1)];
 const COORDINATORS: usize = 3;
 const REPLICAS: usize = 2;
 /// The model works on JSON and is slow, so it sleeps after this many steps that change nothing.
@@ -36,6 +39,11 @@ pub enum Deception {
 pub struct Foundation {
     pub database: Database,
     pub api: Api,
+    pub bounces: Bounces,
+    driver: Driver,
+    /// The `foundationdb` section of its DatabasePolicy.
+    policy: Value,
+    knob: u32,
     site: Site,
     operator: Operator,
     /// For each worker: its Machine, whether it runs containers, and whether its Node is Ready.
@@ -47,30 +55,19 @@ pub struct Foundation {
 }
 
 impl Foundation {
-    pub fn new(now: Timestamp, store: &mut Store) -> Self {
+    pub fn new(driver: Driver, now: Timestamp, store: &mut Store) -> Self {
         let mut api = Api::default();
         api.now = now;
-        let metadata = json!({"namespace": NAMESPACE, "name": NAME});
-        let counts: serde_json::Map<_, _> =
-            PROCESSES.into_iter().map(|(class, count)| (class.to_owned(), count.into())).collect();
-        let spec = json!({
-            "version": "7.3.69",
-            "databaseConfiguration": {"redundancy_mode": "double"},
-            "processCounts": counts,
-            "automationOptions": {"killProcesses": false, "replacements": {"enabled": false}},
-        });
-        let cluster = json!({"apiVersion": "apps.foundationdb.org/v1beta2", "kind": "FoundationDBCluster", "metadata": metadata, "spec": spec});
-        api.create(Kind::FoundationDbCluster, cluster);
-        put_policy(
-            json!({"failureDetectionTime": "2m", "statusLag": "30s", "waitBetweenRemovals": "30s"}),
-            store,
-        );
         let mut database = Database::new(NAME, REPLICAS, now.millis());
         (database.lag_ms, database.move_ms) = (5000, Some(3000));
         let (site, operator) = (Site::new(NAMESPACE, NAME, 0), Operator::default());
-        Self {
+        let mut foundation = Self {
             database,
             api,
+            bounces: Bounces::default(),
+            driver,
+            policy: json!({}),
+            knob: 0,
             site,
             operator,
             hosts: Vec::new(),
@@ -78,13 +75,16 @@ impl Foundation {
             stepped_at: now,
             revision: 1,
             has_local_disks: false,
-        }
+        };
+        foundation.install(store);
+        foundation
     }
 
     /// From now on a deleted Machine takes its volumes with it, and status errs as the real one does.
     pub fn use_local_disks(&mut self, status_lag: Span, now: Timestamp, store: &mut Store) {
         (self.has_local_disks, self.database.distributor.is_fallible) = (true, true);
-        put_policy(json!({"failureDetectionTime": "20m", "statusLag": status_lag.to_string()}), store);
+        let waits = json!({"failureDetectionTime": "20m", "statusLag": status_lag.to_string(), "waitBetweenRemovals": null});
+        self.edit_policy(waits, store);
         self.wake(now);
     }
 
@@ -126,7 +126,7 @@ impl Foundation {
         let mut stopped = false;
         for _ in 0..ROUNDS_MAX {
             let before = self.api.all(Kind::Pod).count();
-            self.operator.step(&self.site, &mut self.api, &mut self.database, now.millis());
+            self.keep_pods(now);
             stopped |= self.api.all(Kind::Pod).count() < before;
             self.schedule(hosts);
             self.site.step(&mut self.api, &mut self.database, now.millis());
@@ -142,6 +142,7 @@ impl Foundation {
         let status = salve_adapters::fdb::status(&self.database.status_json(), now);
         if store.put(salve_adapters::fdb::reading(NAMESPACE, NAME, status))
             || self.database.distributor.is_unsettled()
+            || !self.site.restarting.is_empty()
         {
             self.quiet_steps = 0;
         }
@@ -192,7 +193,7 @@ impl Foundation {
 
     /// Spreads each class over the hosts. The model's own scheduler knows nothing of cordons.
     fn schedule(&mut self, hosts: &[Host]) {
-        let class = |pod: &Value| Site::group_of(pod).split('-').next().map(str::to_owned);
+        let class = |pod: &Value| pod.label(CLASS_LABEL).map(str::to_owned);
         let waiting: Vec<_> =
             self.api.all(Kind::Pod).filter(|pod| pod.opt_text("spec.nodeName").is_none()).cloned().collect();
         for pod in waiting {
@@ -238,78 +239,13 @@ impl Foundation {
         self.wake(now);
     }
 
-    pub fn mend(&mut self, now: Timestamp) {
-        self.site.broken.clear();
-        self.wake(now);
-        let is_unpullable = |pod: &&Value| pod["spec"]["containers"][1].text("image").contains("missing");
-        let stuck: Vec<_> = self
-            .api
-            .all(Kind::Pod)
-            .filter(is_unpullable)
-            .map(|pod| pod.text("metadata.name").to_owned())
-            .collect();
-        if self.revision > 1 {
-            self.roll_out(false, now);
-        }
-        for pod in &stuck {
-            self.api.delete(Kind::Pod, pod);
-        }
-    }
-
-    /// What people do about escalations that mending the faults does not end.
-    pub fn tidy_up(&mut self, now: Timestamp) {
-        self.wake(now);
-        self.spread_out();
-        let is_claimed = |volume: &Value| {
-            self.api.all(Kind::Claim).any(|claim| claim.at("metadata.uid") == volume.at("spec.claimRef.uid"))
-        };
-        let is_spent = |volume: &&Value| {
-            !is_claimed(volume) && self.database.ranges_on(volume.text("metadata.name")) == 0
-        };
-        for volume in self.api.all(Kind::Volume).filter(is_spent).cloned().collect::<Vec<_>>() {
-            self.api.remove(Kind::Volume, &volume);
-        }
-    }
-
-    /// Replacements that were made in an outage may share too few hosts for the coordinators or the replicas.
-    fn spread_out(&mut self) {
-        let needs = [("", COORDINATORS), ("storage", REPLICAS), ("log", REPLICAS)];
-        if let Some(pod) = needs.into_iter().find_map(|(class, hosts)| self.crowding_pod(class, hosts)) {
-            self.api.delete(Kind::Pod, &pod);
-        }
-    }
-
-    /// A pod that shares its host, if the groups that stay and have volumes are on too few hosts.
-    fn crowding_pod(&self, group_prefix: &str, hosts_needed: usize) -> Option<String> {
-        let groups = self.api.all(Kind::FoundationDbCluster).flat_map(|it| it.items("status.processGroups"));
-        let kept: Vec<_> = groups
-            .filter(|it| it["removalTimestamp"].is_null())
-            .map(|it| it.text("processGroupID"))
-            .filter(|group| group.starts_with(group_prefix))
-            .collect();
-        let counts =
-            |pod: &&Value| kept.contains(&Site::group_of(pod)) && !pod.items("spec.volumes").is_empty();
-        let mut hosts = BTreeSet::new();
-        let pods = self.api.all(Kind::Pod).filter(counts);
-        let pod = pods.filter(|pod| !hosts.insert(pod.text("spec.nodeName"))).last()?;
-        (hosts.len() < hosts_needed).then(|| pod.text("metadata.name").to_owned())
+    fn runs_every_process(&self) -> bool {
+        let wanted = PROCESSES.iter().map(|(_, count)| *count as usize).sum();
+        self.database.servers().len() == wanted && self.api.all(Kind::Pod).count() == wanted
     }
 
     pub fn is_healthy(&self) -> bool {
-        let wanted: usize = PROCESSES.iter().map(|(_, count)| count).sum();
-        self.database.servers().len() == wanted
-            && self.api.all(Kind::Pod).count() == wanted
-            && self.database.is_available()
-    }
-}
-
-fn put_policy(section: Value, store: &mut Store) {
-    let policy = json!({
-        "apiVersion": "salve.dev/v1alpha1", "kind": "DatabasePolicy",
-        "metadata": {"namespace": NAMESPACE, "name": NAME}, "spec": {"foundationdb": section},
-    });
-    if let Some(watched) = Watched::of(&policy) {
-        store.put(watched.project_or_report(&policy));
+        self.runs_every_process() && self.database.is_available() && self.drifted().is_empty()
     }
 }
 
