@@ -27,7 +27,8 @@ fn output_errors_and_exit_codes_come_back_and_tracing_is_off() {
         {"name": "FDBCLI", "value": FDBCLI},
         {"name": "FDB_NETWORK_OPTION_TRACE_ENABLE", "value": "/var/log/fdb-trace-logs"},
     ]);
-    container["readinessProbe"] = json!({"exec": {"command": ["test", "-x", "/bin/fdbcli"]}, "periodSeconds": 1});
+    container["readinessProbe"] =
+        json!({"exec": {"command": ["test", "-x", "/bin/fdbcli"]}, "periodSeconds": 1});
     let mut pod = object(POD, "default/storage-1", json!({"containers": [container]}));
     pod["metadata"]["labels"] = json!({"app": "fdb"});
     cluster().create(&pod);
@@ -36,7 +37,8 @@ fn output_errors_and_exit_codes_come_back_and_tracing_is_off() {
     block_on(async {
         let api = Api::connect(Some(&cluster().kubeconfig()), None).await.unwrap();
         let fdbcli = Fdbcli { container: "main".into(), ..Fdbcli::default() };
-        let client = Client { api: &api, namespace: "default", fdbcli: &fdbcli, pods: vec!["gone", "storage-1"] };
+        let client =
+            Client { api: &api, namespace: "default", fdbcli: &fdbcli, pods: vec!["gone", "storage-1"] };
         assert!(client.status().await.unwrap().quorum_reachable);
 
         let reply = client.run(&Script::include(&["127.0.0.1".into()]).unwrap()).await.unwrap();

@@ -100,7 +100,7 @@ impl Writes {
                     foundation
                         .api
                         .get(*kind, name)
-                        .is_some_and(|live| live.text("metadata.uid") == uid.as_str() && !is_stopping(live))
+                        .is_some_and(|live| live.text("metadata.uid") == uid.to_string() && !is_stopping(live))
                 });
                 Self::Deletions(left.map(|(kind, (name, _))| (kind, name.to_string())).collect())
             }

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use super::distributor::Distributor;
-use super::server::Server;
+use super::server::{Server, Servers};
 use super::status::Snapshot;
 
 const STORAGE_RANGES: usize = 12;
@@ -311,5 +311,23 @@ pub(super) fn names(entry: &str, server: &Server) -> bool {
     match entry.strip_prefix("locality_instance_id:") {
         Some(group) => group == server.group,
         None => server.address == entry || server.address.rsplit_once(':').is_some_and(|(ip, _)| ip == entry),
+    }
+}
+
+impl Servers for Database {
+    fn start(&mut self, server: Server) {
+        Self::start(self, server);
+    }
+
+    fn stop(&mut self, group: &str) {
+        Self::stop(self, group);
+    }
+
+    fn destroy_disk(&mut self, disk: &str) {
+        Self::destroy_disk(self, disk);
+    }
+
+    fn configured(&self) -> Vec<String> {
+        self.configured.clone()
     }
 }

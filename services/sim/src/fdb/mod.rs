@@ -20,4 +20,4 @@ pub use fdbcli::Reply;
 pub use objects::{Kind, Objects};
 pub use operator::Operator;
 pub use platform::{Site, ZONE_LABEL};
-pub use server::Server;
+pub use server::{Server, Servers};

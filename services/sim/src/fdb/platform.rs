@@ -5,9 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use salve_adapters::json::Json;
 use serde_json::{Value, json};
 
-use super::database::Database;
 use super::objects::{Kind, Objects, named, rfc3339};
-use super::server::Server;
+use super::server::{Server, Servers};
 
 pub const ZONE_LABEL: &str = "topology.kubernetes.io/zone";
 const GROUP_LABEL: &str = "foundationdb.org/fdb-process-group-id";
@@ -46,10 +45,10 @@ impl Site {
         }
     }
 
-    pub fn step(&mut self, objects: &mut dyn Objects, database: &mut Database, now_ms: i64) {
+    pub fn step(&mut self, objects: &mut dyn Objects, servers: &mut dyn Servers, now_ms: i64) {
         let (claims, volumes) = (self.own(objects, Kind::Claim), objects.list(Kind::Volume));
         let pods = self.own(objects, Kind::Pod);
-        self.run_pods(objects, database, &pods, &claims, now_ms);
+        self.run_pods(objects, servers, &pods, &claims, now_ms);
         for claim in &claims {
             let name = claim.text("metadata.name");
             if !is_deleting(claim) {
@@ -67,7 +66,7 @@ impl Site {
             let unclaimed = |uid| claims.iter().all(|claim| claim.text("metadata.uid") != uid);
             let is_released = volume.opt_text("spec.claimRef.uid").is_some_and(unclaimed);
             if is_released && volume.text("spec.persistentVolumeReclaimPolicy") == "Delete" {
-                database.destroy_disk(volume.text("metadata.name"));
+                servers.destroy_disk(volume.text("metadata.name"));
                 objects.remove(Kind::Volume, volume);
             }
         }
@@ -98,6 +97,19 @@ impl Site {
         let claims = objects.list(Kind::Claim);
         let volume = named(&claims, claim_of(pod)?)?.text("spec.volumeName");
         named(&objects.list(Kind::Volume), volume).cloned()
+    }
+
+    /// Makes each volume a local one, on the host of its pod.
+    pub fn pin_volumes(objects: &mut dyn Objects) {
+        for pod in objects.list(Kind::Pod) {
+            if let Some(volume) = Self::volume_of(&pod, objects).filter(|it| Self::host_of(it).is_none())
+                && let Some(host) = pod.opt_text("spec.nodeName")
+            {
+                let on_host = json!({"key": "kubernetes.io/hostname", "operator": "In", "values": [host]});
+                let affinity = json!({"required": {"nodeSelectorTerms": [{"matchExpressions": [on_host]}]}});
+                objects.patch(Kind::Volume, &volume, json!({"spec": {"nodeAffinity": affinity}}));
+            }
+        }
     }
 
     /// The host that a local volume is on.
@@ -204,7 +216,7 @@ impl Site {
     fn run_pods(
         &mut self,
         objects: &mut dyn Objects,
-        database: &mut Database,
+        servers: &mut dyn Servers,
         pods: &[Value],
         claims: &[Value],
         now_ms: i64,
@@ -252,20 +264,20 @@ impl Site {
                 continue;
             }
             if self.running.get(group).map(String::as_str) != Some(uid) {
-                database.start(Server {
+                servers.start(Server {
                     group: group.to_owned(),
                     class: class.to_owned(),
                     address: format!("{ip}:4501"),
                     zone: node.label(ZONE_LABEL).unwrap_or(node.text("metadata.name")).to_owned(),
                     disk,
                     started_ms,
-                    arguments: database.configured.clone(),
+                    arguments: servers.configured(),
                 });
             }
             running.insert(group.to_owned(), uid.to_owned());
         }
         for group in self.running.keys().filter(|group| !running.contains_key(*group)) {
-            database.stop(group);
+            servers.stop(group);
         }
         self.running = running;
     }

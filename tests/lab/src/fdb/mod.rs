@@ -29,15 +29,16 @@ pub struct StandIns {
 
 impl StandIns {
     /// `run` gets the pod's name, which is empty for the local fdbcli, and the command.
-    pub fn start(run: impl Fn(&str, &[String]) -> Ended + Send + 'static) -> Self {
+    pub fn start(run: impl Fn(&str, &[String]) -> Ended + Send + Sync + 'static) -> Self {
         let relay = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).unwrap();
         let relay_port = relay.local_addr().unwrap().port();
         let stopped = Arc::new(AtomicBool::new(false));
-        let is_stopped = Arc::clone(&stopped);
+        let (is_stopped, run) = (Arc::clone(&stopped), Arc::new(run));
         thread::spawn(move || {
             for connection in relay.incoming().flatten().take_while(|_| !is_stopped.load(Ordering::SeqCst)) {
-                // A caller that was killed has hung up.
-                let _ = answer(connection, &run);
+                let run = Arc::clone(&run);
+                // It fails if the caller was killed, and has hung up.
+                thread::spawn(move || answer(connection, &*run));
             }
         });
 

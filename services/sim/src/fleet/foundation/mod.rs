@@ -131,7 +131,7 @@ impl Foundation {
             self.schedule(hosts);
             self.site.step(&mut self.api, &mut self.database, now.millis());
             if self.has_local_disks {
-                self.pin_volumes();
+                Site::pin_volumes(&mut self.api);
             }
             if !self.api.publish(store) {
                 break;
@@ -147,18 +147,6 @@ impl Foundation {
             self.quiet_steps = 0;
         }
         stopped
-    }
-
-    fn pin_volumes(&mut self) {
-        for pod in self.api.list(Kind::Pod) {
-            if let Some(volume) = Site::volume_of(&pod, &self.api).filter(|it| Site::host_of(it).is_none())
-                && let Some(host) = pod.opt_text("spec.nodeName")
-            {
-                let on_host = json!({"key": "kubernetes.io/hostname", "operator": "In", "values": [host]});
-                let affinity = json!({"required": {"nodeSelectorTerms": [{"matchExpressions": [on_host]}]}});
-                self.api.patch(Kind::Volume, &volume, json!({"spec": {"nodeAffinity": affinity}}));
-            }
-        }
     }
 
     /// At the deletion itself, so that the loss is laid at the door of the step that caused it.
@@ -240,7 +228,7 @@ impl Foundation {
     }
 
     fn runs_every_process(&self) -> bool {
-        let wanted = PROCESSES.iter().map(|(_, count)| *count as usize).sum();
+        let wanted: usize = PROCESSES.iter().map(|(_, count)| *count as usize).sum();
         self.database.servers().len() == wanted && self.api.all(Kind::Pod).count() == wanted
     }
 
