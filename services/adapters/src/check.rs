@@ -18,7 +18,7 @@ use crate::watched::Watched;
 pub struct Checked {
     /// How many documents were policies or database manifests.
     pub checked: usize,
-    /// The files that those came from.
+    /// The files that those came from, and the hosts that they were checked against.
     pub files: BTreeSet<String>,
     pub problems: Vec<Problem>,
 }
@@ -32,6 +32,10 @@ pub fn check(documents: &[Document]) -> Checked {
             Ok(Some(watched)) if watched.is_policy || watched.check.is_some() => {
                 problems_of(watched, document, &hosts, &mut policies).unwrap_or_else(|problem| vec![problem])
             }
+            Ok(Some(watched)) if is_host(watched) => {
+                report.files.insert(document.file().to_owned());
+                continue;
+            }
             Ok(_) => continue,
             Err(problem) => vec![problem],
         };
@@ -42,11 +46,14 @@ pub fn check(documents: &[Document]) -> Checked {
     report
 }
 
+fn is_host(watched: &Watched) -> bool {
+    [Kind::Node, Kind::OpenShiftMachine, Kind::CapiMachine].contains(&watched.kind)
+}
+
 fn nodes_and_machines(documents: &[Document]) -> Vec<Object> {
     let project = |document: &Document| {
         let watched = Watched::of(&document.value)?;
-        let is_host = [Kind::Node, Kind::OpenShiftMachine, Kind::CapiMachine].contains(&watched.kind);
-        is_host.then(|| watched.project(&document.value).ok())?
+        is_host(watched).then(|| watched.project(&document.value).ok())?
     };
     documents.iter().filter_map(project).collect()
 }

@@ -59,6 +59,13 @@ impl Engine {
         if found.iter().any(|subject| subject.playbook != Playbook::Stuck) {
             found.retain(|subject| subject.playbook != Playbook::Stuck);
         }
-        found.into_iter().collect()
+        // No name could tell two playbooks' subjects for one object apart, so the one with an incident stands for it.
+        let (open, quiet): (Vec<_>, Vec<_>) =
+            found.into_iter().partition(|subject| self.state.ledger.incidents.all().contains_key(subject));
+        let mut objects = BTreeSet::new();
+        let mut found = [open, quiet].concat();
+        found.retain(|it| objects.insert([&it.cluster, &it.kind, &it.namespace, &it.name].map(Clone::clone)));
+        found.sort();
+        found
     }
 }
