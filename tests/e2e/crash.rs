@@ -42,7 +42,10 @@ fn repairs_each_machine_once_through_kills(split: bool, victims: &[Service]) {
         assert!(salve.decisions().starts_with(&acknowledged), "round {round} lost or changed a decision");
     }
     salve.stop_and_replay();
-    assert_eq!(deletions(&cluster), broken);
+    // A request whose sender is killed can take effect, and yet be logged as failed.
+    let mut accepted = deletions(&cluster);
+    accepted.dedup();
+    assert_eq!((pool.deleted(), accepted), (broken, deletions(&cluster)));
 }
 
 #[test]

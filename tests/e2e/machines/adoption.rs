@@ -104,7 +104,7 @@ fn an_agents_policy_file_takes_effect_or_pages() {
     annotate(&cluster, MHC, "machines/workers", "salve.dev/paused", json!("true"));
     let policies = [
         pool.health_check(json!("100%")),
-        unpaced(json!({"attempts": 9})),
+        unpaced(json!({"maxAttempts": 9})),
         own("FleetPolicy", "wide", json!({"fleetFaultWindow": "1m"})),
     ];
     let file = write_file(&folder, "agent.json", json!(policies).to_string());

@@ -97,10 +97,9 @@ impl Writes {
                 let parts =
                     claims.iter().map(|it| (Kind::Claim, it)).chain(pod.iter().map(|it| (Kind::Pod, it)));
                 let left = parts.filter(|(kind, (name, uid))| {
-                    foundation
-                        .api
-                        .get(*kind, name)
-                        .is_some_and(|live| live.text("metadata.uid") == uid.to_string() && !is_stopping(live))
+                    foundation.api.get(*kind, name).is_some_and(|live| {
+                        live.text("metadata.uid") == uid.to_string() && !is_stopping(live)
+                    })
                 });
                 Self::Deletions(left.map(|(kind, (name, _))| (kind, name.to_string())).collect())
             }

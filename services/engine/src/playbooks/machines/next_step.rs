@@ -48,7 +48,7 @@ impl HostPlanner<'_> {
             _ if now < ready_at => wait(ready_at),
             Some(next) if self.may_act() => (next, retry_until),
             Some(_) if self.faults().next().is_some() => (Next::Wait, None),
-            _ if now < overdue && self.doubt().is_some() => wait(overdue),
+            _ if now < overdue && self.doubt().is_some() && self.faults().next().is_none() => wait(overdue),
             _ => (Next::End(Ending::Failed), None),
         }
     }

@@ -65,7 +65,7 @@ fn both_sums_must_hold_without_a_live_member() {
 #[test]
 fn a_primary_needs_an_electable_successor() {
     let states = [Secondary, Primary, Secondary];
-    assert_eq!(verdict([reading(&states)]), REPLACED);
+    assert_eq!(verdict([reading(&states)]), format!("{HELD}; step-down db-rs0-2"));
     assert_eq!(
         verdict([reading_with(&states, |_, members| members
             .iter_mut()
