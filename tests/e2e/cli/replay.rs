@@ -40,7 +40,7 @@ pub fn assert_reports(data_dir: &Path, act: &Value) {
     let reworded = rewritten(data_dir, None, "Deleting the Machine", "Removing the Machine");
     assert_shows(
         &salve(&["replay", "--data-dir", text(&reworded)]).success().stdout,
-        &["reproduced (", "0 different, 1 reworded"],
+        &["reproduced (", "0 outputs different, 1 reworded"],
     );
 
     let same_rules = rewritten(data_dir, None, "replace-machine", "destroy-machine");

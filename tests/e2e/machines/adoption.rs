@@ -108,7 +108,9 @@ fn an_agents_policy_file_takes_effect_or_pages() {
         own("FleetPolicy", "wide", json!({"fleetFaultWindow": "1m"})),
     ];
     let file = write_file(&folder, "agent.json", json!(policies).to_string());
-    let setup = enforce_unpaced(&cluster).split().watcher_arg(&format!("--policy={}", text(&file)));
+    let hubs = write_file(&folder, "hub.json", unpaced(json!({})).to_string());
+    let setup = enforce(&cluster).split().planner_arg(&format!("--policy={}", text(&hubs)));
+    let setup = setup.watcher_arg(&format!("--policy={}", text(&file)));
     let mut salve = setup.start();
     for name in ["limits", "wide"] {
         salve.wait_for_decision(
