@@ -55,6 +55,7 @@ impl Processes {
             .iter_mut()
             .filter_map(|(group, (_, process))| (!process.is_running()).then(|| group.clone()));
         for group in exited.collect::<Vec<_>>() {
+            eprintln!("{group} exited: {}", self.running[&group].1.stderr());
             self.restart(&group);
         }
     }
