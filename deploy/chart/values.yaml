@@ -89,15 +89,37 @@ nodeAgent:
   resources:
     requests: {cpu: 1m, memory: 32Mi}
 
+# The admission webhook that other tools' evictions must pass. A hub has none.
+gate:
+  enabled: false
+  # observe admits every eviction, and warns. enforce refuses, unless the planner itself only observes.
+  mode: observe
+  # While no gate answers, Ignore admits every eviction, and Fail refuses every one outside Salve's namespace.
+  failurePolicy: Ignore
+  # A Secret with `tls.crt` and `tls.key` for RELEASE-gate.NAMESPACE.svc. If empty, the chart makes one for ten years.
+  certificateSecret: ""
+  # With it: its authority in PEM, or annotations for the webhook, such as cert-manager.io/inject-ca-from.
+  caBundle: ""
+  annotations: {}
+  # An agent's gate has pods of its own. In the other shapes it runs beside each planner.
+  replicas: 2
+  resources:
+    requests: {cpu: 10m, memory: 32Mi}
+
 rbac:
   # The Secrets that `fence` and `run` steps name, in the release's namespace.
   hookSecrets: []
   # The CronJobs that they name. Naming one lets the executor create any Job in that namespace.
   hookCronJobs: []
-  # Where Salve may read Secrets: MongoDB logins, and Cluster API's kubeconfigs.
+  # Where Salve may read Secrets: the logins of MongoDB, etcd and SafetyChecks, and Cluster API's kubeconfigs.
   secretNamespaces: []
   # Where Salve may run fdbcli in pods and, outside observe mode, remove and restore process groups.
   execNamespaces: []
+  # The kinds that SafetyChecks may read as their source.
+  safetySources:
+    - {group: postgresql.cnpg.io, resource: clusters}
+    - {group: ceph.rook.io, resource: cephclusters}
+    - {group: elasticsearch.k8s.elastic.co, resource: elasticsearches}
   # The external remediations that Salve may request. It may read their templates too.
   remediators:
     - group: self-node-remediation.medik8s.io

@@ -27,7 +27,7 @@
 {{- end }}
 {{- $_ := set $affinity "podAntiAffinity" $apart }}
 {{- end }}
-{{- if and (eq $values.shape "hub") (not $spread) }}
+{{- if and (or (eq $values.shape "hub") (eq .component "gate")) (not $spread) }}
 {{- $spread = list (merge (dict "maxSkew" 1 "whenUnsatisfiable" "ScheduleAnyway") $byHost) }}
 {{- end -}}
 

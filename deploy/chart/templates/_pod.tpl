@@ -19,6 +19,16 @@ Secret name) and, if it talks to the API server, account.
 {{- if $policies }}
 {{- $args = append $args "--policy=/etc/salve/policies/policies.yaml" }}
 {{- end }}
+{{- $gates := and ($values.gate).enabled (has .component (list "run" "gate")) }}
+{{- if $gates }}
+{{- $own := printf "%s-gate" .root.Release.Name }}
+{{- $_ := set (set $secrets "gate" $own) "gate-tls" ($values.gate.certificateSecret | default $own) }}
+{{- $args = concat $args (list "--gate-listen=0.0.0.0:7261" "--gate-secret=/etc/salve/gate/secret") }}
+{{- $args = concat $args (list "--gate-cert=/etc/salve/gate-tls/tls.crt" "--gate-key=/etc/salve/gate-tls/tls.key") }}
+{{- if eq $values.gate.mode "observe" }}
+{{- $args = append $args "--gate-observe" }}
+{{- end }}
+{{- end }}
 {{- $password := include "salve.nats.passwordSecret" .root }}
 {{- if $nats }}
 {{- $args = append $args (printf "--nats=%s" (include "salve.nats.url" .root)) }}
@@ -79,8 +89,16 @@ spec:
         {{- end }}
       ports:
         - {name: http, containerPort: {{ .port }}}
+        {{- if $gates }}
+        - {name: gate, containerPort: 7261}
+        {{- end }}
       readinessProbe:
+        {{- if eq .component "gate" }}
+        # It must answer while the hub is away.
+        tcpSocket: {port: gate}
+        {{- else }}
         httpGet: {path: /readyz, port: http}
+        {{- end }}
       # Recovering a long journal can take minutes.
       startupProbe:
         httpGet: {path: /healthz, port: http}

@@ -5,6 +5,9 @@
 - apiGroups: [apps]
   resources: [daemonsets, deployments, replicasets, statefulsets]
   verbs: [get, list, watch]
+- apiGroups: [policy]
+  resources: [poddisruptionbudgets]
+  verbs: [get, list, watch]
 - apiGroups: [machine.openshift.io]
   resources: [machines, machinesets, machinehealthchecks]
   verbs: [get, list, watch]
@@ -29,6 +32,11 @@
 - apiGroups: [salve.dev]
   resources: ["*"]
   verbs: [get, list, watch]
+{{- range .Values.rbac.safetySources }}
+- apiGroups: [{{ .group | quote }}]
+  resources: [{{ .resource | quote }}]
+  verbs: [get]
+{{- end }}
 {{- range .Values.rbac.remediators }}
 - apiGroups: [{{ .group | quote }}]
   resources: [{{ .resource | quote }}, {{ printf "%stemplates" (trimSuffix "s" .resource) | quote }}]
@@ -89,6 +97,22 @@
   resources: [machinehealthchecks, nodehealthchecks]
   verbs: [patch]
 {{- end }}
+{{- end }}
+
+{{/* The pod under review, and what could protect it. */}}
+{{- define "salve.rules.gate" -}}
+- apiGroups: [""]
+  resources: [pods]
+  verbs: [get]
+- apiGroups: [salve.dev]
+  resources: [databasepolicies, safetychecks, clustersafetychecks, disruptionbudgets, freezewindows]
+  verbs: [list, watch]
+- apiGroups: [psmdb.percona.com]
+  resources: [perconaservermongodbs]
+  verbs: [list, watch]
+- apiGroups: [apps.foundationdb.org]
+  resources: [foundationdbclusters]
+  verbs: [list, watch]
 {{- end }}
 
 {{/* The pause that kubectl can set. */}}

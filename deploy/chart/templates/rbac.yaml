@@ -7,7 +7,11 @@
 {{- $writers = list (ternary (printf "%s-executor" $name) $name $agent) }}
 {{- $readers = concat $readers $writers | uniq }}
 {{- end }}
-{{- range $readers }}
+{{- $gates := list }}
+{{- if and $agent (.Values.gate).enabled }}
+{{- $gates = list (printf "%s-gate" $name) }}
+{{- end }}
+{{- range concat $readers $gates }}
 ---
 apiVersion: v1
 kind: ServiceAccount
@@ -16,7 +20,10 @@ metadata:
   namespace: {{ $.Release.Namespace | quote }}
 {{- end }}
 {{- include "salve.grant" (dict "root" $ "rules" "read" "accounts" $readers) }}
-{{- include "salve.grant" (dict "root" $ "rules" "brake" "accounts" $readers "namespace" .Release.Namespace) }}
+{{- include "salve.grant" (dict "root" $ "rules" "brake" "accounts" (concat $readers $gates) "namespace" .Release.Namespace) }}
+{{- if $gates }}
+{{- include "salve.grant" (dict "root" $ "rules" "gate" "accounts" $gates) }}
+{{- end }}
 {{- range .Values.rbac.secretNamespaces }}
 {{- include "salve.grant" (dict "root" $ "rules" "secrets" "accounts" $readers "namespace" .) }}
 {{- end }}

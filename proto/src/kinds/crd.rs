@@ -6,6 +6,7 @@ use schemars::{JsonSchema, Schema};
 use serde_json::{Value, json};
 
 use super::pods::WorkloadPolicySpec;
+use super::safety::SafetyCheckSpec;
 use super::{
     DatabasePolicySpec, DisruptionBudgetSpec, FleetPolicySpec, FreezeWindowSpec, GROUP,
     RemediationPolicySpec, VERSION,
@@ -19,11 +20,13 @@ const BUDGET_COLUMNS: &[(&str, &str)] =
 /// The definition of each of Salve's kinds.
 pub fn crds() -> Vec<Value> {
     vec![
+        crd::<SafetyCheckSpec>("ClusterSafetyCheck", "clustersafetychecks", "Cluster", &[]),
         crd::<DatabasePolicySpec>("DatabasePolicy", "databasepolicies", "Namespaced", &[]),
         crd::<DisruptionBudgetSpec>("DisruptionBudget", "disruptionbudgets", "Cluster", BUDGET_COLUMNS),
         crd::<FleetPolicySpec>("FleetPolicy", "fleetpolicies", "Cluster", &[]),
         crd::<FreezeWindowSpec>("FreezeWindow", "freezewindows", "Cluster", &[]),
         crd::<RemediationPolicySpec>("RemediationPolicy", "remediationpolicies", "Cluster", POOL_COLUMNS),
+        crd::<SafetyCheckSpec>("SafetyCheck", "safetychecks", "Namespaced", &[]),
         crd::<WorkloadPolicySpec>("WorkloadPolicy", "workloadpolicies", "Namespaced", &[]),
     ]
 }

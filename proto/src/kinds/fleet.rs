@@ -46,6 +46,9 @@ pub struct FreezeWindowSpec {
     pub weekly: Vec<WeeklyHours>,
     /// The IANA zone of the weekly hours, such as Europe/Berlin. Default: UTC.
     pub time_zone: Option<String>,
+    /// Also refuse every eviction and reservation that the gate is asked for.
+    #[serde(default)]
+    pub evictions: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -122,6 +125,19 @@ pub struct FleetPolicySpec {
     pub zone_outage_nodes: Option<u32>,
     /// In an outage, over this share of the zone's nodes is not Ready; 100 turns the rule off. Default: 55.
     pub zone_outage_percent: Option<u32>,
+    /// Lets the control plane's veto ask the etcd members, instead of counting Ready nodes.
+    pub etcd: Option<EtcdAccess>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct EtcdAccess {
+    /// Client URLs, of which one must answer. Default: https on port 2379 of each control-plane node.
+    #[serde(default)]
+    pub endpoints: Vec<String>,
+    /// A Secret in Salve's namespace with `ca.crt`, `tls.crt` and `tls.key`.
+    pub secret_name: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

@@ -9,6 +9,7 @@ mod hooks;
 mod machines;
 pub mod mongodb;
 pub mod pods;
+pub mod safety;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -18,7 +19,8 @@ pub use crd::crds;
 pub use duration::GoDuration;
 pub use fields::{IntOrPercent, LabelRequirement, LabelSelector, SelectorOperator};
 pub use fleet::{
-    Day, DisruptionBudgetSpec, FleetPolicySpec, FreezeWindowSpec, ModeRule, Playbook, Rate, WeeklyHours,
+    Day, DisruptionBudgetSpec, EtcdAccess, FleetPolicySpec, FreezeWindowSpec, ModeRule, Playbook, Rate,
+    WeeklyHours,
 };
 pub use hooks::{JobHook, RedfishHook, WebhookHook};
 pub use machines::{

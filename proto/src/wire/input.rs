@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::gate::Disruption;
 use super::{CommandResult, Event, Mode, Note, Output, Policy, Subject, Vocabulary};
 use crate::{Decision, Guard, Name, Outcome, Timestamp};
 
@@ -42,6 +43,10 @@ pub enum Input {
         cluster: Name,
         is_silent: bool,
     },
+    /// Someone asks the gate, and the answer is not the one that stands already.
+    Disruption(Box<Disruption>),
+    /// Whoever was refused has stopped asking.
+    DisruptionDropped(Subject),
 }
 
 /// What the planner remembered when new rules took over. Each release applies old records in its own way, so only

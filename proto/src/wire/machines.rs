@@ -86,10 +86,12 @@ pub struct Machine {
     pub owner_refusal: Option<Name>,
 }
 
+pub const CONTROL_PLANE_LABELS: [&str; 2] =
+    ["node-role.kubernetes.io/control-plane", "node-role.kubernetes.io/master"];
+
 /// `primary` is the host's Machine if it has one, and otherwise its Node.
 pub fn is_control_plane(primary: &Meta, node: Option<&Meta>) -> bool {
-    const ROLES: [&str; 2] = ["node-role.kubernetes.io/control-plane", "node-role.kubernetes.io/master"];
-    node.is_some_and(|node| ROLES.iter().any(|role| node.label(role).is_some()))
+    node.is_some_and(|node| CONTROL_PLANE_LABELS.iter().any(|role| node.label(role).is_some()))
         || primary.label("cluster.x-k8s.io/control-plane").is_some()
         || primary.label("machine.openshift.io/cluster-api-machine-role") == Some("master")
 }

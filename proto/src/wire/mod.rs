@@ -6,8 +6,11 @@
 mod action;
 pub mod codec;
 mod command;
+pub mod etcd;
 mod event;
 pub mod fdb;
+mod freeze;
+pub mod gate;
 pub mod hooks;
 mod input;
 mod labels;
@@ -18,6 +21,7 @@ mod output;
 pub mod pods;
 mod policy;
 mod report;
+pub mod safety;
 mod subject;
 #[cfg(test)]
 mod tests;

@@ -5,7 +5,9 @@ use std::fmt;
 use serde::de::value::{self, U32Deserializer};
 use serde::{Deserialize, Serialize};
 
-use super::{Budget, FleetPolicy, Freeze, Labels, fdb, machines, mongodb, pods, qualified, volumes};
+use super::{
+    Budget, FleetPolicy, Freeze, Labels, etcd, fdb, machines, mongodb, pods, qualified, safety, volumes,
+};
 use crate::{Name, Timestamp, Uid};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -66,6 +68,11 @@ pub enum Kind {
     ReplicaSet,
     PerconaRestore,
     PerconaBackup,
+    PodDisruptionBudget,
+    SafetyCheck,
+    ClusterSafetyCheck,
+    SafetyAnswer,
+    EtcdStatus,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -103,6 +110,9 @@ pub enum Body {
     Volumes(Box<volumes::Object>),
     Mongodb(Box<mongodb::Object>),
     Fdb(Box<fdb::Object>),
+    PodBudget(Box<pods::DisruptionBudget>),
+    Safety(Box<safety::Object>),
+    Etcd(Box<etcd::Status>),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -146,7 +156,12 @@ impl Kind {
             | Self::PerconaBackup
             | Self::MongodbStatus
             | Self::FoundationDBCluster
-            | Self::FdbStatus => true,
+            | Self::FdbStatus
+            | Self::PodDisruptionBudget
+            | Self::SafetyCheck
+            | Self::ClusterSafetyCheck
+            | Self::SafetyAnswer
+            | Self::EtcdStatus => true,
             Self::OpenShiftMachine
             | Self::CapiMachine
             | Self::OpenShiftMachineSet
@@ -202,6 +217,11 @@ impl Kind {
             Self::MongodbStatus => "MongoDBStatus",
             Self::FoundationDBCluster => "FoundationDBCluster",
             Self::FdbStatus => "FoundationDBStatus",
+            Self::PodDisruptionBudget => "PodDisruptionBudget",
+            Self::SafetyCheck => "SafetyCheck",
+            Self::ClusterSafetyCheck => "ClusterSafetyCheck",
+            Self::SafetyAnswer => "SafetyAnswer",
+            Self::EtcdStatus => "EtcdStatus",
         }
     }
 }

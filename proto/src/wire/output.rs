@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
+use super::gate::Reservation;
 use super::{Command, CommandResult, Place, Rate, Subject};
 use crate::{Decision, Guard, Name, Span, Timestamp, Uid, Verdict};
 
@@ -40,8 +41,10 @@ pub struct Ruling {
     pub message: String,
     pub actor: Option<Name>,
     pub next_check: Option<Timestamp>,
-    /// Set on every `act`.
+    /// Set on every `act` of Salve's own.
     pub issued: Option<Box<Issued>>,
+    /// Set on every `act` of the gate.
+    pub reservation: Option<Box<Reservation>>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -151,6 +151,16 @@ pub struct Workload {
     pub busy: Option<Name>,
 }
 
+/// Kubernetes' own PodDisruptionBudget.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename = "PodDisruptionBudget")]
+pub struct DisruptionBudget {
+    /// Without one it selects nothing.
+    pub selector: Option<Selector>,
+    /// Zero until its controller has seen its latest `spec`.
+    pub allowed: u32,
+}
+
 /// A WorkloadPolicy.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename = "PodPolicy")]

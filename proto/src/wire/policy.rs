@@ -97,6 +97,8 @@ pub struct Freeze {
     pub weekly: Vec<Weekly>,
     /// An IANA name.
     pub time_zone: Name,
+    /// It also holds the disruptions that others ask the gate for.
+    pub evictions: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -114,6 +116,8 @@ pub struct FleetPolicy {
     /// The first that matches applies.
     pub modes: Vec<ModeRule>,
     pub limits: Limits,
+    /// The watcher is to ask the control plane's etcd members.
+    pub asks_etcd: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

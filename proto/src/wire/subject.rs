@@ -21,6 +21,10 @@ pub enum Playbook {
     /// Holds that have stopped all progress.
     Stuck,
     Budgets,
+    /// The disruptions that others ask for.
+    Gate,
+    /// SafetyChecks.
+    Safety,
 }
 
 /// Anything that the engine decides about or counts by: a target, a pool, a budget, a database.

@@ -15,6 +15,7 @@ use crate::mongodb::percona;
 use crate::policy::openshift::LEGACY;
 use crate::policy::{brake, capi, database, fleet, node_health_check, openshift, remediation_policy};
 use crate::resource::group_version;
+use crate::safety::{check as safety, inquiry};
 use crate::watched::{Namespaces, Watched};
 use crate::{machines, pods, volumes};
 
@@ -76,12 +77,17 @@ catalog! {
             .policy();
         DisruptionBudget(SALVE, &[VERSION], "disruptionbudgets", None, fleet::budget).policy();
         FreezeWindow(SALVE, &[VERSION], "freezewindows", None, fleet::freeze).policy();
-        FleetPolicy(SALVE, &[VERSION], "fleetpolicies", None, fleet::fleet).policy();
+        FleetPolicy(SALVE, &[VERSION], "fleetpolicies", None, fleet::fleet).policy().kept();
+        SafetyCheck(SALVE, &[VERSION], "safetychecks", All, safety::project)
+            .policy().checked_by(inquiry::problems).kept();
+        ClusterSafetyCheck(SALVE, &[VERSION], "clustersafetychecks", None, safety::project)
+            .policy().checked_by(inquiry::problems).kept();
         WorkloadPolicy(SALVE, &[VERSION], "workloadpolicies", All, pods::project_policy).policy();
         DatabasePolicy(SALVE, &[VERSION], "databasepolicies", All, database::project).policy().kept();
         Brake("", &["v1"], "configmaps", Own, |_| Ok(Body::Brake)).with_fields("metadata.name=salve");
 
         Pod("", &["v1"], "pods", All, pods::project_pod);
+        PodDisruptionBudget("policy", &["v1"], "poddisruptionbudgets", All, pods::project_budget);
         Deployment("apps", &["v1"], "deployments", All, pods::project_workload);
         ReplicaSet("apps", &["v1"], "replicasets", All, pods::project_workload);
         StatefulSet("apps", &["v1"], "statefulsets", All, pods::project_workload);
@@ -98,7 +104,7 @@ catalog! {
         FoundationDBCluster(fdb::GROUP, &[fdb::VERSION], fdb::PLURAL, All,
             fdb::project).checked_by(fdb_check::check).kept();
     }
-    polled { MongodbStatus, FdbStatus }
+    polled { MongodbStatus, FdbStatus, SafetyAnswer, EtcdStatus }
     // Policies say which remediation kinds are watched. No rule reads a Service.
     unlisted { Remediation, Service }
 }

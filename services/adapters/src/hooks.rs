@@ -3,6 +3,7 @@
 pub(crate) mod address;
 pub(crate) mod client;
 pub mod job;
+pub(crate) mod reading;
 pub(crate) mod redfish;
 pub(crate) mod secret;
 #[cfg(test)]

@@ -5,6 +5,7 @@ pub mod api;
 mod catalog;
 mod check;
 pub mod doctor;
+pub mod etcd;
 pub mod fdb;
 pub mod hooks;
 pub mod input;
@@ -19,6 +20,7 @@ mod problem;
 #[cfg(test)]
 mod properties;
 mod resource;
+pub mod safety;
 mod saved;
 mod status_file;
 mod strict;

@@ -1,7 +1,9 @@
 //! Pods, their workloads, and WorkloadPolicy.
 
 use salve_proto::kinds::pods::WorkloadPolicySpec;
-use salve_proto::wire::pods::{Container, ContainerState, Object, Owner, Phase, Pod, Policy, Run, Workload};
+use salve_proto::wire::pods::{
+    Container, ContainerState, DisruptionBudget, Object, Owner, Phase, Pod, Policy, Run, Workload,
+};
 use salve_proto::wire::{Amount, Body, Rounding};
 use salve_proto::{Name, Span};
 use serde_json::Value;
@@ -32,6 +34,19 @@ pub(crate) fn project_policy(object: &Value) -> Result<Body, Invalid> {
         timeout: spec.timeout.map_or(DEFAULT_TIMEOUT, |timeout| timeout.span()),
         mode: spec.mode,
     }))
+}
+
+pub(crate) fn project_budget(object: &Value) -> Result<Body, Invalid> {
+    let selector = Some(object.at("spec.selector")).filter(|selector| !selector.is_null());
+    let selector =
+        selector.map(|it| crate::policy::fields::selector(&strict::from_value(it, "spec.selector")?));
+    let is_current = object.int("status.observedGeneration") >= object.int("metadata.generation");
+    let allowed =
+        object.int("status.disruptionsAllowed").filter(|_| is_current).and_then(|it| it.try_into().ok());
+    Ok(Body::PodBudget(Box::new(DisruptionBudget {
+        selector: selector.transpose()?,
+        allowed: allowed.unwrap_or(0),
+    })))
 }
 
 pub(crate) fn project_workload(object: &Value) -> Result<Body, Invalid> {

@@ -11,6 +11,7 @@ use crate::input::document::Document;
 use crate::json::Json;
 use crate::machines::{CAPI_CLUSTER_LABEL, remediation};
 use crate::problem::Problem;
+use crate::safety::inquiry::{Inquiry, Origin};
 use crate::watched::Watched;
 
 /// The policies among the documents of `--policy`.
@@ -19,6 +20,11 @@ pub fn policies(documents: &[Document]) -> Result<Vec<Policy>, Problem> {
     for document in documents {
         if let Some(watched) = recognise(document)?.filter(|watched| watched.is_policy) {
             let Object { meta, mut body } = project(watched, document)?;
+            if let Some(fault) =
+                Inquiry::of(&document.value, Origin::File).and_then(|inquiry| inquiry.fault())
+            {
+                return Err(document.error(&fault.field, fault.message));
+            }
             // A policy that was saved from a cluster outlives the object that it was saved from.
             let meta = Meta { uid: Default::default(), deleting: None, ..meta };
             if let Body::MachinePolicy(policy) = &mut body {

@@ -9,7 +9,7 @@ use salve_proto::wire::{Event, Object};
 use crate::input::document::Document;
 use crate::input::{self};
 use crate::problem::Problem;
-use crate::{fdb, mongodb, saved};
+use crate::{fdb, mongodb, safety, saved};
 
 /// The value of `--status`.
 #[derive(Clone, Debug)]
@@ -37,14 +37,16 @@ impl StatusFile {
     fn read(&self, documents: &[Document], at: Timestamp) -> Result<Vec<Object>, Problem> {
         let reply = input::read_status(&self.path)?;
         let problem = |cause: &str| Problem::in_file(&self.path.display().to_string(), None, cause);
-        for read in [fdb::saved::saved_status, mongodb::saved::saved_status] {
+        for read in [safety::saved::saved_status, fdb::saved::saved_status, mongodb::saved::saved_status] {
             if let Some(objects) =
                 read(&self.namespace, &self.name, &reply, documents, at).map_err(|cause| problem(&cause))?
             {
                 return Ok(objects);
             }
         }
-        Err(problem("this is neither FoundationDB's `status json` nor a reply to MongoDB's replSetGetStatus"))
+        Err(problem(
+            "this is neither FoundationDB's `status json` nor a reply to MongoDB's replSetGetStatus, and the files hold no SafetyCheck of that name",
+        ))
     }
 }
 
@@ -54,5 +56,6 @@ pub fn saved_events(
     statuses: &[StatusFile],
     at: Timestamp,
 ) -> Result<Vec<Event>, Problem> {
-    saved::events(documents, statuses.iter().map(|status| status.read(documents, at)))
+    let replies = statuses.iter().map(|status| status.read(documents, at));
+    saved::events(documents, [Ok(safety::saved::answers(documents, at))].into_iter().chain(replies))
 }

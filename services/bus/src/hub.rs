@@ -1,6 +1,8 @@
 //! The planner's end of the bus.
 
+use futures::StreamExt;
 use salve_proto::Name;
+use salve_proto::wire::gate::{Question, Reply};
 use salve_proto::wire::{CommandResult, EventBatch, Hello, Order, Vocabulary, codec};
 use tokio::sync::mpsc;
 use tokio::task::JoinSet;
@@ -31,6 +33,7 @@ pub enum Uplink {
     Events(EventBatch),
     Result(Box<CommandResult>),
     Executor(Box<Hello>),
+    Question(Box<Question>),
     SetAside(SetAside),
 }
 
@@ -82,6 +85,24 @@ impl Hub {
     pub async fn inbox(&self, epoch: u64) -> Result<Inbox, BusError> {
         let (sender, arrivals) = mpsc::channel(INBOX_MESSAGES);
         let mut reader = JoinSet::new();
+        let mut questions = match &self.transport {
+            Transport::Memory(memory) => memory.questions(),
+            Transport::Nats(nats) => nats.questions().await?,
+        };
+        let asked = sender.clone();
+        reader.spawn(async move {
+            while let Some((cluster, packet)) = questions.next().await {
+                let question =
+                    |payload: &[u8]| codec::decode(payload).map(Uplink::Question).map_err(unreadable);
+                if asked
+                    .send(Arrival::new(&cluster, packet, Receipt(Box::new(|| {})), question))
+                    .await
+                    .is_err()
+                {
+                    return;
+                }
+            }
+        });
         match self.transport.clone() {
             Transport::Memory(memory) => reader.spawn(memory.deliver(sender)),
             Transport::Nats(nats) => reader.spawn(nats.deliver(epoch, sender)),
@@ -96,6 +117,15 @@ impl Hub {
             Down::Commands,
             cluster,
             Packet { payload: codec::encode_for_oldest(order)?.into(), trace: trace.clone() },
+        )
+        .await
+    }
+
+    pub async fn reply(&self, cluster: &str, reply: &Reply) -> Result<(), BusError> {
+        self.send(
+            Down::Replies,
+            cluster,
+            Packet { payload: codec::encode(reply)?.into(), trace: Trace::default() },
         )
         .await
     }
@@ -119,26 +149,48 @@ impl Hub {
 
 impl Arrival {
     pub(crate) fn decode(kind: Up, cluster: &str, packet: Packet, receipt: Receipt) -> Self {
-        let message = read(kind, cluster, &packet.payload).unwrap_or_else(Uplink::SetAside);
-        let cluster = names::checked(cluster).unwrap_or(Name::new_static("_invalid"));
-        Self { cluster, message, bytes: packet.payload.len(), trace: packet.trace, receipt }
+        Self::new(cluster, packet, receipt, |payload| read(kind, cluster, payload))
+    }
+
+    fn new(
+        cluster: &str,
+        packet: Packet,
+        receipt: Receipt,
+        read: impl FnOnce(&[u8]) -> Result<Uplink, SetAside>,
+    ) -> Self {
+        let (name, bytes) = (names::checked(cluster), packet.payload.len());
+        let message = match &name {
+            Err(error) => Err(aside("wrong-cluster", error)),
+            Ok(_) if bytes > MAX_BATCH_BYTES => Err(aside("oversized", &BusError::TooLarge(bytes))),
+            Ok(_) => read(&packet.payload),
+        };
+        let cluster = name.unwrap_or(Name::new_static("_invalid"));
+        Self {
+            cluster,
+            message: message.unwrap_or_else(Uplink::SetAside),
+            bytes,
+            trace: packet.trace,
+            receipt,
+        }
     }
 }
 
-fn read(kind: Up, cluster: &str, payload: &[u8]) -> Result<Uplink, SetAside> {
-    let aside = |reason, detail: &dyn ToString| SetAside { reason, detail: detail.to_string() };
-    let unreadable = |error| match error {
+fn aside(reason: &'static str, detail: &dyn ToString) -> SetAside {
+    SetAside { reason, detail: detail.to_string() }
+}
+
+fn unreadable(error: codec::Error) -> SetAside {
+    match error {
         // Formats count up from 1. A printable first byte is somebody's text.
         codec::Error::NewerFormat { found: ..b' ', .. } | codec::Error::NewerTerm(_) => {
             aside("newer-version", &error)
         }
         codec::Error::NewerFormat { .. } => aside("malformed", &"it is not in Salve's encoding"),
         _ => aside("malformed", &error),
-    };
-    names::checked(cluster).map_err(|error| aside("wrong-cluster", &error))?;
-    if payload.len() > MAX_BATCH_BYTES {
-        return Err(aside("oversized", &BusError::TooLarge(payload.len())));
     }
+}
+
+fn read(kind: Up, cluster: &str, payload: &[u8]) -> Result<Uplink, SetAside> {
     match kind {
         Up::Ready if payload.is_empty() => {
             let knows = Vocabulary::of_first_release().clone();

@@ -1,7 +1,8 @@
 //! Carries messages between the agents and the planner, in one process or over NATS.
 //!
 //! Events and results are stored until the planner has committed them. Orders are not stored: the journal is
-//! their queue, and the planner sends a command again until it has a result.
+//! their queue, and the planner sends a command again until it has a result. Nor are a gate's questions and
+//! their replies, since whoever evicts asks again.
 
 mod hub;
 mod link;

@@ -5,11 +5,12 @@ use std::time::Duration;
 use futures::StreamExt;
 use futures::stream::BoxStream;
 use salve_proto::Name;
+use salve_proto::wire::gate::{Question, Reply};
 use salve_proto::wire::{CommandResult, EventBatch, Hello, Order, Vocabulary, codec};
 use serde::Serialize;
 use tokio::task::JoinSet;
 
-use crate::names::{Down, Up};
+use crate::names::{Down, QUESTIONS, Up};
 use crate::{BusError, MAX_BATCH_BYTES, Packet, Trace, Traced, Transport};
 
 /// A planner that has lost its journal learns this soon what the executor knows.
@@ -40,6 +41,21 @@ impl Link {
     pub async fn publish_result(&self, result: &CommandResult) -> Result<(), BusError> {
         self.store(Up::Results, pack(result)?).await;
         Ok(())
+    }
+
+    /// At most once: a planner that is away never hears it.
+    pub async fn ask(&self, question: &Question) -> Result<(), BusError> {
+        match &self.transport {
+            Transport::Memory(memory) => memory.ask(self.cluster.clone(), pack(question)?),
+            Transport::Nats(nats) => nats.send_now(QUESTIONS, &self.cluster, pack(question)?).await?,
+        }
+        Ok(())
+    }
+
+    /// Those to every gate of this cluster. What is not a reply is passed over.
+    pub async fn replies(&self) -> Result<BoxStream<'static, Reply>, BusError> {
+        let packets = self.subscribe(Down::Replies).await?;
+        Ok(packets.filter_map(async |packet| codec::decode(&packet.payload).ok()).boxed())
     }
 
     pub async fn relist_requests(&self) -> Result<RelistRequests, BusError> {

@@ -24,6 +24,7 @@ struct State {
     stored: u64,
     windows: BTreeMap<(Up, Name), Arc<Semaphore>>,
     listeners: BTreeMap<(Down, Name), UnboundedSender<Packet>>,
+    planner: Option<UnboundedSender<(Name, Packet)>>,
 }
 
 struct Waiting {
@@ -75,6 +76,18 @@ impl Memory {
         let (sender, packets) = unbounded();
         self.state().listeners.insert((kind, cluster.clone()), sender);
         packets.boxed()
+    }
+
+    pub fn questions(&self) -> BoxStream<'static, (Name, Packet)> {
+        let (sender, questions) = unbounded();
+        self.state().planner = Some(sender);
+        questions.boxed()
+    }
+
+    pub fn ask(&self, cluster: Name, packet: Packet) {
+        if let Some(planner) = &self.state().planner {
+            let _ = planner.unbounded_send((cluster, packet));
+        }
     }
 
     pub fn send(&self, kind: Down, cluster: Name, packet: Packet) {

@@ -38,12 +38,16 @@ pub(crate) enum Up {
     Ready,
 }
 
+/// What a gate publishes. No stream stores it.
+pub(crate) const QUESTIONS: &str = "questions";
+
 /// What an agent reads.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Down {
     Commands,
     Relist,
     Progress,
+    Replies,
 }
 
 impl Up {
@@ -59,13 +63,14 @@ impl Up {
 }
 
 impl Down {
-    pub const ALL: [Self; 3] = [Self::Commands, Self::Relist, Self::Progress];
+    pub const ALL: [Self; 4] = [Self::Commands, Self::Relist, Self::Progress, Self::Replies];
 
     pub fn token(self) -> &'static str {
         match self {
             Self::Commands => "commands",
             Self::Relist => "relist",
             Self::Progress => "progress",
+            Self::Replies => "replies",
         }
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use crate::BusError;
-use crate::names::{self, Down, Fleet, Up};
+use crate::names::{self, Down, Fleet, QUESTIONS, Up};
 use crate::nats::{EVENTS, FEED, STREAMS};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -72,7 +72,12 @@ fn subscriber(fleet: &Fleet) -> User {
 fn agent(fleet: &Fleet, cluster: &str) -> User {
     User {
         name: names::agent(cluster),
-        publish: Up::ALL.map(|kind| fleet.subject(kind.token(), cluster)).into(),
+        publish: Up::ALL
+            .map(Up::token)
+            .into_iter()
+            .chain([QUESTIONS])
+            .map(|kind| fleet.subject(kind, cluster))
+            .collect(),
         subscribe: Down::ALL.map(|kind| fleet.subject(kind.token(), cluster)).into(),
     }
 }

@@ -3,6 +3,7 @@
 mod alerts;
 mod api;
 mod console;
+pub mod gate;
 mod http_client;
 mod openapi;
 mod page;

@@ -7,6 +7,7 @@ use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use crate::gate::Reserve;
 use crate::refusal::Refusal;
 
 const DEFAULT_SECONDS: u64 = 15 * 60;
@@ -95,7 +96,7 @@ macro_rules! bodies {
         }
     )+};
 }
-bodies!(Pause, Resume, Answer, Repair, Clear, Forget);
+bodies!(Pause, Resume, Answer, Repair, Clear, Forget, Reserve);
 
 type Asked = Result<Ask, Refusal>;
 
@@ -138,7 +139,11 @@ impl Repair {
 
 impl Clear {
     pub(crate) fn release(self, engine: &Engine, _: Timestamp) -> Asked {
-        find(engine, &self.target, self.cluster).map(Ask::Release)
+        match engine.find_reserved(&self.target, self.cluster.as_deref()) {
+            reserved if reserved.is_empty() => find(engine, &self.target, self.cluster),
+            reserved => only(&self.target, &reserved),
+        }
+        .map(Ask::Release)
     }
 
     pub(crate) fn reset(self, engine: &Engine, _: Timestamp) -> Asked {
@@ -175,8 +180,11 @@ fn expiry(seconds: Option<u64>, now: Timestamp) -> Result<Timestamp, Refusal> {
 
 /// A name that fits several targets is refused, since a guess could disrupt the wrong one.
 fn find(engine: &Engine, query: &str, cluster: Option<String>) -> Result<Subject, Refusal> {
-    let found = engine.find(query, cluster.as_deref());
-    match &found[..] {
+    only(query, &engine.find(query, cluster.as_deref()))
+}
+
+fn only(query: &str, found: &[Subject]) -> Result<Subject, Refusal> {
+    match found {
         [] => Err(Refusal::unknown_target(query)),
         [only] => Ok(only.clone()),
         several => {

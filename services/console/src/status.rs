@@ -4,11 +4,12 @@ use std::cmp::Reverse;
 
 use salve_engine::Engine;
 pub use salve_engine::status::{
-    BudgetStatus, ClusterStatus, IncidentStatus, Outlook, PauseStatus, PoolStatus, Removal, TargetState,
+    BudgetStatus, ClusterStatus, IncidentStatus, Outlook, PauseStatus, PoolStatus, Removal,
+    ReservationStatus, TargetState,
 };
 use salve_planner::History;
 use salve_proto::wire::{FLEET, Mode, Reach, Ruling};
-use salve_proto::{Guard, Span, Timestamp, Verdict};
+use salve_proto::{Decision, Guard, Span, Timestamp, Verdict};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -27,6 +28,12 @@ pub struct Page<T> {
     pub items: Vec<T>,
 }
 
+impl<T> Default for Page<T> {
+    fn default() -> Self {
+        Self { total: 0, items: Vec::new() }
+    }
+}
+
 #[derive(Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Status {
@@ -41,6 +48,11 @@ pub struct Status {
     pub incidents: Page<IncidentStatus>,
     /// The latest machines that something else removed while Salve held their repair.
     pub removed_by_others: Page<Removal>,
+    #[serde(default)]
+    pub reservations: Page<ReservationStatus>,
+    /// The decisions that refuse a disruption which is still being asked for.
+    #[serde(default)]
+    pub refusals: Page<Decision>,
 }
 
 #[derive(Default, Serialize, Deserialize, JsonSchema)]
@@ -114,6 +126,8 @@ impl StatusQuery {
             }
             overview.pools.retain(|pool| pool.cluster == *name);
             overview.budgets.retain(|budget| budget.cluster == *name || budget.cluster == FLEET);
+            overview.reservations.retain(|reservation| reservation.cluster == *name);
+            overview.refusals.retain(|refusal| refusal.cluster == *name);
             overview.removed_by_others.retain(|removal| removal.cluster == *name);
         }
         let limit = self.limit.unwrap_or(DEFAULT_LIMIT);
@@ -136,6 +150,8 @@ impl StatusQuery {
             pauses: worst(pauses.collect(), limit, |_| ()),
             incidents: incidents.on(engine),
             removed_by_others: worst(overview.removed_by_others, limit, |removal| removal.time),
+            reservations: worst(overview.reservations, limit, |reservation| Reverse(reservation.since)),
+            refusals: worst(overview.refusals, limit, |refusal| Reverse(refusal.time)),
         })
     }
 }

@@ -5,7 +5,8 @@ use std::mem;
 
 use salve_engine::{Engine, RULES};
 use salve_journal::{Entry, Hash, Position};
-use salve_proto::wire::{Command, CommandResult, Event, EventBatch, Hello, Input, Order, Output, Record};
+use salve_proto::wire::gate::{Disruption, Permission};
+use salve_proto::wire::{Command, CommandResult, EventBatch, Hello, Input, Order, Output, Record};
 use salve_proto::{Decision, Guard, Name, OutcomeKind, Span, Timestamp};
 use uuid::Uuid;
 
@@ -14,7 +15,8 @@ use crate::error::Error;
 use crate::executors::Executors;
 use crate::feed::{FeedBody, FeedEvent};
 use crate::fold::{Fold, forgotten};
-use crate::log::{Log, MemoryLog, Recorded};
+use crate::log::{Log, Recorded};
+use crate::questions::{Question, Questions};
 use crate::read_ahead::each_batch;
 use crate::rules_checkpoint;
 use crate::sources::{Cursor, Sources};
@@ -32,6 +34,7 @@ pub struct Core {
     /// Clusters that may have missed their orders.
     returned: BTreeSet<Name>,
     executors: Executors,
+    questions: Questions,
     next_resend: Option<Timestamp>,
     checkpoints: Checkpoints,
 }
@@ -53,6 +56,8 @@ pub struct Committed {
     pub orders: Vec<(Name, Order)>,
     pub relists: Vec<Name>,
     pub events: Vec<FeedEvent>,
+    /// By the id of each question.
+    pub permissions: Vec<(Uuid, Permission)>,
 }
 
 impl Committed {
@@ -91,6 +96,7 @@ impl Core {
             relists,
             returned,
             executors,
+            questions: Questions::default(),
             next_resend: None,
             checkpoints,
         }
@@ -158,6 +164,7 @@ impl Core {
         // Executors remember the highest epoch, so it has to rise even when a journal is lost or restored.
         let epoch = (self.epoch() + 1).max(u64::try_from(now.millis() / 1000).unwrap_or(0));
         self.sources = Sources::new(&self.fold.progress, now);
+        self.questions = Questions::new(&self.fold.engine, now);
         self.queue = vec![(Input::Epoch(epoch), None)];
         for input in opening {
             self.submit(input);
@@ -209,6 +216,11 @@ impl Core {
         self.executors.hello(cluster, hello.knows);
     }
 
+    /// The next step answers it, under this id.
+    pub fn ask(&mut self, id: Uuid, disruption: Disruption, is_dry_run: bool) {
+        self.questions.waiting.push(Question { id, disruption, is_dry_run });
+    }
+
     pub fn submit(&mut self, input: Input) {
         if let Some(cluster) = forgotten(&input) {
             self.sources.forget(cluster);
@@ -219,10 +231,16 @@ impl Core {
     /// When to step again even if nothing arrives.
     pub fn next_wake(&self) -> Option<Timestamp> {
         let due = self.checkpoints.due_at();
-        [self.fold.engine.next_deadline(), self.sources.next_expiry(), self.next_resend, due]
-            .into_iter()
-            .flatten()
-            .min()
+        [
+            self.fold.engine.next_deadline(),
+            self.sources.next_expiry(),
+            self.next_resend,
+            self.questions.next_drop(),
+            due,
+        ]
+        .into_iter()
+        .flatten()
+        .min()
     }
 
     /// After an error the state is ahead of the log: drop this core and recover another.
@@ -232,6 +250,9 @@ impl Core {
             self.submit(Input::View { cluster, fresh: false });
         }
         for input in self.executors.news(&self.fold.engine, &self.sources) {
+            self.submit(input);
+        }
+        for input in self.questions.dropped(&self.fold.engine, now) {
             self.submit(input);
         }
         if self.fold.rules != RULES && matches!(self.queue.first(), Some((Input::Epoch(_), _))) {
@@ -246,6 +267,10 @@ impl Core {
         if !self.queue.is_empty() {
             self.commit(Draft::new(), at, log, &mut committed.events, &mut issued)?;
         }
+        for question in mem::take(&mut self.questions.waiting) {
+            let permission = self.answer(&question, at, log, &mut committed.events, &mut issued)?;
+            committed.permissions.push((question.id, permission));
+        }
         if self.checkpoints.is_due(at) {
             let mut draft = Draft::new();
             draft.header.snapshot = Some(self.save_snapshot(log)?.0);
@@ -254,6 +279,36 @@ impl Core {
         }
         committed.orders = self.orders(&issued, now);
         Ok(committed)
+    }
+
+    /// Each question that is news gets a batch of its own, so that the next is judged with its reservation.
+    fn answer(
+        &mut self,
+        Question { disruption, is_dry_run, .. }: &Question,
+        at: Timestamp,
+        log: &mut impl Log,
+        events: &mut Vec<FeedEvent>,
+        issued: &mut Vec<Uuid>,
+    ) -> Result<Permission, Error> {
+        let mut considered = self.engine().consider(disruption, at);
+        if *is_dry_run {
+            return Ok(considered.permission);
+        }
+        if considered.is_news {
+            self.submit(Input::Disruption(disruption.clone().into()));
+            self.commit(Draft::new(), at, log, events, issued)?;
+            considered = self.engine().consider(disruption, at);
+        }
+        if self.engine().is_refused(&disruption.target) {
+            self.questions.refused(&disruption.target, at);
+        }
+        Ok(match considered.permission {
+            Permission::Granted if considered.is_news => Permission::Refused {
+                guard: Guard::InFlight,
+                message: "Things changed as it was decided. Ask again.".into(),
+            },
+            permission => permission,
+        })
     }
 
     fn save_snapshot(&mut self, log: &mut impl Log) -> Result<Hash, Error> {
@@ -361,22 +416,4 @@ impl Checkpoints {
     fn is_due(&self, at: Timestamp) -> bool {
         self.due_at().is_some_and(|due| due <= at || self.bytes_since >= self.every_bytes.max(self.last_size))
     }
-}
-
-/// The first round of decisions on these clusters, as if each had just been listed.
-pub fn plan(
-    opening: Vec<Input>,
-    clusters: Vec<(Name, Vec<Event>)>,
-    at: Timestamp,
-) -> Result<Vec<Decision>, Error> {
-    let mut core = Core::new(Uuid::nil());
-    core.set_checkpoint_bytes(u64::MAX);
-    core.lead(opening, at);
-    for (cluster, events) in clusters {
-        for event in events {
-            core.submit(Input::Event { cluster: cluster.clone(), event });
-        }
-        core.submit(Input::View { cluster, fresh: true });
-    }
-    Ok(core.step(at, &mut MemoryLog::new(Uuid::nil()))?.decisions().cloned().collect())
 }

@@ -2,7 +2,9 @@
 
 use clap::{CommandFactory, Parser};
 
-use crate::commands::{adopt, audit, check, decisions, demo, doctor, journal, people, plan, replay, setup};
+use crate::commands::{
+    adopt, audit, check, decisions, demo, doctor, gate, journal, people, plan, replay, setup,
+};
 use crate::failure::{Exit, Result};
 use crate::output::Terminal;
 use crate::serve;
@@ -24,6 +26,8 @@ pub enum Command {
     Planner(serve::PlannerService),
     /// Carry out the planner's commands in one cluster
     Executor(serve::ExecutorService),
+    /// Answer one cluster's evictions, apart from its watcher
+    Gate(serve::GateService),
     /// Reboot this host when its Node asks for that
     NodeAgent(serve::node_agent::NodeAgentService),
     #[command(hide = true)]
@@ -57,7 +61,11 @@ pub enum Command {
     Deny(people::Answer),
     /// Ask for a repair, through the guards
     Request(people::Repair),
-    /// End a repair and free its slot, or withdraw a request
+    /// Say whether a Node could go down now; exit 1 if not
+    CanDisrupt(gate::CanDisrupt),
+    /// Reserve a Node that you are about to disrupt, if the gate allows it
+    Reserve(gate::Reserve),
+    /// End a reservation, or a repair and its slot, or withdraw a request
     Release(people::Clear),
     /// Forget the failed repairs that stop a target, pool or workload
     Reset(people::Clear),
@@ -79,6 +87,7 @@ impl Command {
             Self::Watcher(command) => command.run(),
             Self::Planner(command) => command.run(),
             Self::Executor(command) => command.run(),
+            Self::Gate(command) => command.run(),
             Self::NodeAgent(command) => command.run(),
             Self::Chroot(command) => command.run(),
             Self::Plan(command) => command.run(terminal),
@@ -95,6 +104,8 @@ impl Command {
             Self::Approve(command) => command.run("approve", terminal),
             Self::Deny(command) => command.run("deny", terminal),
             Self::Request(command) => command.run(terminal),
+            Self::CanDisrupt(command) => command.run(terminal),
+            Self::Reserve(command) => command.run(terminal),
             Self::Release(command) => command.run("release", terminal),
             Self::Reset(command) => command.run("reset", terminal),
             Self::Forget(command) => command.run(terminal),

@@ -80,7 +80,22 @@ impl Client {
         response.json().map_err(|error| self.unreadable(with_causes(error)))
     }
 
+    /// The inner error says that the request makes no sense now, and may later.
+    pub fn propose<T: DeserializeOwned>(&self, route: &str, body: &impl Serialize) -> Result<Result<T>> {
+        let response = self.reach_leader(|| self.http.post(self.url(route)).json(body))?;
+        let is_conflict = response.status() == StatusCode::CONFLICT;
+        match accepted(response) {
+            Ok(response) => response.json().map(Ok).map_err(|error| self.unreadable(with_causes(error))),
+            Err(refusal) if is_conflict => Ok(Err(refusal)),
+            Err(failure) => Err(failure),
+        }
+    }
+
     fn insist(&self, request: impl Fn() -> RequestBuilder) -> Result<Response> {
+        accepted(self.reach_leader(request)?)
+    }
+
+    fn reach_leader(&self, request: impl Fn() -> RequestBuilder) -> Result<Response> {
         let mut response = self.send(request())?;
         for _ in 1..TRIES {
             if response.status() != StatusCode::SERVICE_UNAVAILABLE {
@@ -89,7 +104,7 @@ impl Client {
             thread::sleep(BETWEEN_TRIES);
             response = self.send(request())?;
         }
-        accepted(response)
+        Ok(response)
     }
 
     pub fn unreadable(&self, cause: impl ToString) -> Failure {

@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 
 use salve_adapters::Watched;
 use salve_adapters::api::{Api, POD};
+use salve_adapters::doctor::Note;
 use salve_adapters::fdb::{Client, reading};
 use salve_adapters::json::Json;
 use salve_proto::wire::fdb::{self, Fdbcli, Policy, START_JITTER};
@@ -39,7 +40,9 @@ pub(crate) struct Status {
 
 impl Poller for Status {
     type Source = Source;
-    const INTERVAL: Duration = Duration::from_secs(1);
+    fn interval(_: &Source) -> Duration {
+        Duration::from_secs(1)
+    }
 
     fn sources(seen: &Seen) -> BTreeMap<String, Source> {
         let policies: Vec<_> = projected(seen, Kind::DatabasePolicy).collect();
@@ -83,10 +86,10 @@ impl Poller for Status {
         vec![reading(&source.namespace, &source.name, Err(cause.to_owned()))]
     }
 
-    fn trouble(object: &Object) -> Option<String> {
+    fn note(object: &Object) -> Option<Note> {
         let Body::Fdb(read) = &object.body else { return None };
         let fdb::Object::Unreadable(cause) = &**read else { return None };
-        Some(cause.clone())
+        Some(Note::error("database", object.meta.qualified_name(), cause))
     }
 }
 

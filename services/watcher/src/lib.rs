@@ -1,13 +1,16 @@
 //! Turns a cluster's objects, and the status of its databases, into events.
 
 mod derived_feeds;
+mod etcd;
 mod fdb;
 mod feed;
 mod file_policies;
+mod mirror;
 mod mongodb;
 mod options;
 mod poller;
 mod publish;
+mod safety;
 mod seen;
 mod session;
 mod sources;
@@ -17,16 +20,16 @@ use std::time::Duration;
 
 use salve_adapters::api::{Api, ApiError, NODE};
 use salve_adapters::doctor::Note;
-use salve_adapters::input::Document;
 use salve_bus::{BusError, Link};
-use salve_proto::wire::{Event, Object, qualified};
+use salve_proto::wire::Event;
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
+pub use mirror::Mirror;
 pub use options::Options;
 use poller::Poller;
 use publish::Publisher;
-use session::{Session, SessionOutput};
+use session::{Extent, Session, SessionOutput};
 
 const RESTART_DELAY: Duration = Duration::from_secs(5);
 
@@ -62,7 +65,7 @@ impl Watcher {
     async fn serve(&self, link: &Link) -> Result<(), BusError> {
         let mut relists = link.relist_requests().await?;
         loop {
-            let mut session = Session::start(self.api.clone(), &self.options);
+            let mut session = Session::start(self.api.clone(), &self.options, Extent::Everything);
             let mut publisher = Publisher::new(link);
             let mut is_complete = false;
             loop {
@@ -90,11 +93,9 @@ impl Watcher {
 }
 
 /// What a watcher would say up to its first heartbeat.
-pub async fn list_once(api: &Api, policies: &[Document]) -> Result<Vec<Event>, ApiError> {
+pub async fn list_once(api: &Api, options: &Options) -> Result<Vec<Event>, ApiError> {
     api.probe(&NODE).await?;
-    let mut session =
-        Session::start(api.clone(), &Options { policies: policies.to_vec(), ..Options::default() });
-    let mut all = Vec::new();
+    let (mut session, mut all) = (Session::start(api.clone(), options, Extent::Once), Vec::new());
     loop {
         match tokio::time::timeout(Duration::from_secs(300), session.next()).await {
             Ok(Some(SessionOutput::Events(events))) => all.extend(events),
@@ -104,19 +105,16 @@ pub async fn list_once(api: &Api, policies: &[Document]) -> Result<Vec<Event>, A
     }
 }
 
-/// Polls each database once, and says which gave no usable status.
-pub async fn unreadable_databases(api: &Api, policies: &[Document]) -> Vec<Note> {
-    let events = match list_once(api, policies).await {
+/// Polls each database and SafetyCheck once, and says what came of it.
+pub async fn poll_once(api: &Api, options: &Options) -> Vec<Note> {
+    let events = match list_once(api, options).await {
         Ok(events) => events,
         Err(error) => return vec![Note::error("database", api.context(), error)],
     };
-    let note = |status: &Object| {
-        let cause = mongodb::Status::trouble(status).or_else(|| fdb::Status::trouble(status))?;
-        Some(Note::error("database", qualified(&status.meta.namespace, &status.meta.name), cause))
-    };
-    let objects = events.iter().filter_map(|event| match event {
-        Event::Upsert(object) => Some(object.as_ref()),
+    let readers = [mongodb::Status::note, fdb::Status::note, etcd::Members::note, safety::Answers::note];
+    let note = |event: &Event| match event {
+        Event::Upsert(object) => readers.iter().find_map(|note| note(object)),
         _ => None,
-    });
-    objects.filter_map(note).collect()
+    };
+    events.iter().filter_map(note).collect()
 }

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use salve_adapters::api::Api;
+use salve_adapters::doctor::Note;
 use salve_adapters::mongodb::{Client, database};
 use salve_proto::Name;
 use salve_proto::wire::mongodb::{self, Database, Reading};
@@ -22,7 +23,9 @@ pub(crate) struct Status {
 impl Poller for Status {
     type Source = Database;
     /// About as often as members hear from each other.
-    const INTERVAL: Duration = Duration::from_secs(3);
+    fn interval(_: &Database) -> Duration {
+        Duration::from_secs(3)
+    }
 
     fn sources(seen: &Seen) -> BTreeMap<String, Database> {
         let databases =
@@ -51,9 +54,9 @@ impl Poller for Status {
         sets.into_iter().map(reading).map(Object::from).collect()
     }
 
-    fn trouble(object: &Object) -> Option<String> {
+    fn note(object: &Object) -> Option<Note> {
         let Body::Mongodb(body) = &object.body else { return None };
         let mongodb::Object::Reading(reading) = body.as_ref() else { return None };
-        reading.status.clone().err()
+        Some(Note::error("database", object.meta.qualified_name(), reading.status.as_ref().err()?))
     }
 }

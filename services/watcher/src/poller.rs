@@ -8,6 +8,7 @@ use std::time::Duration;
 use futures::StreamExt;
 use futures::stream::{AbortHandle, Abortable, BoxStream, SelectAll};
 use salve_adapters::api::Api;
+use salve_adapters::doctor::Note;
 use salve_proto::wire::{Key, Object};
 use tokio::sync::watch;
 
@@ -21,7 +22,10 @@ pub(crate) const POLL_TIMEOUT: Duration = Duration::from_secs(20);
 /// There is one value for each source, so it can keep clients and what it has learnt.
 pub(crate) trait Poller: Default + Send + 'static {
     type Source: Clone + PartialEq + Send + Sync + 'static;
-    const INTERVAL: Duration;
+    /// The cluster's first heartbeat waits for every first poll. Otherwise a slow source delays only its own status.
+    const IS_AWAITED: bool = true;
+
+    fn interval(source: &Self::Source) -> Duration;
 
     /// What there is to poll, by any unique name.
     fn sources(seen: &Seen) -> BTreeMap<String, Self::Source>;
@@ -36,8 +40,8 @@ pub(crate) trait Poller: Default + Send + 'static {
     /// What stands in for a poll that took too long.
     fn unreadable(&self, source: &Self::Source, cause: &str) -> Vec<Object>;
 
-    /// The cause, if this is an unreadable status of this poller's.
-    fn trouble(object: &Object) -> Option<String>;
+    /// What `salve doctor` says of a status of this poller's.
+    fn note(object: &Object) -> Option<Note>;
 }
 
 struct Polled<S> {
@@ -57,6 +61,7 @@ pub(crate) async fn run<P: Poller>(api: Api, mut seen: watch::Receiver<Seen>, ou
     let mut polled: BTreeMap<String, Polled<P::Source>> = BTreeMap::new();
     let mut polls = SelectAll::new();
     let mut is_listed = false;
+    let is_awaited = P::IS_AWAITED || seen.borrow().awaits_every_status;
     seen.mark_changed();
     loop {
         let (mut gone, mut read) = (BTreeSet::new(), Vec::new());
@@ -91,7 +96,7 @@ pub(crate) async fn run<P: Poller>(api: Api, mut seen: watch::Receiver<Seen>, ou
             for update in gone.into_iter().map(Update::Deleted).chain(read.into_iter().map(Update::Applied)) {
                 outlet.send(update).await;
             }
-        } else if polled.values().all(|entry| entry.objects.is_some()) {
+        } else if !is_awaited || polled.values().all(|entry| entry.objects.is_some()) {
             let all = polled.values().flat_map(|entry| entry.objects.iter().flatten()).cloned().collect();
             outlet.send(Update::Listed(all)).await;
             is_listed = true;
@@ -114,7 +119,7 @@ fn readings<P: Poller>(
             let reply = tokio::time::timeout(timeout, poller.poll(&api, &source)).await;
             let late = format!("no status within {} s", timeout.as_secs());
             let objects = reply.unwrap_or_else(|_| poller.unreadable(&source, &late));
-            Some(((name, objects), (poller, current, P::INTERVAL)))
+            Some(((name, objects), (poller, current, P::interval(&source))))
         }
     };
     futures::stream::unfold((P::default(), current, Duration::ZERO), next).boxed()

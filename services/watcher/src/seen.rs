@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use salve_adapters::Watched;
 use salve_adapters::input::Document;
+use salve_adapters::safety::Origin;
 use salve_proto::wire::{Body, Key, Kind};
 use serde_json::Value;
 
@@ -14,16 +15,25 @@ use crate::view::Update;
 pub(crate) struct Seen {
     live: BTreeMap<Key, Arc<Value>>,
     from_files: BTreeMap<Key, Arc<Value>>,
+    /// Salve's namespace.
+    pub home: String,
+    /// It is listed once, and no later event would bring a status that is slow.
+    pub awaits_every_status: bool,
 }
 
 impl Seen {
-    pub fn with_files(documents: &[Document]) -> Self {
+    pub fn new(documents: &[Document], home: String, awaits_every_status: bool) -> Self {
         let kept = |document: &Document| {
             let watched =
                 Watched::of(&document.value).filter(|watched| watched.is_kept && watched.is_policy)?;
             Some((watched.project(&document.value).ok()?.meta.key(), Arc::new(document.value.clone())))
         };
-        Self { live: BTreeMap::new(), from_files: documents.iter().filter_map(kept).collect() }
+        Self {
+            live: BTreeMap::new(),
+            from_files: documents.iter().filter_map(kept).collect(),
+            home,
+            awaits_every_status,
+        }
     }
 
     /// `whole` holds the update's objects, in its order.
@@ -46,9 +56,14 @@ impl Seen {
 
     /// Each as it last was when valid. A policy in a file stands in for the cluster's of the same name.
     pub fn of_kind<'s>(&'s self, kind: &'s str) -> impl Iterator<Item = &'s Value> {
+        self.with_origin(kind).map(|(object, _)| object)
+    }
+
+    pub fn with_origin<'s>(&'s self, kind: &'s str) -> impl Iterator<Item = (&'s Value, Origin)> {
         let live = self.live.iter().filter(|(key, _)| !self.from_files.contains_key(key));
-        live.chain(&self.from_files)
-            .filter(move |(key, _)| key.kind.as_str() == kind)
-            .map(|(_, object)| &**object)
+        let all =
+            live.map(|it| (it, Origin::Cluster)).chain(self.from_files.iter().map(|it| (it, Origin::File)));
+        all.filter(move |((key, _), _)| key.kind.as_str() == kind)
+            .map(|((_, object), origin)| (&**object, origin))
     }
 }

@@ -32,6 +32,15 @@ pub(crate) enum SessionOutput {
     Heartbeat(Timestamp),
 }
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Extent {
+    Everything,
+    /// Everything, for a reader who stops at the first heartbeat.
+    Once,
+    /// These kinds, and no status.
+    Only(&'static [Kind]),
+}
+
 struct Running {
     task: u64,
     source: Source,
@@ -41,6 +50,7 @@ struct Running {
 pub(crate) struct Session {
     api: Api,
     own_namespace: String,
+    extent: Extent,
     view: View,
     seen: watch::Sender<Seen>,
     derived_feeds: DerivedFeeds,
@@ -61,13 +71,19 @@ pub(crate) struct Session {
 }
 
 impl Session {
-    pub fn start(api: Api, options: &Options) -> Self {
+    pub fn start(api: Api, options: &Options, extent: Extent) -> Self {
+        let own_namespace = options.namespace.clone().unwrap_or_else(|| api.namespace().to_owned());
         let (outlet, messages) = mpsc::channel(QUEUE_MESSAGES);
         Self {
-            own_namespace: options.namespace.clone().unwrap_or_else(|| api.namespace().to_owned()),
+            extent,
             api,
             view: View::started(),
-            seen: watch::Sender::new(Seen::with_files(&options.policies)),
+            seen: watch::Sender::new(Seen::new(
+                &options.policies,
+                own_namespace.clone(),
+                extent == Extent::Once,
+            )),
+            own_namespace,
             derived_feeds: DerivedFeeds::with_files(&options.policies),
             file_policies: FilePolicies::new(if options.sends_policies { &options.policies } else { &[] }),
             request_kinds: Vec::new(),
@@ -102,7 +118,8 @@ impl Session {
                 Some(Err(ended)) = self.tasks.join_next() => if ended.is_panic() { return None },
                 () = tokio::time::sleep_until(self.next_probe), if self.probing.is_empty() => {
                     self.request_kinds = self.derived_feeds.request_kinds();
-                    self.probing.spawn(sources::probe(self.api.clone(), self.request_kinds.clone()));
+                    let vouches = !matches!(self.extent, Extent::Only(_));
+                    self.probing.spawn(sources::probe(self.api.clone(), self.request_kinds.clone(), vouches));
                     self.next_probe = Instant::now() + PROBE_INTERVAL;
                 }
             }
@@ -125,7 +142,10 @@ impl Session {
 
     fn probe_ended(&mut self, reply: Result<Probe, ApiError>) {
         match reply {
-            Ok(Probe { at, sources }) => {
+            Ok(Probe { at, mut sources }) => {
+                if let Extent::Only(kinds) = self.extent {
+                    sources.retain(|(feed, _)| kinds.contains(&feed.kind));
+                }
                 let is_wanted = |feed: &Feed| sources.iter().any(|(wanted, _)| wanted == feed);
                 self.retire(|feed, _| feed.kind == Kind::Remediation && !is_wanted(feed));
                 for (feed, source) in sources {
@@ -190,7 +210,8 @@ impl Session {
     /// Not before their sources are known, or their first list would withdraw every status.
     fn start_pollers(&mut self) {
         let mut kept = Watched::all().filter(|watched| watched.is_kept);
-        if !self.running.contains_key(&Feed::of(Watched::POLLED[0]))
+        if !matches!(self.extent, Extent::Only(_))
+            && !self.running.contains_key(&Feed::of(Watched::POLLED[0]))
             && kept.all(|watched| self.view.has_heard(&Feed::of(watched.kind)))
         {
             for &kind in Watched::POLLED {

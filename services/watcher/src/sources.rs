@@ -13,7 +13,7 @@ use tokio::sync::watch;
 use crate::feed::{Follower, Outlet, Projection};
 use crate::seen::Seen;
 use crate::view::Update;
-use crate::{fdb, mongodb, poller};
+use crate::{etcd, fdb, mongodb, poller, safety};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum Source {
@@ -32,9 +32,12 @@ pub(crate) struct Probe {
     pub sources: Vec<(Feed, Source)>,
 }
 
-pub(crate) async fn probe(api: Api, requests: Vec<RequestKind>) -> Result<Probe, ApiError> {
+/// Unless it `vouches` for a heartbeat, it needs no right to any object.
+pub(crate) async fn probe(api: Api, requests: Vec<RequestKind>, vouches: bool) -> Result<Probe, ApiError> {
     let at = Timestamp::now();
-    api.probe(&NODE).await?;
+    if vouches {
+        api.probe(&NODE).await?;
+    }
     let mut discovery = api.discover().await?;
     let source = |found: Result<Option<Resource>, ApiError>| match found {
         Ok(resource) => resource.map_or(Source::NotInstalled, Source::Served),
@@ -79,6 +82,12 @@ impl Reader {
             }
             (Source::Polled, _) if kind == Kind::MongodbStatus => {
                 return poller::run::<mongodb::Status>(self.api, self.seen, self.outlet).await;
+            }
+            (Source::Polled, _) if kind == Kind::SafetyAnswer => {
+                return poller::run::<safety::Answers>(self.api, self.seen, self.outlet).await;
+            }
+            (Source::Polled, _) if kind == Kind::EtcdStatus => {
+                return poller::run::<etcd::Members>(self.api, self.seen, self.outlet).await;
             }
             (Source::Polled, _) => return poller::run::<fdb::Status>(self.api, self.seen, self.outlet).await,
             (Source::Undiscovered(cause), _) => outlet.send(Update::Lost(cause)).await,

@@ -34,11 +34,11 @@ impl Note {
         }
     }
 
-    pub(super) fn warning(check: &'static str, subject: impl Display, message: impl Display) -> Self {
+    pub fn warning(check: &'static str, subject: impl Display, message: impl Display) -> Self {
         Self { level: Level::Warning, ..Self::error(check, subject, message) }
     }
 
-    pub(super) fn ok(check: &'static str, subject: impl Display, message: impl Display) -> Self {
+    pub fn ok(check: &'static str, subject: impl Display, message: impl Display) -> Self {
         Self { level: Level::Ok, ..Self::error(check, subject, message) }
     }
 }

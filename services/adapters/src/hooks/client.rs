@@ -3,7 +3,7 @@
 use std::error::Error;
 use std::time::Duration;
 
-use reqwest::{Certificate, Client, RequestBuilder, Response, StatusCode, redirect};
+use reqwest::{Certificate, Client, ClientBuilder, RequestBuilder, Response, StatusCode, redirect};
 use url::{Host, Url};
 
 use super::secret::Secret;
@@ -57,29 +57,47 @@ impl From<reqwest::Error> for CallError {
 
 impl Secret {
     pub async fn read(api: &Api, namespace: &str, name: &str) -> Result<Self, String> {
+        Self::read_or_advise(api, namespace, name, "list it in the chart's rbac.hookSecrets").await
+    }
+
+    /// One that a watcher needs, to read a status.
+    pub(crate) async fn read_for_source(api: &Api, namespace: &str, name: &str) -> Result<Self, String> {
+        Self::read_or_advise(api, namespace, name, "list its namespace in the chart's rbac.secretNamespaces")
+            .await
+    }
+
+    async fn read_or_advise(api: &Api, namespace: &str, name: &str, remedy: &str) -> Result<Self, String> {
         let title = format!("{namespace}/{name}");
         match api.secret(namespace, name).await {
             Ok(Some(data)) => Ok(Self { title, data }),
             Ok(None) => Err(format!("Secret {title} does not exist")),
             Err(error) if error.code() == Some(403) => {
-                Err(format!("reading Secret {title} is forbidden; list it in the chart's rbac.hookSecrets"))
+                Err(format!("reading Secret {title} is forbidden; {remedy}"))
             }
             Err(error) => Err(format!("Secret {title} could not be read: {error}")),
         }
     }
 }
 
-/// Trusts only `authority` if there is one, and otherwise the system's store.
 pub(super) fn client(
     server: &Url,
     authority: Option<&str>,
     skips_verification: bool,
 ) -> Result<Client, String> {
+    finish(builder(server, authority, skips_verification)?)
+}
+
+/// Trusts only `authority` if there is one, and otherwise the system's store.
+pub(super) fn builder(
+    server: &Url,
+    authority: Option<&str>,
+    skips_verification: bool,
+) -> Result<ClientBuilder, String> {
     let mut client = Client::builder().redirect(redirect::Policy::none()).connect_timeout(CONNECT_TIMEOUT);
     if is_loopback(server) {
         client = client.no_proxy();
     }
-    client = match authority {
+    Ok(match authority {
         _ if skips_verification => client.tls_certs_only([]).tls_danger_accept_invalid_certs(true),
         Some(pem) => match Certificate::from_pem_bundle(pem.as_bytes()) {
             Ok(certificates) if !certificates.is_empty() => client.tls_certs_only(certificates),
@@ -88,7 +106,10 @@ pub(super) fn client(
         // Plain HTTP must work in an image that has no certificate store.
         None if server.scheme() == "http" => client.tls_certs_only([]),
         None => client,
-    };
+    })
+}
+
+pub(super) fn finish(client: ClientBuilder) -> Result<Client, String> {
     client.build().map_err(|error| format!("cannot set up TLS: {}", error.source().unwrap_or(&error)))
 }
 

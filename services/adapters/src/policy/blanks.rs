@@ -5,7 +5,7 @@ use serde_json::Value;
 use crate::strict::Invalid;
 
 /// Fields that allow more when they are absent. One of a group may be blank while another has a value.
-const BRAKES: [&[&str]; 10] = [
+const BRAKES: [&[&str]; 12] = [
     &["maxUnhealthy", "minHealthy", "unhealthyRange"],
     &["minAvailable", "maxUnavailable"],
     &["triggerIf"],
@@ -16,6 +16,8 @@ const BRAKES: [&[&str]; 10] = [
     &["clusters"],
     &["mode"],
     &["modes"],
+    &["evictions"],
+    &["etcd"],
 ];
 
 pub(crate) fn refuse(value: &Value, path: &str) -> Result<(), Invalid> {

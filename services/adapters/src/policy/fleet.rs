@@ -10,6 +10,7 @@ use salve_proto::wire::{
 use serde_json::Value;
 
 use super::fields::{self, names, span};
+use crate::hooks::address::web_address;
 use crate::strict;
 use crate::strict::Invalid;
 
@@ -63,6 +64,7 @@ pub(crate) fn freeze(object: &Value) -> Result<Body, Invalid> {
         weekly: spec.weekly.iter().enumerate().map(weekly).collect::<Result<_, _>>()?,
         time_zone: time_zone.into(),
         reason: spec.reason,
+        evictions: spec.evictions,
         start: spec.start,
         end: spec.end,
     })))
@@ -96,6 +98,9 @@ pub(crate) fn fleet(object: &Value) -> Result<Body, Invalid> {
     if spec.zone_outage_percent.is_some_and(|percent| percent > 100) {
         return Err(Invalid::new("spec.zoneOutagePercent", "at most 100 is allowed"));
     }
+    for endpoint in spec.etcd.iter().flat_map(|etcd| &etcd.endpoints) {
+        web_address(endpoint).map_err(|cause| Invalid::new("spec.etcd.endpoints", format!("one {cause}")))?;
+    }
     let modes = spec.modes.iter().enumerate().map(|(index, rule)| {
         let clusters = fields::clusters(&format!("spec.modes[{index}].clusters"), &rule.clusters)?;
         Ok(ModeRule { clusters, playbooks: playbooks(&rule.playbooks), mode: rule.mode })
@@ -114,7 +119,7 @@ pub(crate) fn fleet(object: &Value) -> Result<Body, Invalid> {
         zone_outage_nodes: spec.zone_outage_nodes,
         zone_outage_percent: spec.zone_outage_percent,
     };
-    Ok(Body::Fleet(Box::new(FleetPolicy { modes, limits })))
+    Ok(Body::Fleet(Box::new(FleetPolicy { modes, limits, asks_etcd: spec.etcd.is_some() })))
 }
 
 fn rate(name: &str, rate: Option<kinds::Rate>) -> Result<Option<Rate>, Invalid> {

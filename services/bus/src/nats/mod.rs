@@ -15,6 +15,7 @@ use std::sync::Arc;
 use async_nats::jetstream;
 use futures::StreamExt;
 use futures::stream::BoxStream;
+use salve_proto::Name;
 use tokio::sync::{Mutex, watch};
 
 pub use connect::NatsOptions;
@@ -23,7 +24,7 @@ pub use shared::{Appended, LEASE, Shared, Stored};
 pub(crate) use streams::{EVENTS, FEED, STREAMS};
 
 use self::retry::Retry;
-use crate::names::{Down, Fleet, Up};
+use crate::names::{Down, Fleet, QUESTIONS, Up};
 use crate::{BusError, Packet, Trace};
 
 pub(crate) struct Nats {
@@ -84,7 +85,7 @@ impl Nats {
         let messages = match kind {
             // While an executor is being replaced, only one of the two gets each order.
             Down::Commands => self.client.queue_subscribe(subject, "executor".into()).await,
-            Down::Relist | Down::Progress => self.client.subscribe(subject).await,
+            Down::Relist | Down::Progress | Down::Replies => self.client.subscribe(subject).await,
         };
         let packet = |message: async_nats::Message| Packet {
             trace: Trace::from_headers(message.headers.as_ref()),
@@ -93,14 +94,29 @@ impl Nats {
         Ok(messages.doing("subscribe")?.map(packet).boxed())
     }
 
+    /// Each with its cluster.
+    pub async fn questions(&self) -> Result<BoxStream<'static, (Name, Packet)>, BusError> {
+        let messages = self.client.subscribe(self.fleet.subject(QUESTIONS, "*")).await.doing("subscribe")?;
+        let question = |message: async_nats::Message| {
+            let cluster = message.subject.rsplit('.').next().unwrap_or_default().into();
+            (cluster, Packet { payload: message.payload, trace: Trace::default() })
+        };
+        Ok(messages.map(question).boxed())
+    }
+
     pub async fn send(&self, kind: Down, cluster: &str, packet: Packet) -> Result<(), BusError> {
-        // The client would hold it back and send it after the outage, when this planner may no longer lead.
+        self.send_now(kind.token(), cluster, packet).await
+    }
+
+    pub async fn send_now(&self, token: &str, cluster: &str, packet: Packet) -> Result<(), BusError> {
+        // The client would hold it back and send it after the outage, when this planner may no longer lead, or
+        // nobody waits for the answer.
         if self.client.connection_state() != async_nats::connection::State::Connected {
-            return Err("not connected to NATS").doing("send an order");
+            return Err("not connected to NATS").doing("send a message");
         }
-        let subject = self.fleet.subject(kind.token(), cluster);
+        let subject = self.fleet.subject(token, cluster);
         let headers = packet.trace.to_headers();
-        self.client.publish_with_headers(subject, headers, packet.payload).await.doing("send an order")
+        self.client.publish_with_headers(subject, headers, packet.payload).await.doing("send a message")
     }
 }
 

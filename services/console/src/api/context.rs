@@ -5,6 +5,7 @@ use std::sync::Arc;
 use axum::extract::FromRequestParts;
 use axum::http::request::Parts;
 use axum::http::{HeaderMap, StatusCode, header};
+use salve_planner::{Error, Handle, Role};
 use serde::de::DeserializeOwned;
 use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
@@ -21,6 +22,14 @@ pub(super) struct Context {
 }
 
 pub(super) type Api = Arc<Context>;
+
+impl Context {
+    /// A standby's state may lag, and must not be the ground for a grant or a refusal.
+    pub fn leader(&self) -> Result<&Handle, Refusal> {
+        let planner = &self.console.planner;
+        if planner.health().role == Role::Leader { Ok(planner) } else { Err(Error::NotLeader.into()) }
+    }
+}
 
 pub(super) fn holder(console: &Console, headers: &HeaderMap) -> Result<Option<Holder>, Refusal> {
     let Some(tokens) = &console.tokens else { return Ok(None) };

@@ -11,7 +11,7 @@ use axum::extract::{DefaultBodyLimit, Request, State};
 use axum::http::StatusCode;
 use axum::middleware::{self, Next};
 use axum::response::Response;
-use axum::routing::{MethodRouter, get};
+use axum::routing::{MethodRouter, get, post};
 use axum::{Json, Router};
 use salve_planner::Explanation;
 use salve_proto::Decision;
@@ -22,6 +22,7 @@ pub use read::Session;
 
 use self::context::{Api, Context, holder};
 use crate::console::Console;
+use crate::gate::{Disruptable, NodeQuery, Reserve};
 use crate::openapi::{Document, Operation};
 use crate::queries::{DecisionQuery, ExplainQuery};
 use crate::refusal::Refusal;
@@ -51,6 +52,13 @@ fn table(document: &mut Document) -> Vec<(Operation, MethodRouter<Api>)> {
         (
             document.read::<ExplainQuery, Vec<Explanation>>("explain", "Why Salve did or did not act"),
             get(read::explain),
+        ),
+        (
+            document.read::<NodeQuery, Disruptable>(
+                "can-disrupt",
+                "Whether the gate would let a Node go down now",
+            ),
+            get(read::can_disrupt),
         ),
         (
             document
@@ -90,8 +98,12 @@ fn table(document: &mut Document) -> Vec<(Operation, MethodRouter<Api>)> {
             write::route(Repair::request),
         ),
         (
-            document.write::<Clear>("release", "End a repair and free its slot, or withdraw a request"),
+            document.write::<Clear>("release", "End a reservation or a repair, or withdraw a request"),
             write::route(Clear::release),
+        ),
+        (
+            document.write::<Reserve>("reserve", "Reserve a Node, if the gate allows it; 409 if not"),
+            post(write::reserve),
         ),
         (document.write::<Clear>("reset", "Forget failed repairs"), write::route(Clear::reset)),
         (document.write::<Forget>("forget", "Drop a cluster that has left"), write::route(Forget::forget)),

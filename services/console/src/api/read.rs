@@ -7,6 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::context::{Api, Query};
+use crate::gate::{Disruptable, NodeQuery};
 use crate::queries::ExplainQuery;
 use crate::refusal::Refusal;
 use crate::status::{IncidentQuery, IncidentStatus, Page, Status, StatusQuery};
@@ -74,4 +75,11 @@ pub(super) async fn explain(
     Query(query): Query<ExplainQuery>,
 ) -> Answer<Vec<Explanation>> {
     query.ask(&api.console.planner).await.map(Json)
+}
+
+pub(super) async fn can_disrupt(
+    State(api): State<Api>,
+    Query(query): Query<NodeQuery>,
+) -> Answer<Disruptable> {
+    api.leader()?.with_engine(move |engine, now| query.can_disrupt(engine, now)).await?.map(Json)
 }

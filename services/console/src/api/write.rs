@@ -6,11 +6,13 @@ use axum::extract::rejection::BytesRejection;
 use axum::routing::{MethodRouter, post};
 use axum::{Extension, Json};
 use salve_engine::Engine;
-use salve_planner::{Error, Role};
+use salve_planner::{Error, Receipt};
 use salve_proto::Timestamp;
+use salve_proto::wire::gate::Permission;
 use salve_proto::wire::{Ask, Input, Request};
 
 use super::context::Api;
+use crate::gate::Reserve;
 use crate::refusal::Refusal;
 use crate::requests::{self, Body, Recorded};
 use crate::tokens::{Access, Holder};
@@ -24,6 +26,22 @@ pub(super) fn route<T: Body>(translate: Translate<T>) -> MethodRouter<Api> {
         let actor = writer(holder)?;
         record(api, actor, parse(&body?)?, translate).await.map(Json)
     })
+}
+
+pub(super) async fn reserve(
+    State(api): State<Api>,
+    Extension(holder): Extension<Option<Holder>>,
+    body: Result<Bytes, BytesRejection>,
+) -> Result<Json<Recorded>, Refusal> {
+    let (actor, body): (_, Reserve) = (writer(holder)?, parse(&body?)?);
+    let planner = api.leader()?;
+    let disruption = planner.with_engine(move |engine, _| body.disruption(&actor, engine)).await??;
+    let summary =
+        format!("{} reserved {} in {}", disruption.caller, disruption.target, disruption.target.cluster);
+    match planner.reserve(disruption).await? {
+        (Permission::Granted, Receipt { seq, decisions }) => Ok(Json(Recorded { seq, summary, decisions })),
+        (Permission::Refused { message, .. }, _) => Err(Error::Refused(message).into()),
+    }
 }
 
 fn writer(holder: Option<Holder>) -> Result<String, Refusal> {
@@ -53,11 +71,7 @@ async fn record<T: Body>(
     body: T,
     translate: Translate<T>,
 ) -> Result<Recorded, Refusal> {
-    let planner = &api.console.planner;
-    // A standby's state may lag, and must not be the ground for a refusal.
-    if planner.health().role != Role::Leader {
-        return Err(Error::NotLeader.into());
-    }
+    let planner = api.leader()?;
     let reason = body.reason().trim().to_owned();
     let ask = planner.with_engine(move |engine, now| translate(body, engine, now)).await??;
     let summary = requests::summary(&actor, &ask);

@@ -1,6 +1,7 @@
 //! What playbooks and guards may read, and what they must answer.
 
 mod evictions;
+pub mod members;
 mod playbook;
 mod rollouts;
 mod view;

@@ -1,5 +1,6 @@
 //! What a playbook or a guard may read while one subject is being decided.
 
+use salve_proto::wire::gate::Reservation;
 use salve_proto::wire::{Place, Subject};
 use salve_proto::{Guard, Name, Span, Timestamp};
 
@@ -62,13 +63,29 @@ impl<'a> View<'a> {
         (request.started || self.now < request.until).then_some(request)
     }
 
-    /// Another subject's repair has this place, or had it so recently that a status may not show it yet.
+    /// Another subject holds this place, or its repair ended so recently that a status may not show it yet.
     pub fn disturbed(&self, place: &Place) -> bool {
         self.holder(place).is_some() || self.ledger.settling.get(place).is_some_and(|by| by != self.subject)
     }
 
-    /// The other subject whose repair has this place.
+    /// The other subject whose repair or reservation has this place.
     pub fn holder(&self, place: &Place) -> Option<&'a Subject> {
+        let mut reserved = self.ledger.gate.at(place).map(|(holder, _)| holder);
+        self.repairer(place).or_else(|| reserved.find(|holder| *holder != self.subject))
+    }
+
+    /// Every place that a repair or a reservation has, the subject's own included. One may come twice.
+    pub fn held_places(&self) -> impl Iterator<Item = &'a Place> + use<'a> {
+        let reserved = self.ledger.gate.reservations().values().flat_map(|reservation| &reservation.places);
+        self.counted().flat_map(Repairs::places).chain(reserved)
+    }
+
+    pub fn reservation(&self) -> Option<&'a Reservation> {
+        self.ledger.gate.reservations().get(self.subject)
+    }
+
+    /// The other subject whose repair has this place.
+    pub fn repairer(&self, place: &Place) -> Option<&'a Subject> {
         self.counted().flat_map(|repairs| repairs.at(place)).find(|holder| *holder != self.subject)
     }
 

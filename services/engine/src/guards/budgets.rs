@@ -1,20 +1,23 @@
 //! Disruption budgets: how much of each selection is unavailable.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use salve_proto::Name;
 use salve_proto::wire::machines::Cordon;
 use salve_proto::wire::{
-    Body, Budget, BudgetLimit, BudgetReport, FLEET, Kind, Mode, Object, Place, Playbook, Population, Report,
-    Subject,
+    Body, Budget, BudgetLimit, BudgetReport, FLEET, Kind, Meta, Mode, Object, Place, Playbook, Population,
+    Report, Subject,
 };
 use serde::{Deserialize, Serialize};
 
+use super::pod_disruption_budgets;
+use crate::contract::members::{Absence, Members, pods_moved_by};
 use crate::contract::{Rules, Veto, View};
 use crate::model::{Assessment, Hold, Lookup, Step, count, lists};
 use crate::state::State;
 use crate::state::schedule::Schedule;
 use crate::state::tally::Tally;
+use crate::state::topology::{SeenPod, pods_at};
 use crate::state::world::hosts::MACHINE_KINDS;
 use crate::state::world::{Change, Cluster, Move, Seen, World, hosts};
 
@@ -24,6 +27,8 @@ const KINDS: [Kind; 2] = [Kind::MachineDisruptionBudget, Kind::DisruptionBudget]
 pub struct Budgets {
     #[serde(skip)]
     tallies: Lookup<Subject, Tally>,
+    #[serde(skip)]
+    pods: Lookup<Subject, Members>,
 }
 
 pub struct InForce<'a> {
@@ -45,8 +50,20 @@ impl InForce<'_> {
         self.object.meta.kind == Kind::MachineDisruptionBudget
     }
 
-    fn selects(&self, cluster: &Name, member: &Object) -> bool {
-        let (meta, own_namespace) = (&member.meta, &self.object.meta.namespace);
+    /// How many of `total` may be unavailable.
+    pub fn limit(&self, total: u32) -> u32 {
+        match self.spec.limit {
+            BudgetLimit::MaxUnavailable(most) => most.of(total),
+            BudgetLimit::MinAvailable(least) => total.saturating_sub(least.of(total)),
+        }
+    }
+
+    pub fn counts_pods(&self) -> bool {
+        self.spec.population == Population::Pods
+    }
+
+    pub fn selects(&self, cluster: &Name, meta: &Meta) -> bool {
+        let own_namespace = &self.object.meta.namespace;
         let in_namespace = lists(&self.spec.namespaces, &meta.namespace)
             && (own_namespace.is_empty() || *own_namespace == meta.namespace);
         let in_population = match self.spec.population {
@@ -71,6 +88,11 @@ pub fn in_force<'a>(world: &'a World, cluster: &'a Name) -> impl Iterator<Item =
     })
 }
 
+fn wake_budget(id: &Subject, wake: &mut Schedule) {
+    wake.waiters(id);
+    wake.report(id.clone());
+}
+
 fn is_available(cluster: &Cluster, member: &Object) -> bool {
     member.meta.deleting.is_none()
         && match &member.body {
@@ -78,15 +100,25 @@ fn is_available(cluster: &Cluster, member: &Object) -> bool {
             Body::Machine(_) => {
                 cluster.node_of(member).and_then(|node| hosts::node(node)).is_some_and(|node| node.is_ready())
             }
-            Body::Pods(pod) => pod.is_ready(),
+
             _ => false,
         }
 }
 
 impl Budgets {
-    fn count(&mut self, direction: Move, change: &Change, world: &World, wake: &mut Schedule) {
-        let own = direction.version(change);
+    fn count(&mut self, direction: Move, change: &Change, state: &State, wake: &mut Schedule) {
+        let (own, world) = (direction.version(change), &state.world);
         for budget in in_force(world, change.cluster) {
+            if budget.counts_pods() {
+                for pod in pods_moved_by(direction, change, state) {
+                    self.count_pod(direction, &budget, change.cluster, pod, world, wake);
+                }
+                // It may have been scaled, and so miss fewer pods.
+                if matches!(change.meta.kind, Kind::Deployment | Kind::StatefulSet | Kind::DaemonSet) {
+                    wake_budget(&budget.id, wake);
+                }
+                continue;
+            }
             let Some(cluster) = world.clusters.get(change.cluster) else { return };
             for member in own.into_iter().chain(cluster.machines_joined_by(change.meta)) {
                 self.count_member(direction, &budget, change.cluster, cluster, member, wake);
@@ -103,11 +135,25 @@ impl Budgets {
         member: &Object,
         wake: &mut Schedule,
     ) {
-        if budget.selects(name, member) {
+        if budget.selects(name, &member.meta) {
             let down = (!is_available(cluster, member)).then(|| Place::of(name, &member.meta));
             self.tallies.get_or_default(&budget.id).count(direction, down);
-            wake.waiters(&budget.id);
-            wake.report(budget.id.clone());
+            wake_budget(&budget.id, wake);
+        }
+    }
+
+    fn count_pod(
+        &mut self,
+        direction: Move,
+        budget: &InForce,
+        cluster: &Name,
+        pod: SeenPod,
+        world: &World,
+        wake: &mut Schedule,
+    ) {
+        if budget.selects(cluster, pod.meta) {
+            self.pods.get_or_default(&budget.id).count(direction, cluster, pod, world);
+            wake_budget(&budget.id, wake);
         }
     }
 
@@ -117,35 +163,65 @@ impl Budgets {
             return;
         }
         self.tallies.remove(&id);
-        wake.waiters(&id);
-        wake.report(id.clone());
+        self.pods.remove(&id);
+        wake_budget(&id, wake);
         let budget = in_force(world, change.cluster).find(|budget| budget.id == id);
         let Some((budget, cluster)) = budget.zip(world.clusters.get(change.cluster)) else { return };
-        for member in [Kind::Node, Kind::Pod]
-            .into_iter()
-            .chain(MACHINE_KINDS)
-            .flat_map(|kind| cluster.objects.all(kind))
+        let pods = cluster.objects.all(Kind::Pod).filter_map(SeenPod::new);
+        for pod in pods.filter(|pod| !pod.spec.is_finished()) {
+            self.count_pod(Move::In, &budget, change.cluster, pod, world, wake);
+        }
+        for member in [Kind::Node].into_iter().chain(MACHINE_KINDS).flat_map(|kind| cluster.objects.all(kind))
         {
             self.count_member(Move::In, &budget, change.cluster, cluster, member, wake);
         }
     }
 
-    /// Each budget that selects one of these places, with that place.
+    /// Each budget of Nodes or Machines that selects one of these places, with that place.
     pub fn selecting<'a>(
         places: &'a [Place],
         world: &'a World,
     ) -> impl Iterator<Item = (InForce<'a>, &'a Place)> {
         places.iter().flat_map(move |place| {
             let selects = move |budget: &InForce| {
-                world.at(place).is_some_and(|member| budget.selects(&place.cluster, member))
+                !budget.counts_pods()
+                    && world.at(place).is_some_and(|member| budget.selects(&place.cluster, &member.meta))
             };
             in_force(world, &place.cluster).filter(selects).map(move |budget| (budget, place))
         })
     }
 
-    pub fn over(&self, places: &[Place], world: &World) -> Vec<Subject> {
-        let ids: BTreeSet<Subject> = Self::selecting(places, world).map(|(budget, _)| budget.id).collect();
-        ids.into_iter().collect()
+    /// Each budget that selects a pod at these places.
+    pub fn over_pods<'a>(places: &'a [Place], view: &View<'a>) -> BTreeMap<Subject, InForce<'a>> {
+        let mut found = BTreeMap::new();
+        for place in places {
+            for budget in in_force(view.world, &place.cluster).filter(InForce::counts_pods) {
+                if pods_at([place], &view.topology.hosts, view.world)
+                    .any(|(cluster, pod)| budget.selects(cluster, pod.meta))
+                {
+                    found.insert(budget.id.clone(), budget);
+                }
+            }
+        }
+        found
+    }
+
+    pub fn over(places: &[Place], view: &View) -> Vec<Subject> {
+        let of_hosts = Self::selecting(places, view.world).map(|(budget, _)| budget.id);
+        Vec::from_iter(BTreeSet::from_iter(of_hosts.chain(Self::over_pods(places, view).into_keys())))
+    }
+
+    /// `None` if it has never had a member. The subject's own repair is left out.
+    pub fn absence(&self, budget: &InForce, view: &View) -> Option<Absence<'_>> {
+        let mut absence =
+            self.pods.get(&budget.id)?.absence(&|cluster, pod| budget.selects(cluster, pod), view);
+        // A pod that Salve has evicted still counts, until that repair ends.
+        let is_gone = |place: &Place| place.key.kind == Kind::Pod && view.world.at(place).is_none();
+        let evicted =
+            count(view.others_in(&budget.id).filter(|(_, it)| it.claims.places.iter().any(is_gone)).count());
+        absence.missing += evicted;
+        absence.total += evicted;
+        Some(absence)
     }
 
     pub fn is_down(&self, budget: &InForce, place: &Place) -> bool {
@@ -153,36 +229,41 @@ impl Budgets {
     }
 
     pub fn usage(&self, budget: &InForce, view: &View) -> Usage {
+        if let Some(absence) = self.absence(budget, view) {
+            return Usage {
+                total: absence.total,
+                unavailable: absence.unavailable(),
+                limit: budget.limit(absence.total),
+            };
+        }
         let (total, down) =
             self.tallies.get(&budget.id).map_or((0, 0), |tally| (tally.total, tally.down.len()));
-        let selects =
-            |place: &Place| view.world.at(place).is_some_and(|member| budget.selects(&place.cluster, member));
+        let selects = |place: &Place| {
+            view.world.at(place).is_some_and(|member| budget.selects(&place.cluster, &member.meta))
+        };
         let repairs = || view.counted().flat_map(|repairs| repairs.within(&budget.id));
         // A member that a repair has removed still counts, until that repair ends.
         let removed = repairs().filter(|(_, repair)| !repair.claims.places.iter().any(selects)).count();
-        let places: BTreeSet<&Place> = view.counted().flat_map(|repairs| repairs.places()).collect();
+        let places: BTreeSet<&Place> = view.held_places().collect();
         let taken = places.into_iter().filter(|place| {
             selects(place) && (budget.charges_every_repair() || !self.is_down(budget, place))
         });
         let total = total + count(removed);
-        let limit = match budget.spec.limit {
-            BudgetLimit::MaxUnavailable(most) => most.of(total),
-            BudgetLimit::MinAvailable(least) => total.saturating_sub(least.of(total)),
-        };
-        Usage { total, unavailable: count(down + removed + taken.count()), limit }
+        Usage { total, unavailable: count(down + removed + taken.count()), limit: budget.limit(total) }
     }
 }
 
 impl Rules for Budgets {
-    fn before(&mut self, change: &Change, State { world, .. }: &State, wake: &mut Schedule) {
-        self.count(Move::Out, change, world, wake);
+    fn before(&mut self, change: &Change, state: &State, wake: &mut Schedule) {
+        self.count(Move::Out, change, state, wake);
     }
 
-    fn after(&mut self, change: &Change, State { world, .. }: &State, wake: &mut Schedule) {
+    fn after(&mut self, change: &Change, state: &State, wake: &mut Schedule) {
+        pod_disruption_budgets::wake(change, &state.world, wake);
         if KINDS.contains(&change.meta.kind) {
-            self.count_again(change, world, wake);
+            self.count_again(change, &state.world, wake);
         } else {
-            self.count(Move::In, change, world, wake);
+            self.count(Move::In, change, state, wake);
         }
     }
 
@@ -208,7 +289,12 @@ impl Rules for Budgets {
             budget: budget.object.meta.reference(),
             generation: budget.spec.generation,
             expected: total,
-            healthy: self.tallies.get(id).map_or(0, |tally| tally.total - count(tally.down.len())),
+            healthy: self
+                .pods
+                .get(id)
+                .map(|pods| &pods.tally)
+                .or(self.tallies.get(id))
+                .map_or(0, |tally| tally.total - count(tally.down.len())),
             desired_healthy,
             disruptions_allowed: limit.saturating_sub(unavailable),
             disrupted: view

@@ -3,9 +3,10 @@
 use salve_proto::Guard;
 use salve_proto::wire::{Check, Claims, Rate, Subject};
 
+use super::budgets::Budgets;
 use super::proposal::Proposal;
 use super::table::GUARDS;
-use super::{futile, rate, stale_view};
+use super::{futile, outsiders, rate, stale_view};
 use crate::model::Hold;
 use crate::state::ledger::Signature;
 
@@ -24,6 +25,21 @@ pub struct Clearance {
 }
 
 impl Clearance {
+    /// For someone else's disruption, which Salve's own pauses, short circuits and rates do not concern.
+    pub fn for_outsider(proposal: &Proposal, sabotaged: Option<Guard>) -> Self {
+        let mut checks = Vec::new();
+        for (guard, ask) in outsiders::GUARDS {
+            let answer = ask(proposal);
+            let passed = answer.is_ok() || sabotaged == Some(guard);
+            let numbers = answer.as_ref().unwrap_or_else(|hold| &hold.numbers).clone();
+            checks.push(Check { guard, passed, overridden: false, numbers });
+            if let (Err(hold), false) = (answer, passed) {
+                return Self { checks, hold: Some(*hold), ..Self::default() };
+            }
+        }
+        Self { checks, ..Self::default() }
+    }
+
     /// A `sabotaged` guard lets every step past, so that the simulator can show that its checker notices.
     pub fn of(proposal: &Proposal, sabotaged: Option<Guard>) -> Self {
         // A stop that has been reported stays reported, whatever else comes to hold the step too.
@@ -70,14 +86,14 @@ impl Clearance {
     }
 }
 
-fn claims(&Proposal { step, budgets, view, .. }: &Proposal) -> Claims {
+fn claims(&Proposal { step, view, .. }: &Proposal) -> Claims {
     if !step.is_disruptive() {
         return Claims::default();
     }
     Claims {
         places: step.places.clone(),
         slots: step.slots.clone(),
-        budgets: budgets.over(&step.places, view.world),
+        budgets: Budgets::over(&step.places, view),
         futility: step.futility.clone(),
     }
 }

@@ -8,7 +8,7 @@ use crate::model::{Hold, count};
 
 pub fn ask(proposal: &Proposal) -> Passed {
     if let Some((place, holder)) =
-        proposal.step.places.iter().find_map(|place| Some((place, proposal.view.holder(place)?)))
+        proposal.step.places.iter().find_map(|place| Some((place, proposal.view.repairer(place)?)))
     {
         let message = format!("{} is already under repair, as {holder} in {}.", place.key, holder.cluster);
         return Hold::new(Guard::InFlight, holder.clone(), message).into();

@@ -1,6 +1,7 @@
 //! `paused`: a person, a freeze or the target's owner says to leave it alone.
 
 use salve_proto::wire::Kind;
+use salve_proto::wire::gate::Reservation;
 use salve_proto::{Guard, Timestamp};
 
 use super::freeze;
@@ -25,7 +26,19 @@ pub fn ask(proposal: &Proposal) -> Passed {
         Some(Hold { until, ..held(proposal, message) })
     };
     let denied = denied.map(|answer| signed_pause(proposal, "Denied", &answer.by, Some(answer.until)));
-    held_by(denied.or_else(by_person).or_else(by_cluster).or_else(by_freeze))
+    held_by(denied.or_else(by_person).or_else(by_cluster).or_else(by_freeze).or_else(|| reserved(proposal)))
+}
+
+/// Whoever has reserved a Node may be rebooting it, and that is no fault to repair.
+fn reserved(proposal: &Proposal) -> Option<Hold> {
+    let mut reservations = proposal.step.places.iter().flat_map(|place| proposal.view.ledger.gate.at(place));
+    let (subject, reservation) = reservations.find(|(_, reservation)| reservation.pod.is_none())?;
+    let Reservation { holder, until, reason, .. } = reservation;
+    let message = format!("{subject} is reserved by {holder} until {until}: {reason}");
+    Some(Hold {
+        actor: Some(holder.clone()),
+        ..Hold::new(Guard::Paused, subject.clone(), message).until(*until)
+    })
 }
 
 fn pause_in_cluster(proposal: &Proposal) -> Option<String> {

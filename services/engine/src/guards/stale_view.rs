@@ -1,6 +1,6 @@
 //! `stale-view`: what the step depends on cannot be seen, or the agent is too old for it.
 
-use salve_proto::wire::{Key, Kind};
+use salve_proto::wire::{Key, Kind, Playbook};
 use salve_proto::{Guard, Name};
 
 use super::proposal::{Passed, Proposal, held_by};
@@ -12,25 +12,29 @@ const BRAKES: [Kind; 4] =
     [Kind::DisruptionBudget, Kind::MachineDisruptionBudget, Kind::FreezeWindow, Kind::FleetPolicy];
 
 pub fn ask(proposal: &Proposal) -> Passed {
-    let (view, own) = (proposal.view, &proposal.view.subject.cluster);
+    let view = proposal.view;
     if !proposal.step.is_disruptive() {
         return held_by(view.stale_cluster(proposal.cluster()).or_else(|| old_executor(proposal)));
     }
-    let places = proposal.step.places.iter().map(|place| &place.cluster);
-    let mut clusters = [proposal.cluster(), own].into_iter().chain(&proposal.step.clusters).chain(places);
-    let unseen = clusters.find_map(|cluster| {
-        view.stale_cluster(cluster)
-            .or_else(|| blind_spot(proposal, cluster))
-            .or_else(|| old_watcher(proposal, cluster))
-    });
-    held_by(unseen.or_else(|| old_executor(proposal)))
+    held_by(unseen(proposal, view.subject.playbook).or_else(|| old_executor(proposal)))
 }
 
-fn blind_spot(proposal: &Proposal, cluster: &Name) -> Option<Hold> {
+/// `playbook` says which kinds the step depends on.
+pub fn unseen(proposal: &Proposal, playbook: Playbook) -> Option<Hold> {
+    let (view, own) = (proposal.view, &proposal.view.subject.cluster);
+    let places = proposal.step.places.iter().map(|place| &place.cluster);
+    let mut clusters = [proposal.cluster(), own].into_iter().chain(&proposal.step.clusters).chain(places);
+    clusters.find_map(|cluster| {
+        view.stale_cluster(cluster)
+            .or_else(|| blind_spot(proposal, cluster, playbook))
+            .or_else(|| old_watcher(proposal, cluster))
+    })
+}
+
+fn blind_spot(proposal: &Proposal, cluster: &Name, playbook: Playbook) -> Option<Hold> {
     let (world, seen) = (proposal.view.world, proposal.view.world.view_of(cluster)?);
     let mut needed = proposal.step.feeds.iter().filter(|_| *cluster == proposal.view.subject.cluster);
-    let feed =
-        seen.blind_spot(proposal.view.subject.playbook).or_else(|| needed.find(|feed| !seen.is_listed(feed)));
+    let feed = seen.blind_spot(playbook).or_else(|| needed.find(|feed| !seen.is_listed(feed)));
     let unread_brake = || {
         let is_unread = |(key, found): &(&Key, &Seen)| {
             BRAKES.contains(&key.kind)

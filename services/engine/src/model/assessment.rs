@@ -21,8 +21,8 @@ pub struct Assessment {
     pub object: Option<ObjectRef>,
     /// The finding's message ends with why this other subject is held now, which only its guards can say.
     pub quotes_hold_of: Option<Subject>,
-    /// With `Next::Gone`, why a target that still exists is dropped, if not for want of a policy.
-    pub why_gone: Option<&'static str>,
+    /// Why its incident closes, if not for the usual reason of `Next::Gone` or `Next::Healthy`.
+    pub why_over: Option<&'static str>,
 }
 
 impl Assessment {

@@ -2,7 +2,9 @@
 
 pub mod fdb;
 pub mod fleet;
+pub mod gate;
 pub mod machines;
 pub mod mongodb;
 pub mod pods;
+pub mod safety;
 pub mod stuck;

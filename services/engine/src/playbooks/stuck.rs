@@ -1,6 +1,6 @@
 //! A hold that stops all progress reaches a person, once for each cause.
 
-use salve_proto::wire::{Subject, numbers};
+use salve_proto::wire::{Playbook, Subject, numbers};
 use salve_proto::{Guard, Name, Span, Verdict};
 use serde::{Deserialize, Serialize};
 
@@ -54,14 +54,20 @@ impl Rules for Stuck {
         }
         let (first, guard) = (&oldest.ruling.subject, oldest.ruling.guard.map_or("", Guard::as_str));
 
+        let is_outsider = first.playbook == Playbook::Gate;
+        let what = if is_outsider { "eviction or reservation" } else { "repair" };
         let finding = Finding {
             name: Name::new_static("stuck-hold"),
             since,
             policy: oldest.ruling.policy.clone(),
             evidence: vec![oldest.seq],
-            message: format!("The {guard} guard has let no repair through since {since}:"),
+            message: format!("The {guard} guard has let no {what} through since {since}:"),
         };
-        let way_round = if setback.is_some() { "" } else { " or use `salve request` to override the guard" };
+        let way_round = if setback.is_some() || is_outsider {
+            ""
+        } else {
+            " or use `salve request` to override the guard"
+        };
         let advice = format!(
             "See `salve explain {} --cluster {}`, then remove the cause{way_round}.",
             first.name, first.cluster

@@ -3,11 +3,22 @@
 use std::collections::BTreeSet;
 
 use salve_proto::Timestamp;
-use salve_proto::wire::{Playbook, Reach, Subject};
+use salve_proto::wire::{Playbook, Reach, Subject, qualified};
 
 use crate::run::Engine;
 
 impl Engine {
+    /// The reserved pods and Nodes that go by this name. [`Engine::find`] knows them only by an id.
+    pub fn find_reserved(&self, query: &str, cluster: Option<&str>) -> Vec<Subject> {
+        let fits = |subject: &&Subject| {
+            let (Subject { kind, name, .. }, full) = (subject, qualified(&subject.namespace, &subject.name));
+            let spellings = [name.to_string(), format!("{kind}/{name}"), format!("{kind}/{full}"), full];
+            cluster.is_none_or(|cluster| subject.cluster == cluster)
+                && spellings.iter().any(|it| it.eq_ignore_ascii_case(query))
+        };
+        self.state.ledger.gate.reservations().keys().filter(fits).cloned().collect()
+    }
+
     /// The subjects that a person may mean by `name`, `namespace/name`, `Kind/name` or `Kind/namespace/name`, or
     /// by the UID, decision id or incident id of an open incident.
     pub fn find(&self, query: &str, cluster: Option<&str>) -> Vec<Subject> {
@@ -27,7 +38,7 @@ impl Engine {
         let by_id = query.parse::<uuid::Uuid>().ok();
         let with_incident = self.state.ledger.incidents.all().iter().filter(|(subject, incident)| {
             let ruling = &incident.current.ruling;
-            subject.name == name && fits(subject)
+            subject.name == name && fits(subject) && subject.playbook != Playbook::Gate
                 || by_id
                     .is_some_and(|id| [ruling.id, ruling.incident].contains(&id) || ruling.uid == id.into())
         });

@@ -97,6 +97,9 @@ impl Engine {
 fn advice_on(ruling: &Ruling) -> String {
     let action = ruling.action.as_deref().and_then(Action::named);
     match (ruling.verdict, action, ruling.guard.and_then(row_of)) {
+        (Verdict::Act, ..) if ruling.subject.playbook == Playbook::Gate => {
+            format!("Nothing. To end the reservation early: salve release {} --reason ...", ruling.incident)
+        }
         (Verdict::Act, ..) if ruling.dry_run => {
             "Nothing was sent: this target is only observed. Enforce mode would take the step.".to_owned()
         }

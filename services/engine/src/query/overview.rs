@@ -2,17 +2,25 @@
 
 use std::collections::BTreeMap;
 
-use salve_proto::wire::{Kind, Reach, Ruling, Subject, qualified};
-use salve_proto::{Decision, Guard, Name, Timestamp};
+use salve_proto::wire::gate::Reservation;
+use salve_proto::wire::{Kind, Playbook, Reach, Ruling, Subject, qualified};
+use salve_proto::{Decision, Guard, Name, Timestamp, Verdict};
 
 use super::status::{
-    BudgetStatus, ClusterStatus, IncidentStatus, Overview, PauseStatus, PoolStatus, Removal, ZoneStatus,
+    BudgetStatus, ClusterStatus, IncidentStatus, Overview, PauseStatus, PoolStatus, Removal,
+    ReservationStatus, ZoneStatus,
 };
 use crate::guards::budgets::in_force;
 use crate::model::{count, in_cluster};
 use crate::run::{ALL_PLAYBOOKS, Engine, label_in_status};
 use crate::state::ledger::{CircuitState, Incident};
 use crate::state::world::Cluster;
+
+/// The gate's grants and refusals have lists of their own.
+fn is_listed(incident: &Incident) -> bool {
+    let ruling = &incident.current.ruling;
+    ruling.subject.playbook != Playbook::Gate || ruling.verdict == Verdict::Escalate
+}
 
 impl Engine {
     /// Its cost grows with clusters and policies, not with targets.
@@ -25,7 +33,7 @@ impl Engine {
         Overview {
             time: now,
             mode: self.state.world.mode,
-            incidents: count(self.state.ledger.incidents.all().len()),
+            incidents: count(self.rulings().count()),
             repairs: count(
                 self.state.ledger.repairs.all().values().filter(|repair| repair.is_disruptive()).count(),
             ),
@@ -34,7 +42,30 @@ impl Engine {
             budgets: self.budgets(now),
             pauses: self.pauses(now),
             removed_by_others: removals.collect(),
+            reservations: self.reservations(),
+            refusals: self.refusals(),
         }
+    }
+
+    pub fn reservations(&self) -> Vec<ReservationStatus> {
+        let ledger = &self.state.ledger;
+        let status = |(subject, reservation): (&Subject, &Reservation)| ReservationStatus {
+            cluster: subject.cluster.to_string(),
+            target: subject.target(
+                &ledger.incidents.get(subject).map(|it| it.current.ruling.uid.clone()).unwrap_or_default(),
+            ),
+            holder: reservation.holder.to_string(),
+            reason: reservation.reason.clone(),
+            since: reservation.since,
+            until: reservation.pod.is_none().then_some(reservation.until),
+        };
+        ledger.gate.reservations().iter().map(status).collect()
+    }
+
+    pub fn refusals(&self) -> Vec<Decision> {
+        let incidents =
+            self.refused_disruptions().filter_map(|subject| self.state.ledger.incidents.get(subject));
+        incidents.map(|incident| incident.current.published()).collect()
     }
 
     /// The open incidents, by playbook and cluster.
@@ -49,7 +80,8 @@ impl Engine {
 
     /// Each open incident's current decision and when it opened, without copying them.
     pub fn rulings(&self) -> impl Iterator<Item = (&Ruling, Timestamp)> {
-        self.state.ledger.incidents.all().values().map(|incident| (&incident.current.ruling, incident.opened))
+        let incidents = self.state.ledger.incidents.all().values().filter(|incident| is_listed(incident));
+        incidents.map(|incident| (&incident.current.ruling, incident.opened))
     }
 
     pub fn incident(&self, subject: &Subject) -> Option<IncidentStatus> {
@@ -65,9 +97,7 @@ impl Engine {
 
     pub fn holds_by_guard(&self) -> BTreeMap<Guard, u32> {
         let mut holds: BTreeMap<Guard, u32> = Guard::ALL.iter().map(|guard| (*guard, 0)).collect();
-        let guards =
-            self.state.ledger.incidents.all().values().filter_map(|incident| incident.current.ruling.guard);
-        for guard in guards {
+        for guard in self.rulings().filter_map(|(ruling, _)| ruling.guard) {
             *holds.entry(guard).or_default() += 1;
         }
         holds
@@ -96,9 +126,11 @@ impl Engine {
                 nodes_not_ready: zone.not_ready,
             })
             .collect();
-        let incidents = ALL_PLAYBOOKS
-            .iter()
-            .map(|&playbook| in_cluster(self.state.ledger.incidents.all(), playbook, name).count());
+        let incidents = ALL_PLAYBOOKS.iter().map(|&playbook| {
+            in_cluster(self.state.ledger.incidents.all(), playbook, name)
+                .filter(|(_, it)| is_listed(it))
+                .count()
+        });
         ClusterStatus {
             name: name.to_string(),
             fresh: cluster.view.is_fresh(),

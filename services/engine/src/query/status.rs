@@ -24,6 +24,9 @@ pub struct Overview {
     pub pauses: Vec<PauseStatus>,
     /// The latest machines that something else removed while Salve held their repair.
     pub removed_by_others: Vec<Removal>,
+    pub reservations: Vec<ReservationStatus>,
+    /// The decisions that refuse a disruption which is still being asked for.
+    pub refusals: Vec<Decision>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
@@ -122,4 +125,18 @@ pub struct IncidentStatus {
     /// The target looks healthy, and the incident closes if that lasts.
     pub recovering: bool,
     pub decision: Decision,
+}
+
+/// A pod or a Node that counts as down, because the gate has let someone disrupt it.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct ReservationStatus {
+    pub cluster: String,
+    pub target: Target,
+    pub holder: String,
+    /// Empty for an eviction.
+    pub reason: String,
+    pub since: Timestamp,
+    /// Absent for a pod, whose reservation ends once it has a healthy successor.
+    pub until: Option<Timestamp>,
 }

@@ -67,9 +67,10 @@ impl Engine {
                 refuse_if(!exists, format!("{target} does not exist"))
             }
             Ask::Release(target) => {
-                let is_requested = self.view(target, now).request().is_some();
+                let view = self.view(target, now);
+let is_requested = view.request().is_some() || view.reservation().is_some();
                 let is_idle = self.state.ledger.repairs.get(target).is_none() && !is_requested;
-                refuse_if(is_idle, format!("{target} has no open repair or request"))
+                refuse_if(is_idle, format!("{target} has no open repair, request or reservation"))
             }
             Ask::Reset(target) => {
                 let stopped = self.state.ledger.incidents.get(target).is_some()

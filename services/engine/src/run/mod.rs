@@ -4,10 +4,12 @@ mod admit;
 mod apply;
 mod decide;
 mod engine;
+mod gate;
 mod outbox;
 mod registry;
 mod snapshot;
 
 pub use decide::{Decider, Turn};
 pub use engine::{Engine, RULES, decision_id};
+pub use gate::Considered;
 pub use registry::{ALL_PLAYBOOKS, label_in_status};

@@ -9,9 +9,11 @@ use crate::guards::budgets::Budgets;
 use crate::model::{Circuit, Hold, Step};
 use crate::playbooks::fdb::Fdb;
 use crate::playbooks::fleet::Fleet;
+use crate::playbooks::gate::Gate;
 use crate::playbooks::machines::Machines;
 use crate::playbooks::mongodb::Mongodb;
 use crate::playbooks::pods::Pods;
+use crate::playbooks::safety::Safety;
 use crate::playbooks::stuck::Stuck;
 use crate::state::topology::{PodOwners, Topology};
 use crate::state::world::World;
@@ -46,10 +48,12 @@ registry! {
     fleet: Fleet,
     stuck: Stuck,
     budgets: Budgets,
+    gate: Gate,
+    safety: Safety,
 }
 
 /// Where several would object, a database's reason says most. The rest are asked after these.
-const FIRST_TO_VETO: [Playbook; 3] = [Playbook::Mongodb, Playbook::Fdb, Playbook::Pods];
+const FIRST_TO_VETO: [Playbook; 4] = [Playbook::Mongodb, Playbook::Fdb, Playbook::Safety, Playbook::Pods];
 
 /// The name under which `salve status` gives its mode, if it takes steps.
 pub fn label_in_status(playbook: Playbook) -> Option<&'static str> {
@@ -58,7 +62,7 @@ pub fn label_in_status(playbook: Playbook) -> Option<&'static str> {
         Playbook::Pods => Some("pods"),
         Playbook::Mongodb => Some("mongodb"),
         Playbook::Fdb => Some("foundationdb"),
-        Playbook::Fleet | Playbook::Stuck | Playbook::Budgets => None,
+        Playbook::Fleet | Playbook::Stuck | Playbook::Budgets | Playbook::Gate | Playbook::Safety => None,
     }
 }
 

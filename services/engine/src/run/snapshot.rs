@@ -90,6 +90,7 @@ impl Engine {
     fn take_memory(&mut self, from: &mut Reader) -> Result<(), codec::Error> {
         self.state.ledger = from.take()?;
         self.state.ledger.incidents.reindex();
+        self.state.ledger.gate.reindex();
         (self.state.topology, self.playbooks) =
             if from.version() == 1 { Playbooks::take_format_1(from)? } else { from.take()? };
         Ok(())

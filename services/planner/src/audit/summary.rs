@@ -2,7 +2,7 @@
 
 use salve_proto::wire::machines::{Condition, Cordon, Status};
 use salve_proto::wire::{
-    Ask, Body, Event, Input, Kind, Object, Output, Record, fdb, mongodb, pods, qualified, volumes,
+    Ask, Body, Event, Input, Kind, Object, Output, Record, fdb, mongodb, pods, qualified, safety, volumes,
 };
 
 pub(super) fn of(record: &Record) -> String {
@@ -33,6 +33,9 @@ pub(super) fn of(record: &Record) -> String {
         }
         Record::Input(Input::Request(request)) => {
             format!("{} {}: {}", request.actor, asked(&request.ask), request.reason)
+        }
+        Record::Input(Input::Disruption(asked)) => {
+            format!("{} asked the gate for {}", asked.caller, asked.target)
         }
         Record::Output(Output::Ruling(ruling)) => ruling.message.clone(),
         _ => match record.result() {
@@ -68,6 +71,7 @@ fn facts(object: &Object) -> Vec<String> {
         Body::Volumes(object) => volume_facts(object),
         Body::Mongodb(object) => mongodb_facts(object),
         Body::Fdb(object) => fdb_facts(object),
+        Body::Safety(object) => safety_facts(object),
         Body::Invalid { cause } => vec![format!("unusable ({cause})")],
         _ => Vec::new(),
     };
@@ -154,6 +158,15 @@ fn fdb_facts(object: &fdb::Object) -> Vec<String> {
         fdb::Object::Unreadable(cause) => vec![format!("no status ({cause})")],
         _ => Vec::new(),
     }
+}
+
+fn safety_facts(object: &safety::Object) -> Vec<String> {
+    let safety::Object::Answer(answer) = object else { return Vec::new() };
+    vec![match answer.says {
+        safety::Says::Yes => "yes".into(),
+        safety::Says::No => format!("no ({})", answer.reason),
+        safety::Says::Nothing => format!("no answer ({})", answer.reason),
+    }]
 }
 
 fn asked(ask: &Ask) -> &'static str {

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use prometheus_client::registry::Registry;
 use salve_engine::Engine;
 use salve_journal::Position;
+use salve_proto::wire::gate::{Disruption, Permission};
 use salve_proto::wire::{Input, codec};
 use salve_proto::{Decision, Timestamp};
 use serde::{Deserialize, Serialize};
@@ -28,11 +29,13 @@ pub struct Receipt {
 pub type Clock = Arc<dyn Fn() -> Timestamp + Send + Sync>;
 
 pub(super) type Reply = oneshot::Sender<Result<Receipt, Error>>;
+pub(super) type Granting = oneshot::Sender<Result<(Permission, Receipt), Error>>;
 type Query = Box<dyn FnOnce(&Engine, Timestamp) + Send>;
 
 pub(super) enum Call {
     Query(Query),
     Submit(Input, Reply),
+    Reserve(Disruption, Granting),
     Trim(Position, oneshot::Sender<()>),
     Halt(Error),
 }
@@ -104,6 +107,11 @@ impl Handle {
             return Err(Error::NotLeader);
         }
         self.call(|reply| Call::Submit(input, reply)).await?
+    }
+
+    /// Returns once a grant is committed.
+    pub async fn reserve(&self, disruption: Disruption) -> Result<(Permission, Receipt), Error> {
+        self.call(|reply| Call::Reserve(disruption, reply)).await?
     }
 
     pub(super) async fn call<T>(&self, call: impl FnOnce(oneshot::Sender<T>) -> Call) -> Result<T, Error> {

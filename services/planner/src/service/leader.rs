@@ -6,6 +6,7 @@ use salve_bus::{Appended, Arrival, Inbox, LEASE, Shared, Stored, Trace, Uplink};
 use salve_journal::{Entry, Key, Position};
 use salve_proto::wire::{Input, Order};
 
+use super::gate::Askers;
 use super::handle::{Call, Receipt, Reply};
 use super::health::Role;
 use super::traces::Traces;
@@ -29,6 +30,7 @@ struct Term {
     receipts: Vec<salve_bus::Receipt>,
     traces: Traces,
     asker: Option<(u64, Reply)>,
+    gate: Askers,
 }
 
 impl Worker {
@@ -38,7 +40,13 @@ impl Worker {
         let opening = core.step(now, self)?;
         tracing::info!(epoch = core.epoch(), seq = core.position().seq, "leading");
         let inbox = self.wait(self.hub.inbox(core.epoch()))??;
-        let mut term = Term { inbox, receipts: Vec::new(), traces: Traces::default(), asker: None };
+        let mut term = Term {
+            inbox,
+            receipts: Vec::new(),
+            traces: Traces::default(),
+            asker: None,
+            gate: Askers::default(),
+        };
         self.dispatch(opening, &mut term)?;
         loop {
             self.handle.metrics.sample(core, &self.journal.reader());
@@ -52,7 +60,9 @@ impl Worker {
                     |step: &Committed| Receipt { seq, decisions: step.decisions().cloned().collect() };
                 let _ = reply.send(step.as_ref().map(receipt).map_err(|_| Error::Unconfirmed));
             }
-            self.dispatch(step?, &mut term)?;
+            let step = step?;
+            self.reply(&step, core, &mut term)?;
+            self.dispatch(step, &mut term)?;
         }
     }
 
@@ -73,6 +83,9 @@ impl Worker {
         }
         match call {
             Some(Call::Submit(input, reply)) if self.may_lead() => self.admit(input, reply, core, term),
+            Some(Call::Reserve(disruption, reply)) if self.may_lead() => {
+                term.gate.hear_api(disruption, reply, core)
+            }
             Some(call) => self.serve(call, core)?,
             None => {}
         }
@@ -109,6 +122,7 @@ impl Worker {
             }
             Uplink::Result(result) => core.receive_result(&cluster, *result),
             Uplink::Executor(hello) => core.receive_hello(&cluster, *hello),
+            Uplink::Question(question) => term.gate.hear_gate(cluster, *question, core),
             Uplink::SetAside(why) => {
                 // A flood of bad messages must not become a flood of log lines.
                 if metrics.count_set_aside(&cluster, why.reason).is_power_of_two() {
@@ -118,6 +132,19 @@ impl Worker {
         }
         term.traces.remember(first..core.next_seq(), trace);
         term.receipts.push(receipt);
+    }
+
+    fn reply(&self, committed: &Committed, core: &Core, term: &mut Term) -> Result<(), Error> {
+        // A grant that is only given again commits nothing, so nothing else would find that the lead is lost.
+        if !committed.permissions.is_empty() && !self.may_lead() {
+            return Err(Error::Fenced);
+        }
+        for (cluster, reply) in term.gate.answer(committed, core) {
+            if let Err(error) = self.wait(self.hub.reply(&cluster, &reply))? {
+                tracing::warn!(%cluster, "{error}");
+            }
+        }
+        Ok(())
     }
 
     fn dispatch(&self, committed: Committed, term: &mut Term) -> Result<(), Error> {

@@ -8,6 +8,7 @@ use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use prometheus_client::registry::Registry;
+use salve_engine::Engine;
 use salve_journal::Reader;
 use salve_proto::wire::EventBatch;
 use salve_proto::{Guard, Name, Timestamp};
@@ -32,6 +33,8 @@ pub(super) struct Metrics {
     events: Counter,
     stale: Family<Labels, Gauge>,
     holds: Family<Labels, Gauge>,
+    reservations: Family<Labels, Gauge>,
+    refusals: Family<Labels, Gauge>,
     decisions: Family<Labels, Counter>,
     repairs: Family<Labels, Counter>,
     set_aside: Family<Labels, Counter>,
@@ -62,6 +65,8 @@ impl Default for Metrics {
             events: Counter::default(),
             stale: Family::default(),
             holds: Family::default(),
+            reservations: Family::default(),
+            refusals: Family::default(),
             decisions: Family::default(),
             repairs: Family::default(),
             set_aside: Family::default(),
@@ -75,6 +80,11 @@ impl Default for Metrics {
 
 fn labels<const N: usize>(pairs: [(&'static str, &str); N]) -> Labels {
     pairs.map(|(name, value)| (name, value.to_owned())).into()
+}
+
+/// The encoder writes a label's value as it is given.
+fn label_text(name: &str) -> String {
+    name.replace('\\', "\\\\").replace('"', "\\\"").replace('\n', "\\n")
 }
 
 impl Metrics {
@@ -91,6 +101,16 @@ impl Metrics {
         salve.register("events", "Events received", self.events.clone());
         salve.register("cluster_stale", "1 while a cluster's view is stale", self.stale.clone());
         salve.register("holds", "Targets that a guard holds", self.holds.clone());
+        salve.register(
+            "reservations",
+            "Pods and Nodes that the gate has let someone disrupt",
+            self.reservations.clone(),
+        );
+        salve.register(
+            "refused_disruptions",
+            "Disruptions that are refused and still asked for",
+            self.refusals.clone(),
+        );
         salve.register("decisions", "Decisions committed", self.decisions.clone());
         salve.register("repairs", "Outcomes of commands", self.repairs.clone());
         salve.register("commands_unresolved", "Commands without a result", self.unresolved.clone());
@@ -112,6 +132,8 @@ impl Metrics {
     pub fn step_down(&self) {
         self.stale.clear();
         self.holds.clear();
+        self.reservations.clear();
+        self.refusals.clear();
         self.event_lag.set(0.0);
         for gauge in [&self.leader, &self.unresolved, &self.feed_lag] {
             gauge.set(0);
@@ -161,12 +183,31 @@ impl Metrics {
         true
     }
 
+    /// Only what is open has a series, so the names of callers do not pile up.
+    fn sample_gate(&self, engine: &Engine) {
+        self.reservations.clear();
+        for it in engine.reservations() {
+            self.reservations
+                .get_or_create(&labels([("cluster", &it.cluster), ("holder", &label_text(&it.holder))]))
+                .inc();
+        }
+        self.refusals.clear();
+        for it in engine.refusals() {
+            let (caller, guard) =
+                (label_text(it.actor.as_deref().unwrap_or_default()), it.guard.map_or("", Guard::as_str));
+            self.refusals
+                .get_or_create(&labels([("cluster", &it.cluster), ("caller", &caller), ("guard", guard)]))
+                .inc();
+        }
+    }
+
     pub fn sample(&self, core: &Core, reader: &Reader) {
         if !self.sample_journal(reader) {
             return;
         }
         let engine = core.engine();
         self.unresolved.set(engine.unresolved_commands().count() as i64);
+        self.sample_gate(engine);
         let holds = engine.holds_by_guard();
         for guard in Guard::ALL {
             self.holds

@@ -4,6 +4,7 @@
 mod blocking;
 mod feed_reader;
 mod follower;
+mod gate;
 mod handle;
 mod health;
 mod leader;

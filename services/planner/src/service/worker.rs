@@ -77,6 +77,9 @@ impl Worker {
             Call::Submit(_, reply) => {
                 let _ = reply.send(Err(Error::NotLeader));
             }
+            Call::Reserve(_, reply) => {
+                let _ = reply.send(Err(Error::NotLeader));
+            }
             Call::Trim(position, done) => {
                 if self.journal.reader().snapshots().contains(&position) {
                     self.journal.trim(&position)?;

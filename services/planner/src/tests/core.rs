@@ -274,7 +274,7 @@ fn a_plan_dates_findings_from_the_objects_own_times() {
     let mut events = Watcher::new().list(5, START).events;
     events.insert(7, node("old", false, START - Span::minutes(6)));
     events.insert(7, node("new", false, START - Span::minutes(1)));
-    let decisions = plan(opening(Mode::Observe), vec![(EU, events)], START).unwrap();
+    let decisions = plan(opening(Mode::Observe), vec![(EU, events)], START).unwrap().decisions;
     let shown: Vec<_> =
         decisions.iter().map(|it| (it.target.name.as_str(), it.verdict.as_str(), it.dry_run)).collect();
     assert_eq!(shown, [("old", "act", true)]);

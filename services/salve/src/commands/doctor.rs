@@ -65,7 +65,12 @@ impl Doctor {
     async fn notes(&self, api: &Api, policies: &[Document]) -> Result<Vec<Note>, ApiError> {
         let home = self.namespace.as_deref().unwrap_or(api.namespace());
         let mut notes = doctor::examine(api, home, policies, self.mode.mode != Mode::Observe).await?;
-        notes.extend(salve_watcher::unreadable_databases(api, policies).await);
+        let options = salve_watcher::Options {
+            policies: policies.to_vec(),
+            namespace: self.namespace.clone(),
+            ..Default::default()
+        };
+        notes.extend(salve_watcher::poll_once(api, &options).await);
         Ok(notes)
     }
 }

@@ -6,6 +6,7 @@ pub mod check;
 pub mod decisions;
 pub mod demo;
 pub mod doctor;
+pub mod gate;
 pub mod journal;
 pub mod people;
 pub mod plan;

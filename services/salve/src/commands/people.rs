@@ -175,15 +175,19 @@ impl Sender {
         terminal: &mut Terminal,
     ) -> Result<Exit> {
         let recorded: Recorded = self.server.client()?.post(route, &request(self.reason))?;
-        if self.output.format == Format::Json {
-            terminal.json(&recorded);
-            return Ok(Exit::Success);
-        }
-        terminal.line(format_args!("{} (journal record {}).", recorded.summary, recorded.seq));
-        let mut printer = DecisionPrinter::new(terminal, Format::Table);
-        for decision in &recorded.decisions {
-            printer.add(decision);
-        }
-        Ok(Exit::Success)
+        Ok(print_recorded(&recorded, self.output.format, terminal))
     }
+}
+
+pub fn print_recorded(recorded: &Recorded, format: Format, terminal: &mut Terminal) -> Exit {
+    if format == Format::Json {
+        terminal.json(recorded);
+        return Exit::Success;
+    }
+    terminal.line(format_args!("{} (journal record {}).", recorded.summary, recorded.seq));
+    let mut printer = DecisionPrinter::new(terminal, Format::Table);
+    for decision in &recorded.decisions {
+        printer.add(decision);
+    }
+    Exit::Success
 }

@@ -61,6 +61,39 @@ fn print_events(status: &Status, terminal: &mut Terminal) {
         let (by, until) = (pause.actor.as_deref().unwrap_or("kubectl"), or_dash(pause.until.map(time)));
         vec![Tone::Waiting.on(&pause.scope), by.into(), until.into(), (&pause.reason).into()]
     });
+    section(
+        terminal,
+        &["RESERVED", "CLUSTER", "BY", "SINCE", "UNTIL", "REASON"],
+        &status.reservations,
+        |it| {
+            let until = it.until.map_or("it is back".to_owned(), |until| time(until).to_string());
+            let reason = if it.reason.is_empty() { "an eviction" } else { &it.reason };
+            vec![
+                Tone::Active.on(&it.target),
+                (&it.cluster).into(),
+                (&it.holder).into(),
+                time(it.since).into(),
+                until.into(),
+                reason.into(),
+            ]
+        },
+    );
+    section(
+        terminal,
+        &["REFUSED", "CLUSTER", "ASKED BY", "SINCE", "GUARD", "MESSAGE"],
+        &status.refusals,
+        |it| {
+            let (caller, guard) = (or_dash(it.actor.as_ref()), or_dash(it.guard));
+            vec![
+                Tone::Waiting.on(&it.target),
+                (&it.cluster).into(),
+                caller.into(),
+                time(it.time).into(),
+                guard.into(),
+                (&it.message).into(),
+            ]
+        },
+    );
     let header = &["INCIDENT", "CLUSTER", "OPENED", "FINDING", "VERDICT", "ACTION", "GUARD", "MESSAGE"];
     section(terminal, header, &status.incidents, |incident| {
         let decision = &incident.decision;

@@ -1,5 +1,6 @@
 //! The long-running commands: all three services in one process, or one each.
 
+mod gate;
 pub mod hub;
 pub mod node_agent;
 pub mod probes;
@@ -19,7 +20,8 @@ use salve_proto::wire::{Action, Mode};
 use salve_watcher::Watcher;
 
 use crate::failure::{Exit, Failure, Result};
-use crate::flags::{AgentFlags, BusFlags, ClustersFlags, PolicyFlag};
+use crate::flags::{AgentFlags, BusFlags, ClustersFlags, Policies, PolicyFlag};
+use gate::{GateFlags, Gated};
 use hub::HubFlags;
 use probes::Listener;
 use process::{LogFlag, Services, serve};
@@ -40,6 +42,8 @@ pub struct Run {
     hub: HubFlags,
     #[command(flatten)]
     clusters: ClustersFlags,
+    #[command(flatten)]
+    gate: GateFlags,
     #[command(flatten)]
     brakes: BrakeFlags,
     #[command(flatten)]
@@ -73,7 +77,17 @@ pub struct WatcherService {
     #[command(flatten)]
     agent: AgentFlags,
     #[command(flatten)]
+    gate: GateFlags,
+    #[command(flatten)]
     bus: BusFlags,
+}
+
+/// A watcher's gate without the watcher, so that it can have replicas.
+#[derive(Args)]
+#[command(mut_arg("gate_listen", |address| address.required(true)))]
+pub struct GateService {
+    #[command(flatten)]
+    flags: WatcherService,
 }
 
 #[derive(Args)]
@@ -131,14 +145,32 @@ impl Run {
                 "--adopt needs --mode approve or enforce, or nothing would repair",
             ));
         }
+        if self.gate.is_on() && self.clusters.contexts.len() > 1 {
+            return Err(Failure::unusable(
+                "--gate-listen serves one cluster, but there are several --context flags",
+            ));
+        }
         let policies = self.policy.read()?;
         let hub = self.hub.prepare(&self.bus.fleet.name, &policies)?;
         serve("salve", self.log, Some(hub.listen()?), async |services| {
             let clusters = self.clusters.connect().await?;
+            let mut gates = Vec::new();
+            for (cluster, api) in &clusters {
+                let observes = self.hub.mode.mode == Mode::Observe;
+                let gated = Gated {
+                    cluster,
+                    api,
+                    namespace: self.home.namespace.as_deref(),
+                    policies: &policies,
+                    observes,
+                };
+                gates.push(self.gate.start(gated, services).await?);
+            }
             let bus = self.bus.connect(None, self.hub.nats_replicas.into()).await?;
             let planner = hub.start(bus.clone(), services).await?;
-            for (name, api) in clusters {
+            for ((name, api), gate) in clusters.into_iter().zip(gates) {
                 let link = bus.link(&name)?;
+                gate.connect(&link);
                 if self.replicated {
                     self.start_replica(&planner, api, link, policies.documents.clone(), services);
                     continue;
@@ -192,10 +224,35 @@ impl WatcherService {
     pub fn run(self) -> Result<Exit> {
         let policies = self.policy.read()?;
         serve("salve-watcher", self.log, self.probes.listen()?, async |services| {
-            let (api, link) = connect_agent(&self.agent, &self.bus).await?;
+            let (api, link) = self.connect(&policies, services).await?;
             let options =
                 salve_watcher::Options { sends_policies: true, ..self.home.watching(policies.documents) };
             start_watcher(api, link, options, services);
+            Ok(())
+        })
+    }
+
+    async fn connect(&self, policies: &Policies, services: &mut Services) -> Result<(Api, Link)> {
+        let (api, cluster) = (self.agent.connect().await?, &self.agent.cluster);
+        let gated = Gated {
+            cluster,
+            api: &api,
+            namespace: self.home.namespace.as_deref(),
+            policies,
+            observes: false,
+        };
+        let gate = self.gate.start(gated, services).await?;
+        let link = link_of(&self.agent, &self.bus).await?;
+        gate.connect(&link);
+        Ok((api, link))
+    }
+}
+
+impl GateService {
+    pub fn run(self) -> Result<Exit> {
+        let (flags, policies) = (&self.flags, self.flags.policy.read()?);
+        serve("salve-gate", flags.log, flags.probes.listen()?, async |services| {
+            flags.connect(&policies, services).await?;
             Ok(())
         })
     }
@@ -204,7 +261,7 @@ impl WatcherService {
 impl ExecutorService {
     pub fn run(self) -> Result<Exit> {
         serve("salve-executor", self.log, self.probes.listen()?, async |services| {
-            let (api, link) = connect_agent(&self.agent, &self.bus).await?;
+            let (api, link) = (self.agent.connect().await?, link_of(&self.agent, &self.bus).await?);
             self.brakes.start_executor(api, link, &self.home, services);
             Ok(())
         })
@@ -223,9 +280,8 @@ impl ProbeFlag {
     }
 }
 
-async fn connect_agent(agent: &AgentFlags, bus: &BusFlags) -> Result<(Api, Link)> {
-    let api = agent.connect().await?;
-    Ok((api, bus.connect(Some(&agent.cluster), 1).await?.link(&agent.cluster)?))
+async fn link_of(agent: &AgentFlags, bus: &BusFlags) -> Result<Link> {
+    Ok(bus.connect(Some(&agent.cluster), 1).await?.link(&agent.cluster)?)
 }
 
 fn start_watcher(api: Api, link: Link, options: salve_watcher::Options, services: &mut Services) {

@@ -99,6 +99,8 @@ impl Checker {
             | Input::Tick
             | Input::Executor { .. }
             | Input::ExecutorSilence { .. }
+            | Input::Disruption(_)
+            | Input::DisruptionDropped(_)
             | Input::Rules(_) => {}
         }
     }

@@ -111,7 +111,7 @@ impl Hub {
         let limits = Limits { cluster_rate: Some(self.cluster_rate), ..Limits::default() };
         let config = Config {
             mode: self.mode,
-            policies: vec![policies::fleet(FleetPolicy { limits, modes: Vec::new() })],
+            policies: vec![policies::fleet(FleetPolicy { limits, ..FleetPolicy::default() })],
         };
         let skew = weather.skew();
         core.lead(vec![Input::Configure(Box::new(config))], skew.at(now));

@@ -133,6 +133,9 @@ impl Rules for Machines {
 
     fn after(&mut self, change: &Change, State { world, .. }: &State, wake: &mut Schedule) {
         self.recount(Move::In, change, world, wake);
+        if change.meta.kind == Kind::EtcdStatus {
+            wake.waiters(&etcd::control_plane(change.cluster));
+        }
     }
 
     fn remember(&mut self, change: &Change, _: Timestamp, State { world, .. }: &State, wake: &mut Schedule) {

@@ -145,7 +145,7 @@ impl<'a> Set<'a> {
             .is_some_and(|pod| pod.meta.deleting.is_none() && self.answer_of(pod) == Some(Answer::Member))
     }
 
-    /// Another subject is repairing the pod, or the machine under it.
+    /// Another subject has reserved or is repairing the pod, or the machine under it.
     pub fn is_under_repair(&self, pod: &str) -> bool {
         let place = Place::new(&self.id.cluster, Kind::Pod, &self.id.database.namespace, pod);
         let node = self.pod(pod).and_then(|pod| pod.spec.node.clone());

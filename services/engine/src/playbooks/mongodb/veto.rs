@@ -280,7 +280,10 @@ impl<'a> AfterLoss<'a> {
             return None;
         }
         if let Some(repaired) = others().find(|member| self.is_under_repair(member)) {
-            return Some(format!("loses one member at a time, and {} is under repair", repaired.name()));
+            return Some(format!(
+                "loses one member at a time, and {} is reserved or under repair",
+                repaired.name()
+            ));
         }
         let has_successor = others().any(|member| member.can_take_over() && self.remains(member));
         (!self.remains(primary) && !has_successor)

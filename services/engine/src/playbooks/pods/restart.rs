@@ -72,12 +72,12 @@ impl Pods {
             ..Assessment::default()
         };
         if pod.spec.is_finished() {
-            return Assessment { next: Next::Gone, why_gone: Some("The pod has ended."), ..about };
+            return Assessment { next: Next::Gone, why_over: Some("The pod has ended."), ..about };
         }
         if view.database_of(cluster, pod).is_some() {
             return Assessment {
                 next: Next::Gone,
-                why_gone: Some("It is now repaired as a member of its database."),
+                why_over: Some("It is now repaired as a member of its database."),
                 ..about
             };
         }

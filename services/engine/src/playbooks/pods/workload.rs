@@ -49,7 +49,7 @@ pub(super) fn assess_workload(workload: &Subject, view: &View) -> Assessment {
     let assessment = match pod {
         None if object.is_none() => Next::Gone.into(),
         Some(pod) if view.database_of(&workload.cluster, pod).is_some() => {
-            Assessment { why_gone: Some("It is now repaired as part of its database."), ..Next::Gone.into() }
+            Assessment { why_over: Some("It is now repaired as part of its database."), ..Next::Gone.into() }
         }
         _ => {
             let policy = pod.and_then(|pod| policy_of(&workload.cluster, pod, view.world));

@@ -1,6 +1,7 @@
 //! Folds records into the state. Recovery runs only this half, so it holds whichever rules wrote the journal.
 
 mod events;
+mod gate;
 mod notes;
 mod objects;
 mod requests;
@@ -52,6 +53,11 @@ impl Engine {
                     known.view.executor_silent_since = is_silent.then_some(now);
                     self.schedule.subject(cluster_subject(cluster));
                 }
+            }
+            Input::Disruption(disruption) => self.apply_disruption(seq, now, disruption),
+            Input::DisruptionDropped(subject) => {
+                self.state.ledger.gate.refused.remove(subject);
+                self.schedule.subject(subject.clone());
             }
             Input::Result(result) => self.apply_result(now, result),
             Input::Request(request) => self.apply_request(seq, now, request),

@@ -57,6 +57,7 @@ impl Engine {
                     self.state.ledger.repairs.get(target).and_then(|repair| repair.last()).and_then(cancel),
                 );
                 self.end_repair(target, Ending::Abandoned, now);
+                self.end_reservation(target, now);
                 self.state.ledger.people.requests.remove(target);
                 target
             }

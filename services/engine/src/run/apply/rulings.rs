@@ -1,6 +1,6 @@
 //! Decisions, and the steps that they take.
 
-use salve_proto::wire::{Claims, Issued, Rate, Ruling, Subject};
+use salve_proto::wire::{Claims, Issued, Playbook, Rate, Ruling, Subject};
 use salve_proto::{Guard, Timestamp, Verdict};
 
 use crate::model::stuck_subject;
@@ -10,11 +10,19 @@ use crate::state::ledger::Recorded;
 impl Engine {
     pub(super) fn apply_ruling(&mut self, seq: u64, now: Timestamp, ruling: &Ruling) {
         let subject = &ruling.subject;
-        let current = Recorded { seq, time: now, ruling: Ruling { issued: None, ..ruling.clone() } };
+        let current =
+            Recorded { seq, time: now, ruling: Ruling { issued: None, reservation: None, ..ruling.clone() } };
         let (before, causes) = self.state.ledger.incidents.record(current);
         for stuck in causes {
             self.schedule.holds_changed(&stuck);
             self.schedule.subject(stuck);
+        }
+        if subject.playbook == Playbook::Gate {
+            self.apply_gate_ruling(
+                now,
+                ruling,
+                before.as_ref().and_then(|it| it.current.ruling.cause.as_ref()),
+            );
         }
         // A database may have a step of its own that ends the hold.
         for held in before.iter().map(|before| &before.current.ruling).chain([ruling]) {

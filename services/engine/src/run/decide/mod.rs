@@ -1,6 +1,7 @@
 //! Says which record comes next.
 
 mod circuits;
+mod gate;
 mod turn;
 
 use salve_proto::Timestamp;

@@ -6,6 +6,7 @@ use salve_proto::wire::{
 use salve_proto::{Guard, Name, OutcomeKind, Span, Timestamp, Verdict};
 use uuid::Uuid;
 
+use super::gate;
 use crate::contract::View;
 use crate::guards::{Clearance, Proposal, row_of};
 use crate::model::{Assessment, Hold, Next, Step, soonest};
@@ -18,6 +19,8 @@ const RESTORATIVE_EXPIRY: Span = Span::minutes(2);
 /// Longer than any executor works on one command.
 const OUTCOME_TIMEOUT: Span = Span::minutes(5);
 const SUSTAINED_HEALTH: Span = Span::seconds(30);
+/// A member that is Ready again may be counted as it was by the others' last status.
+const SUCCESSOR_SETTLES: Span = Span::seconds(10);
 /// How long a finished step may take to show in the watcher's view.
 const ECHO: Span = Span::seconds(30);
 const UNFINISHED_PAUSE: Span = Span::seconds(5);
@@ -81,7 +84,8 @@ impl<'a> Decider<'a> {
             finding.message = format!("{} {}", finding.message, reason.unwrap_or_default());
         }
         let mode = view.world.mode_for(&subject.cluster, subject.playbook, assessment.mode);
-        view.dry_run = mode == Mode::Observe;
+        // A reservation is real in any mode.
+        view.dry_run = mode == Mode::Observe && subject.playbook != Playbook::Gate;
         Self { engine, view, subject, incident: view.ledger.incidents.get(subject), assessment, mode, seq }
     }
 
@@ -93,6 +97,10 @@ impl<'a> Decider<'a> {
     }
 
     pub fn turn(&self) -> Turn {
+        if let Some(asked) = self.view.ledger.gate.asked(self.subject, self.view.now) {
+            let question = self.ruling(Verdict::Act, self.explained(""));
+            return record(gate::answer(self.engine, &asked.disruption, question, self.view.now));
+        }
         let next = &self.assessment.next;
         if let Some(open) = self.view.repair().and_then(|repair| repair.last()).filter(|last| last.is_open())
         {
@@ -173,18 +181,20 @@ impl<'a> Decider<'a> {
     fn recover(&self) -> Turn {
         let Some(incident) = self.incident else { return rest(None) };
         let is_settled = incident.ending == Some(Ending::Helped) || self.subject.playbook == Playbook::Stuck;
-        match incident.healthy_since.map(|since| since + SUSTAINED_HEALTH) {
+        let lasts =
+            if self.subject.playbook == Playbook::Gate { SUCCESSOR_SETTLES } else { SUSTAINED_HEALTH };
+        match incident.healthy_since.map(|since| since + lasts) {
             None => note(Note::Recovering { subject: self.subject.clone(), healthy: true }),
             Some(due) if self.view.now < due && !is_settled => rest(Some(due)),
-            Some(_) => self.resolve("The finding has cleared.", false),
+            Some(_) => self.resolve(self.assessment.why_over.unwrap_or("The finding has cleared."), false),
         }
     }
 
     fn resolve_gone(&self) -> Turn {
-        if self.assessment.uid.is_empty() {
+        if self.assessment.uid.is_empty() && self.assessment.why_over.is_none() {
             self.resolve("It is gone.", true)
         } else {
-            self.resolve(self.assessment.why_gone.unwrap_or("No policy covers it now."), false)
+            self.resolve(self.assessment.why_over.unwrap_or("No policy covers it now."), false)
         }
     }
 
@@ -379,6 +389,7 @@ impl<'a> Decider<'a> {
             actor: None,
             next_check: None,
             issued: None,
+            reservation: None,
         }
     }
 }

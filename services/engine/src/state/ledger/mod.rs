@@ -1,6 +1,7 @@
 //! What Salve itself has decided, spent and been asked.
 
 mod attempts;
+mod gate;
 mod incidents;
 mod people;
 mod repairs;
@@ -15,6 +16,7 @@ use serde::{Deserialize, Serialize};
 use crate::state::schedule::Schedule;
 
 pub use attempts::{Attempts, Streak};
+pub use gate::{Asked, Gate};
 pub use incidents::{Incident, Incidents, REMOVED, Recorded, Setback};
 pub use people::{Answer, Pause, People, RepairRequest, Signature};
 pub use repairs::{Repair, Repairs, Taken};
@@ -40,6 +42,7 @@ pub struct Ledger {
     pub progress: BTreeMap<Subject, Timestamp>,
     pub people: People,
     expiries: BTreeSet<(Timestamp, Expiry)>,
+    pub gate: Gate,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -104,5 +107,6 @@ impl Ledger {
         self.incidents.prune(now);
         self.progress.retain(|cause, _| self.incidents.held.contains_key(cause));
         self.people.prune(now);
+        self.gate.prune(now);
     }
 }

@@ -69,6 +69,23 @@ pub fn hosts_of(step: &Step, world: &World) -> BTreeSet<PodHost> {
     found
 }
 
+/// The unfinished pods that are among these places, or on a Node that is.
+pub fn pods_at<'a>(
+    places: impl IntoIterator<Item = &'a Place>,
+    hosts: &'a ByHost,
+    world: &'a World,
+) -> impl Iterator<Item = (&'a Name, SeenPod<'a>)> {
+    let pods = places.into_iter().flat_map(move |place| {
+        let is_host = place.key.kind == Kind::Node && place.key.namespace.is_empty();
+        let host = PodHost { cluster: place.cluster.clone(), name: place.key.name.clone() };
+        let on_host = hosts.pods.get(&host).filter(|_| is_host).into_iter().flatten();
+        let on_host =
+            on_host.filter_map(|(namespace, name)| SeenPod::get(world, &place.cluster, namespace, name));
+        on_host.chain(SeenPod::at(world, place)).map(|pod| (&place.cluster, pod))
+    });
+    pods.filter(|(_, pod)| !pod.spec.is_finished())
+}
+
 impl PodHost {
     pub fn place(&self) -> Place {
         Place::new(&self.cluster, Kind::Node, "", &self.name)

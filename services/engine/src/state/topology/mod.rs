@@ -16,7 +16,7 @@ use serde::{Deserialize, Serialize};
 use crate::state::world::{Change, Move, World};
 
 pub use faults::Fault;
-pub use hosts::{PodHost, hosts_of};
+pub use hosts::{PodHost, hosts_of, pods_at};
 pub use owners::PodOwners;
 pub use pods::{SeenPod, deployment_of, pod_body, replica_set, workload_object, workload_of};
 pub use volumes::{claim_volume, volume};

@@ -37,9 +37,14 @@ impl<'a> SeenPod<'a> {
         self.meta.deleting.is_none() && self.spec.is_steady(now)
     }
 
+    /// Losing it would cost something.
+    pub fn serves(&self, cluster: &str, world: &World) -> bool {
+        self.spec.ready && self.meta.deleting.is_none() && !self.is_on_failed_node(cluster, world)
+    }
+
     /// Such a pod is its machine's matter: an eviction would only leave it Terminating.
     pub fn is_on_failed_node(&self, cluster: &str, world: &World) -> bool {
-        self.node(cluster, world).is_some_and(|node| node.condition("Ready").is_some() && !node.is_ready())
+        self.node(cluster, world).is_some_and(hosts::has_failed)
     }
 
     pub fn node_ready_since(&self, cluster: &str, world: &World) -> Option<Timestamp> {

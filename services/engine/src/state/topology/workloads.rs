@@ -70,10 +70,19 @@ impl Workloads {
         SeenPod::get(world, &workload.cluster, &workload.namespace, name)
     }
 
+    /// How many pods it should have and does not.
+    pub fn missing(&self, workload: &Subject, world: &World) -> Option<u32> {
+        let (_, spec) = workload_object(workload, world)?;
+        Some(spec.desired.saturating_sub(self.size(workload)))
+    }
+
+    fn size(&self, workload: &Subject) -> u32 {
+        self.get(workload).map_or(0, |pods| count(pods.revisions.values().map(BTreeSet::len).sum()))
+    }
+
     /// How many pods it should have, and how many of those are unhealthy or missing.
     pub fn census(&self, workload: &Subject, world: &World, now: Timestamp) -> (u32, u32) {
-        let pods =
-            self.get(workload).map_or(0, |pods| count(pods.revisions.values().map(BTreeSet::len).sum()));
+        let pods = self.size(workload);
         let suspects = || self.suspect_pods(workload, world);
         let healthy = pods.saturating_sub(count(suspects().filter(|pod| !pod.is_steady(now)).count()));
         let staying =

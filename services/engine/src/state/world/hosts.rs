@@ -60,6 +60,10 @@ pub fn node(object: &Object) -> Option<&Node> {
     if let Body::Node(node) = &object.body { Some(node) } else { None }
 }
 
+pub fn has_failed(node: &Node) -> bool {
+    node.condition("Ready").is_some() && !node.is_ready()
+}
+
 pub fn capi_cluster_name(machine: &Meta) -> Option<&str> {
     machine.label(CAPI_CLUSTER_LABEL).filter(|_| machine.kind == Kind::CapiMachine)
 }

@@ -55,11 +55,15 @@ fn bears_on(feed: &Feed, playbook: Playbook) -> bool {
         | Kind::LegacyHealthCheck
         | Kind::CapiHealthCheck
         | Kind::MachineDisruptionBudget => {
-            !matches!(playbook, Playbook::Pods | Playbook::Mongodb | Playbook::Fdb)
+            !matches!(playbook, Playbook::Pods | Playbook::Mongodb | Playbook::Fdb | Playbook::Gate)
         }
+        // The API server holds an eviction to these itself, and etcd runs on hosts.
+        Kind::PodDisruptionBudget | Kind::EtcdStatus => playbook == Playbook::Machines,
         Kind::WorkloadPolicy => playbook == Playbook::Pods,
         // An eviction destroys no volume.
-        Kind::PersistentVolumeClaim | Kind::PersistentVolume => playbook != Playbook::Pods,
+        Kind::PersistentVolumeClaim | Kind::PersistentVolume => {
+            !matches!(playbook, Playbook::Pods | Playbook::Gate)
+        }
         _ => true,
     }
 }

@@ -1,0 +1,63 @@
+//! A copy of the objects of a few kinds, which stays current while the bus is away.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use salve_adapters::api::Api;
+use salve_proto::wire::{Body, Event, Key, Kind, Object};
+use tokio::sync::watch;
+
+use crate::options::Options;
+use crate::session::{Extent, Session, SessionOutput};
+
+#[derive(Default)]
+pub struct Mirror {
+    /// Each as it last was when valid and readable.
+    pub objects: BTreeMap<Key, Arc<Object>>,
+    listed: BTreeSet<Kind>,
+    /// What the list under way has not shown yet.
+    unconfirmed: BTreeSet<Key>,
+}
+
+impl Mirror {
+    pub fn has_listed(&self, kinds: &[Kind]) -> bool {
+        kinds.iter().all(|kind| self.listed.contains(kind))
+    }
+
+    /// Never returns.
+    pub async fn keep(mirror: &watch::Sender<Self>, api: Api, kinds: &'static [Kind]) {
+        loop {
+            let mut session = Session::start(api.clone(), &Options::default(), Extent::Only(kinds));
+            while let Some(output) = session.next().await {
+                if let SessionOutput::Events(events) = output {
+                    mirror.send_modify(|mirror| mirror.apply(events));
+                }
+            }
+        }
+    }
+
+    fn apply(&mut self, events: Vec<Event>) {
+        for event in events {
+            match event {
+                Event::ListBegin(feed) => {
+                    self.unconfirmed =
+                        self.objects.keys().filter(|key| key.kind == feed.kind).cloned().collect()
+                }
+                Event::ListEnd(feed) => {
+                    self.objects.retain(|key, _| !self.unconfirmed.contains(key));
+                    self.listed.insert(feed.kind);
+                }
+                Event::Upsert(object) => {
+                    self.unconfirmed.remove(&object.meta.key());
+                    if !matches!(object.body, Body::Invalid { .. }) {
+                        self.objects.insert(object.meta.key(), object);
+                    }
+                }
+                Event::Delete(key) => {
+                    self.objects.remove(&key);
+                }
+                _ => {}
+            }
+        }
+    }
+}
