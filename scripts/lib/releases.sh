@@ -41,7 +41,7 @@ install_release() {
     nats-server) github_release "$1" nats-server nats-io/nats-server 2.10.27 nats-server-v2.10.27- ;;
     nats-server-2.9) github_release "$1" nats-server nats-io/nats-server 2.9.10 nats-server-v2.9.10- ;;
     alertmanager) github_release "$1" "$1" prometheus/alertmanager 0.25.0 alertmanager-0.25.0. ;;
-    promtool) github_release "$1" "$1" prometheus/prometheus 2.53.3 prometheus-2.53.3. ;;
+    promtool | prometheus) github_release "$1" "$1" prometheus/prometheus 2.53.3 prometheus-2.53.3. ;;
     *) fail "install $1 with your system's package manager, then run this again" ;;
     esac
 }

@@ -3,6 +3,9 @@
 mod exec;
 mod fencing;
 mod fleet;
+mod gate_hub_away;
+mod gate_mongodb;
+mod gate_patroni;
 mod host;
 mod ladders;
 mod mongodb;

@@ -3,19 +3,16 @@
 use std::sync::LazyLock;
 
 use salve_lab::kinds::{Kind, POD};
-use salve_lab::mongodb::{NAMESPACE, PERCONA, PodSet};
-use salve_lab::objects::{is_deleting, named};
-use salve_lab::{Scope, Value, json, program, wait_for, wait_until};
+use salve_lab::mongodb::{NAMESPACE, PodSet};
+use salve_lab::objects::is_deleting;
+use salve_lab::{Value, json, wait_for, wait_until};
 
-use crate::support::workloads::{node_of, object, wait_for_pods};
-use crate::support::{Node, Release, cluster, cluster_lab, policy};
+use crate::support::workloads::{node_of, object, spread_over, wait_for_pods};
+use crate::support::{Node, Release, cluster, policy};
 
 fn salve() -> Release {
     static INSTALLED: LazyLock<()> = LazyLock::new(|| {
-        let probe = std::env::var("SALVE_MONGODB_PROBE").expect("scripts/test-cluster builds the probe");
-        cluster_lab(&["image", "mongod:8", program("mongod").to_str().unwrap(), &probe]);
-        cluster().install_kind(PERCONA, Scope::Namespaced);
-        cluster().create(&named(salve_lab::kinds::NAMESPACE, NAMESPACE));
+        crate::support::mongodb::prepare();
         let unpaced = json!({"clusterRate": {"burst": 1, "every": "0s"}});
         let values = json!({
             "policies": [object(Kind::new("salve.dev/v1alpha1", "FleetPolicy"), "limits", unpaced)],
@@ -40,13 +37,9 @@ fn enforce(database: &str) {
 /// Three members, each on a node of its own in the pool of the database's name.
 fn healthy_set(name: &'static str) -> PodSet {
     Node::pool::<3>(name);
-    let selector = json!({"matchLabels": {"app.kubernetes.io/instance": name}});
-    let apart = json!([{"labelSelector": selector, "topologyKey": "kubernetes.io/hostname"}]);
-    let pod = json!({
-        "nodeSelector": {"pool": name},
-        "affinity": {"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": apart}},
-        "tolerations": [{"key": "node.kubernetes.io/unreachable", "effect": "NoExecute", "tolerationSeconds": 10}],
-    });
+    let mut pod = spread_over(name, &format!("app.kubernetes.io/instance={name}"));
+    pod["tolerations"] =
+        json!([{"key": "node.kubernetes.io/unreachable", "effect": "NoExecute", "tolerationSeconds": 10}]);
     let set = PodSet::create(cluster(), name, json!({}), pod, json!({}));
     wait_for_pods(&format!("app.kubernetes.io/instance={name}"), 3);
     set.initiate();

@@ -29,7 +29,7 @@ fn every_option(shape: &str) -> Value {
            "tolerations": [{"operator": "Exists"}],
            "affinity": {"nodeAffinity": {"preferredDuringSchedulingIgnoredDuringExecution": []}},
            "topologySpreadConstraints": [{"maxSkew": 1, "topologyKey": "rack", "whenUnsatisfiable": "DoNotSchedule"}],
-           "priorityClassName": "system-cluster-critical",
+           "priorityClassName": "system-cluster-critical", "gate": {"enabled": shape != "hub"},
        })
 }
 
@@ -40,7 +40,7 @@ fn each_shape_lints_installs_and_meets_the_restricted_pod_standard() {
         ("single", &["run"][..]),
         ("replicated", &["run"]),
         ("hub", &["planner"]),
-        ("agent", &["executor", "watcher"]),
+        ("agent", &["executor", "gate", "watcher"]),
     ] {
         let cluster = Cluster::start();
         chart::helm(&["lint", "--strict"], &every_option(shape)).success();
@@ -72,7 +72,7 @@ fn each_shape_lints_installs_and_meets_the_restricted_pod_standard() {
 fn placement_reaches_every_pod_and_replicas_keep_apart() {
     let render = |values: &Value| yaml(&chart::helm(&["template", "salve"], values).success().stdout);
     for (shape, workloads, budgets) in
-        [("single", 1, 0), ("replicated", 2, 2), ("hub", 1, 1), ("agent", 2, 0)]
+        [("single", 1, 0), ("replicated", 2, 2), ("hub", 1, 1), ("agent", 3, 1)]
     {
         let mut values = every_option(shape);
         if shape == "replicated" {
@@ -97,6 +97,23 @@ fn placement_reaches_every_pod_and_replicas_keep_apart() {
 }
 
 #[test]
+fn the_gate_is_off_until_enabled_then_observes_and_an_upgrade_keeps_its_keys() {
+    let cluster = Cluster::start();
+    let observes = || cluster.object(STATEFUL_SET, "default/salve").to_string().contains("--gate-observe");
+    chart::install(&cluster, "salve", &json!({}));
+    assert_eq!(cluster.get(gate::WEBHOOK, "salve-gate"), None);
+
+    chart::install(&cluster, "salve", &json!({"gate": {"enabled": true}}));
+    let webhooks = cluster.object(gate::WEBHOOK, "salve-gate")["webhooks"].take();
+    assert!(observes() && webhooks[0]["failurePolicy"] == "Ignore");
+    assert_eq!(webhooks[0]["namespaceSelector"]["matchExpressions"][0]["values"], json!([chart::NAMESPACE]));
+
+    chart::install(&cluster, "salve", &json!({"gate": {"enabled": true, "mode": "enforce"}}));
+    assert!(!observes());
+    assert_eq!(cluster.object(gate::WEBHOOK, "salve-gate")["webhooks"], webhooks);
+}
+
+#[test]
 fn misspelt_and_missing_values_are_refused() {
     for (values, cause) in [
         (json!({"executor": {"alow": ["cordon"]}}), "alow"),
@@ -104,6 +121,7 @@ fn misspelt_and_missing_values_are_refused() {
         (json!({"shape": "replicated", "nats": {"caSecret": "ca"}}), "take only a password"),
         (json!({"shape": "replicated", "nats": {"replicas": 1}}), "nats.replicas must be 3"),
         (json!({"shape": "hub"}), "nats.url is required"),
+        (json!({"gate": {"enabled": true, "certificateSecret": "own"}}), "needs gate.caBundle"),
         (json!({"shape": "agent", "nats": {"url": "tls://127.0.0.1"}}), "cluster is required"),
     ] {
         let output = chart::helm(&["template", "salve"], &values);

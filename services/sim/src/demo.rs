@@ -46,6 +46,7 @@ fn script() -> [(Layout, Vec<(u64, Fault)>); 4] {
         control_plane: true,
         budget: Some(3),
         web_pods: 4,
+        pod_budget: None,
         mongodb: None,
         foundationdb: None,
         troubles: Vec::new(),

@@ -4,8 +4,12 @@
 #[allow(dead_code, reason = "shared with the end-to-end tests")]
 pub mod cli;
 pub mod controllers;
+pub mod drains;
+pub mod hub;
 mod lab;
+pub mod mongodb;
 mod node;
+pub mod patroni;
 mod release;
 pub mod workloads;
 

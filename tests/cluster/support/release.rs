@@ -87,6 +87,19 @@ impl Release {
         })
     }
 
+    /// Those of all its Ready pods.
+    pub fn metrics(&self) -> String {
+        let page = |pod: Value| {
+            let address = format!(
+                "{}:{}",
+                pod["status"]["podIP"].as_str()?,
+                pod["spec"]["containers"][0]["ports"][0]["containerPort"]
+            );
+            Some(http::send("GET", &format!("http://{address}/metrics"), &[ONE_USE], "")?.body)
+        };
+        self.pods().into_iter().filter(is_ready).filter_map(page).collect()
+    }
+
     /// Runs a command against the leader.
     #[track_caller]
     pub fn ask(&self, arguments: &[&str]) -> Output {

@@ -51,3 +51,14 @@ pub fn wait_for_pods(label: &str, count: usize) -> Vec<Value> {
         Some(pods(label).into_iter().filter(is_ready).collect::<Vec<_>>()).filter(|pods| pods.len() == count)
     })
 }
+
+/// The part of a pod's spec that gives each pod with this label a node of its own in the pool.
+pub fn spread_over(pool: &str, label: &str) -> Value {
+    let (key, value) = label.split_once('=').expect("KEY=VALUE");
+    let apart =
+        json!([{"labelSelector": {"matchLabels": {key: value}}, "topologyKey": "kubernetes.io/hostname"}]);
+    json!({
+        "nodeSelector": {"pool": pool},
+        "affinity": {"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": apart}},
+    })
+}

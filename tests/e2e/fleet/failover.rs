@@ -91,3 +91,25 @@ fn losing_the_nats_node_that_leads_the_journal_loses_nothing() {
     assert!(fleet.stop_and_replay().starts_with(&before));
     assert_eq!(deletions(&fleet.edge.cluster), ["workers-0", "workers-2"]);
 }
+
+#[test]
+fn a_reservation_outlives_the_leader_that_granted_it() {
+    let mut fleet = Fleet::start(&[crate::gate::budget("web")]);
+    for member in [&fleet.eu, &fleet.edge] {
+        crate::gate::add_pods(&member.cluster, "web");
+    }
+    let reserve =
+        |cluster| ["reserve", "workers-0", "--cluster", cluster, "--for", "1h", "--reason", "firmware"];
+    fleet.leader().ask(&reserve("eu")).success();
+
+    let first = fleet.leader_index();
+    fleet.planners[first].server.process.kill();
+    wait_until("the new leader to refuse", || {
+        let answer = fleet.leader().ask(&["can-disrupt", "workers-0", "--cluster", "edge"]);
+        answer.stdout.contains("web-0 is reserved")
+    });
+    assert_eq!(fleet.leader().ask(&reserve("edge")).code, 1);
+    fleet.planners[first].server.process.restart();
+    fleet.planners[first].server.wait_ready();
+    fleet.stop_and_replay();
+}

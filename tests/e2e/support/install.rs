@@ -211,6 +211,11 @@ impl Salve {
         self.nats.as_mut().expect("only a split Salve has NATS")
     }
 
+    /// The URL of the process that holds the watcher.
+    pub fn watcher_url(&self) -> &str {
+        &self.watcher.as_ref().unwrap_or(&self.planner).url
+    }
+
     /// The process that holds this service.
     pub fn process(&mut self, service: Service) -> &mut Process {
         let own = match service {

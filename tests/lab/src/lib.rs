@@ -8,6 +8,7 @@ mod cluster;
 mod crds;
 pub mod fdb;
 mod files;
+pub mod gate;
 pub mod http;
 pub mod kinds;
 mod link;

@@ -6,7 +6,7 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use salve_adapters::input::Document;
 use salve_adapters::json::Json;
 use salve_adapters::{StatusFile, Watched, fdb, saved_events};
-use salve_proto::wire::{Event, Key, Object};
+use salve_proto::wire::{Event, Key, Kind, Meta, Object};
 use salve_proto::{Span, Timestamp};
 use serde_json::{Value, json};
 use uuid::Uuid;
@@ -17,7 +17,7 @@ use crate::recordings;
 
 #[derive(Default)]
 pub struct Cluster {
-    name: String,
+    pub name: String,
     objects: Vec<Value>,
     /// The last reply of each database, by `namespace/name`.
     replies: BTreeMap<String, Value>,
@@ -83,6 +83,10 @@ impl Cluster {
         let (documents, mut others) = self.documents();
         others.extend(self.readings.values().cloned());
         Ok((saved_events(&documents, &[], now)?, others))
+    }
+
+    pub fn pod(&self, name: &str) -> Result<Meta> {
+        Ok(salve_adapters::meta::of(Kind::Pod, &self.objects[self.position(&format!("Pod/{name}"))?]))
     }
 
     /// A watcher reports an object that it cannot read, where a file with one would be refused whole.

@@ -3,7 +3,8 @@
 use anyhow::{Context, Result, bail, ensure};
 use salve_engine::Engine;
 use salve_planner::{Core, MemoryLog, ReplayOptions, replay};
-use salve_proto::wire::{Command, Input, Order, Record, Report};
+use salve_proto::wire::gate::{Disruption, Permission};
+use salve_proto::wire::{Command, Input, Order, Record, Report, Subject};
 use salve_proto::{Decision, Timestamp};
 use uuid::Uuid;
 
@@ -14,26 +15,36 @@ pub struct Hub {
     pub commands: Vec<Command>,
     pub reports: Vec<Report>,
     cancelled: Vec<Uuid>,
+    asked: Vec<Subject>,
 }
 
 /// What one step brought that had not been said before.
 pub struct News {
     pub decisions: Vec<Decision>,
     pub cancelled: Vec<Command>,
+    pub answers: Vec<(Subject, Permission)>,
 }
 
 impl Hub {
     pub fn start(configuration: Input, now: Timestamp) -> Self {
         let mut core = Core::new(Uuid::nil());
         core.lead(vec![configuration], now);
-        let (decisions, commands, reports, cancelled) = Default::default();
-        Self { core, journal: MemoryLog::new(Uuid::nil()), decisions, commands, reports, cancelled }
+        let (decisions, commands, reports, cancelled, asked) = Default::default();
+        Self { core, journal: MemoryLog::new(Uuid::nil()), decisions, commands, reports, cancelled, asked }
+    }
+
+    pub fn ask(&mut self, disruption: Disruption, is_dry_run: bool) {
+        self.asked.push(disruption.target.clone());
+        self.core.ask(Uuid::nil(), disruption, is_dry_run);
     }
 
     pub fn step(&mut self, now: Timestamp) -> Result<News> {
         self.core.expect_hellos();
         let committed = self.core.step(now, &mut self.journal)?;
-        let mut news = News { decisions: committed.decisions().cloned().collect(), cancelled: Vec::new() };
+        let answers =
+            self.asked.drain(..).zip(committed.permissions.iter().map(|(_, it)| it.clone())).collect();
+        let mut news =
+            News { decisions: committed.decisions().cloned().collect(), cancelled: Vec::new(), answers };
         self.decisions.extend(news.decisions.iter().cloned());
         for (_, order) in committed.orders {
             match order {

@@ -4,6 +4,7 @@
 mod cluster;
 mod command;
 mod fixture;
+mod gate;
 mod hub;
 mod people;
 mod recordings;

@@ -35,7 +35,15 @@ pub fn request(
                 until: until(command)?,
             }
         }
-        "release" => Ask::Release(target(command)?),
+        "release" => {
+            let name = command.word("a target")?;
+            Ask::Release(
+                engine
+                    .find_reserved(&name, Some(cluster))
+                    .pop()
+                    .map_or_else(|| find(engine, &name, cluster), Ok)?,
+            )
+        }
         "reset" => Ask::Reset(target(command)?),
         "forget" => Ask::Forget(command.word("a cluster")?.into()),
         _ => return Ok(None),

@@ -12,7 +12,7 @@ use crate::cluster::Cluster;
 use crate::command::{Command, span};
 use crate::hub::Hub;
 use crate::watcher::Watcher;
-use crate::{fixture, people, script, show};
+use crate::{fixture, gate, people, script, show};
 
 /// 2026-12-01T10:00:00Z, a Tuesday.
 const START: Timestamp = Timestamp::from_seconds(1_796_119_200);
@@ -124,6 +124,10 @@ impl Session {
     fn ask_hub(&mut self, command: &mut Command) -> Result<bool> {
         let Some(hub) = &mut self.hub else { return Ok(false) };
         if let Some(lines) = show::inspect(command, hub)? {
+            self.printed.extend(lines);
+        } else if let Some((cluster, _)) = self.clusters.get(&self.current)
+            && let Some(lines) = gate::ask(command, hub, cluster, self.now)?
+        {
             self.printed.extend(lines);
         } else if let Some(request) = people::request(command, hub.core.engine(), &self.current, self.now)? {
             match hub.core.engine().admit(&request, self.now) {

@@ -2,6 +2,7 @@
 
 use anyhow::{Context, Result, ensure};
 use salve_proto::wire::Report;
+use salve_proto::wire::gate::Permission;
 use salve_proto::{Decision, Verdict};
 use serde_json::{Value, json};
 
@@ -18,8 +19,14 @@ pub fn news(prefix: &str, news: &News, is_fleet: bool) -> Vec<String> {
     let cancelled = news.cancelled.iter();
     let cancelled =
         cancelled.map(|it| format!("cancel {} {}", it.action, located(&it.target.name, &it.cluster)));
+    let answers = news.answers.iter().map(|(target, permission)| match permission {
+        Permission::Granted => format!("yes to {}", located(&target.name, &target.cluster)),
+        Permission::Refused { guard, .. } => {
+            format!("no to {} ({guard})", located(&target.name, &target.cluster))
+        }
+    });
     let mut lines: Vec<String> = Vec::new();
-    for phrase in decided.chain(cancelled) {
+    for phrase in decided.chain(cancelled).chain(answers) {
         match lines.last_mut().filter(|line| line.len() + phrase.len() < LINE_WIDTH) {
             Some(line) => *line += &format!("; {phrase}"),
             None => lines.push(format!("{prefix}{phrase}")),

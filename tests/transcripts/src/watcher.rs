@@ -91,8 +91,8 @@ impl Watcher {
 }
 
 fn feeds(cluster: &Cluster, now: Timestamp) -> Result<Vec<(Feed, Listing)>> {
-    let (events, mut objects) = cluster.project(now)?;
-    let mut feeds = Vec::new();
+    let (events, others) = cluster.project(now)?;
+    let (mut feeds, mut objects) = (Vec::new(), Vec::new());
     for event in events {
         match event {
             Event::ListBegin(feed) => feeds.push((feed, Listing::new())),
@@ -100,7 +100,7 @@ fn feeds(cluster: &Cluster, now: Timestamp) -> Result<Vec<(Feed, Listing)>> {
             _ => {}
         }
     }
-    for object in objects {
+    for object in objects.into_iter().chain(others) {
         let key = object.meta.key();
         let feed = feeds.iter_mut().find(|(feed, _)| feed.covers(key.kind, &key.namespace));
         feed.with_context(|| format!("no feed carries {key}"))?.1.insert(key, object);

@@ -69,7 +69,7 @@ pub fn run() {
     );
 }
 
-fn for_each_of(indexes: std::ops::Range<usize>, work: impl Fn(&str) + Sync) {
+pub fn for_each_of(indexes: std::ops::Range<usize>, work: impl Fn(&str) + Sync) {
     const WRITERS: usize = 8;
     thread::scope(|scope| {
         for writer in 0..WRITERS {
@@ -91,7 +91,7 @@ fn patch_ready(cluster: &Cluster, node: &str, fields: Value) {
 }
 
 /// After a list or an outage, Events are still being posted for a while.
-fn wait_until_idle(salve: u32) {
+pub fn wait_until_idle(salve: u32) {
     wait_until("Salve to be idle for a second", || {
         let before = cpu_seconds(salve);
         thread::sleep(Duration::from_secs(1));

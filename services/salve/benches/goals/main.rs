@@ -2,6 +2,7 @@
 
 mod api_server;
 mod fleet;
+mod gate;
 mod ingest;
 mod journal;
 mod meter;
@@ -14,8 +15,9 @@ use std::process::ExitCode;
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
-const PARTS: [(&str, fn()); 4] = [
+const PARTS: [(&str, fn()); 5] = [
     ("api-server", api_server::run),
+    ("gate", gate::run),
     ("ingest", ingest::run),
     ("scale", scale::run),
     ("journal", journal::run),

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use salve_proto::wire::machines::{Condition, Cordon, Gate, Remedy, Status};
-use salve_proto::wire::{Amount, Body, BudgetLimit, Event, Key, Kind, Object, Playbook};
+use salve_proto::wire::{Amount, Body, BudgetLimit, Event, Key, Kind, Object, Playbook, Population};
 use salve_proto::{Name, Timestamp, Uid};
 
 use super::wire_tap::WireTap;
@@ -141,7 +141,10 @@ impl Mirror {
     }
 
     pub fn budget(&self) -> Option<u32> {
-        let Body::Budget(budget) = &self.all(Kind::DisruptionBudget).next()?.body else { return None };
+        let budget = self.all(Kind::DisruptionBudget).find_map(|object| match &object.body {
+            Body::Budget(budget) if budget.population == Population::Nodes => Some(budget),
+            _ => None,
+        })?;
         let BudgetLimit::MaxUnavailable(Amount::Count(limit)) = budget.limit else { return None };
         Some(limit)
     }

@@ -12,6 +12,7 @@ mod wire_tap;
 use std::collections::BTreeMap;
 use std::fmt;
 
+use salve_proto::wire::gate::Disruption;
 use salve_proto::wire::{Command, EventBatch, Mode, Order, Rate, Reach, Request, Ruling, Subject};
 use salve_proto::{Guard, Name, Span, Timestamp};
 use uuid::Uuid;
@@ -32,6 +33,8 @@ pub enum Invariant {
     CommitFirst,
     /// A step was admitted that this guard should have held.
     Guard(Guard),
+    /// What the gate granted cost a quorum or broke a budget.
+    Gate,
     OneRepair,
     AtMostOnce,
     RightTarget,
@@ -94,6 +97,10 @@ pub struct Checker {
     /// The last entry's number and time.
     head: (u64, Timestamp),
     last_decided: Timestamp,
+}
+
+fn could_know(cluster: &Cluster, seen_until: Timestamp) -> bool {
+    cluster.disturbed_at + STATUS_LAG < seen_until && cluster.revived_at <= seen_until
 }
 
 impl Checker {
@@ -176,6 +183,31 @@ impl Checker {
         }
     }
 
+    pub fn seen_until(&self, cluster: &Name) -> Timestamp {
+        self.mirrors.get(cluster).map(|mirror| mirror.tap.seen_until().0).unwrap_or_default()
+    }
+
+    pub fn granted(
+        &mut self,
+        disruption: &Disruption,
+        cost: &[&str],
+        seen_until: Timestamp,
+        cluster: &Cluster,
+        now: Timestamp,
+    ) {
+        let Disruption { target, caller, .. } = disruption;
+        self.trace(now, || format!("EFFECT {caller} takes {target} {cost:?}"));
+        self.reach(&format!("outsider took a {}", target.kind));
+        if !cost.is_empty() && could_know(cluster, seen_until) {
+            self.fail(
+                Invariant::Gate,
+                format!("the grant of {target} to {caller} cost {}", cost.join(" and ")),
+            );
+        } else if !cost.is_empty() {
+            self.reach(&format!("a grant met a change too new to be seen, and cost {}", cost.join(" and ")));
+        }
+    }
+
     pub fn effect(&mut self, impact: &Impact, cluster: &Cluster, now: Timestamp) {
         let Impact { command, hit, looked_healthy, cost } = impact;
         let step = format!("{} of {}", command.action, command.target);
@@ -186,8 +218,7 @@ impl Checker {
             return self.fail(Invariant::CommitFirst, format!("{step} ran without a committed decision"));
         };
         issued.effects += 1;
-        let could_know =
-            cluster.disturbed_at + STATUS_LAG < issued.seen_until && cluster.revived_at <= issued.seen_until;
+        let could_know = could_know(cluster, issued.seen_until);
         let writes = match command.action.as_str() {
             "drain" => u32::MAX,
             "fence" => 2,

@@ -60,7 +60,9 @@ impl Checker {
     }
 
     fn neglect(&self, host: &Host, cluster: &Cluster, mirror: &Mirror) -> Option<String> {
-        let ruling = self.rulings_in(cluster).find(|ruling| ruling.subject.name == host.name);
+        let ruling = self
+            .rulings_in(cluster)
+            .find(|ruling| ruling.subject.name == host.name && ruling.subject.playbook != Playbook::Gate);
         let is_under_repair = ruling.is_some_and(|ruling| self.repairs.0.contains_key(&ruling.subject));
         match ruling {
             // Nothing shows Salve a fault here.
@@ -129,6 +131,13 @@ impl Checker {
             Guard::Database => {
                 let holds_quorum = cluster.foundation.iter().any(|it| it.has_most_coordinators_on(host));
                 cluster.has_fragile_database() || holds_quorum || repairs > 0
+            }
+            Guard::Budget if ruling.cause.as_ref().is_some_and(|budget| budget.name == "web") => {
+                let limit = cluster.layout.pod_budget.unwrap_or(0) as usize;
+                repairs > 0
+                    || cluster.web.unavailable()
+                        + cluster.web.pods.iter().filter(|pod| pod.is_on(host)).count()
+                        > limit
             }
             Guard::Budget => mirror
                 .budget()

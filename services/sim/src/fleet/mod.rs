@@ -45,6 +45,8 @@ pub struct Layout {
     pub control_plane: bool,
     pub budget: Option<u32>,
     pub web_pods: usize,
+    /// How many of those may be unavailable.
+    pub pod_budget: Option<u32>,
     /// The number of members, and whether the last is an arbiter.
     pub mongodb: Option<(usize, bool)>,
     pub foundationdb: Option<Driver>,
@@ -86,6 +88,9 @@ impl Cluster {
         }
         if let Some(limit) = layout.budget {
             store.put(policies::budget(limit));
+        }
+        if let Some(limit) = layout.pod_budget {
+            store.put(policies::pod_budget(limit));
         }
         store.put(policies::workloads());
         let web = Workload::new(
@@ -199,10 +204,13 @@ impl Cluster {
             || self.foundation.iter().any(|it| it.database.lost_ranges() > 0)
     }
 
-    /// What the cluster's databases have that a step must not take from them.
+    /// What the cluster's databases and pod budget have that a step must not take from them.
     pub fn vitals(&self) -> Vec<&'static str> {
         let etcd = self.hosts.iter().filter(|host| host.pool == CONTROL_PLANE && host.has_kubelet()).count();
         let mut vitals = vec![("etcd's quorum", etcd >= 2)];
+        if let Some(limit) = self.layout.pod_budget {
+            vitals.push(("the web pods' budget", self.web.unavailable() <= limit as usize));
+        }
         if let Some(Mongo { set, .. }) = &self.mongo {
             vitals.extend([
                 ("MongoDB's quorum", set.has_quorum()),

@@ -134,15 +134,23 @@ fn machine_policy(platform: Platform, pool: &str, terms: PolicyLimits) -> Body {
 
 /// Over all of the cluster's Nodes.
 pub fn budget(max_unavailable: u32) -> Object {
+    budget_over(Population::Nodes, "capacity", Selector::default(), max_unavailable)
+}
+
+pub fn pod_budget(max_unavailable: u32) -> Object {
+    budget_over(Population::Pods, "web", Selector::equals([("app", "web")]), max_unavailable)
+}
+
+fn budget_over(population: Population, name: &str, selector: Selector, max_unavailable: u32) -> Object {
     let budget = Budget {
         generation: 1,
         clusters: Vec::new(),
-        population: Population::Nodes,
+        population,
         namespaces: Vec::new(),
-        selector: Selector::default(),
+        selector,
         limit: BudgetLimit::MaxUnavailable(Amount::Count(max_unavailable)),
     };
-    object(Kind::DisruptionBudget, "", "capacity", Body::Budget(Box::new(budget)))
+    object(Kind::DisruptionBudget, "", name, Body::Budget(Box::new(budget)))
 }
 
 pub fn workloads() -> Object {

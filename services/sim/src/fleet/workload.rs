@@ -75,6 +75,12 @@ impl Workload {
             && self.pods.iter().all(|pod| pod.is_ready() && pod.revision == self.revision)
     }
 
+    pub fn unavailable(&self) -> usize {
+        self.size.saturating_sub(
+            self.pods.iter().filter(|pod| pod.runs && pod.is_ready() && !pod.is_stopping()).count(),
+        )
+    }
+
     /// Returns whether the rollout took a pod down.
     pub fn reconcile(&mut self, hosts: &[Host], now: Timestamp, store: &mut Store) -> bool {
         let rolled = self.roll(now);

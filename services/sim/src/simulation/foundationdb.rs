@@ -3,9 +3,8 @@
 use std::ops::Range;
 
 use salve_proto::Span;
-use salve_proto::wire::{Mode, Rate};
 
-use super::scenario::{Dice, Disturbance, Scenario, Scheduled};
+use super::scenario::{Dice, Disturbance, Scenario};
 use crate::fleet::foundation::{Deception, Driver};
 use crate::fleet::host::{EndedBy, Malfunction};
 use crate::fleet::policies::{Ladder, PolicyLimits};
@@ -21,7 +20,7 @@ impl Scenario {
         let terms = PolicyLimits { ladder: Ladder::Replace, max_unhealthy_percent: 100, in_flight: 2 };
         let layout = Layout { terms, ..dice.database_alone(Driver::Operator) };
         let faults = dice.hidden_losses(&layout).into_iter();
-        Self::of_database(
+        Self::of_one_cluster(
             seed,
             layout,
             faults.map(|(second, it)| (second, Disturbance::Fleet(it))).collect(),
@@ -48,22 +47,7 @@ impl Scenario {
             disturbances.push(Disturbance::Salve(dice.trouble()));
         }
         let timed = disturbances.into_iter().map(|it| (dice.0.u64(..600), it)).collect();
-        Self::of_database(seed, layout, timed, dice)
-    }
-
-    fn of_database(seed: u64, layout: Layout, mut timed: Vec<(u64, Disturbance)>, mut dice: Dice) -> Self {
-        timed.sort_by_key(|(second, _)| *second);
-        let script =
-            timed.into_iter().map(|(second, disturbance)| Scheduled { second, cluster: 0, disturbance });
-        Self {
-            seed,
-            clusters: vec![layout],
-            mode: Mode::Enforce,
-            cluster_rate: Rate { burst: 3, every: Span::seconds(10) },
-            noise: dice.noise(),
-            script: script.collect(),
-            has_one_outcome: false,
-        }
+        Self::of_one_cluster(seed, layout, timed, dice)
     }
 }
 

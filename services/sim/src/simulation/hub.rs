@@ -142,7 +142,7 @@ impl Hub {
         checker: &mut Checker,
     ) -> bool {
         let (core, clock) = (&mut planner.core, planner.skew.at(now));
-        let mut taken = Vec::new();
+        let (mut taken, mut asked) = (Vec::new(), Vec::new());
         for (index, site) in sites.iter_mut().enumerate().filter(|(_, site)| !site.is_cut_off(now)) {
             let name = &site.cluster.layout.name;
             for message in site.up.take_due(now) {
@@ -153,6 +153,14 @@ impl Hub {
                         .receive_hello(name, Hello { knows: Vocabulary::own().clone(), has_connected: true }),
                 }
                 taken.push((index, message));
+            }
+            for question in std::mem::take(&mut site.outsiders.questions) {
+                core.ask(
+                    Uuid::from_u128(asked.len() as u128),
+                    question.clone(),
+                    weather.noise.reserves_nothing,
+                );
+                asked.push((index, question));
             }
         }
         let mut requests = std::mem::take(&mut self.requests);
@@ -185,6 +193,12 @@ impl Hub {
         };
         for request in &requests {
             checker.acknowledged(request);
+        }
+        for ((index, question), (_, permission)) in asked.into_iter().zip(committed.permissions) {
+            if !weather.loses() {
+                let seen_until = checker.seen_until(&question.target.cluster);
+                sites[index].outsiders.replies.push((question, permission, seen_until));
+            }
         }
         if core.position() == self.log.head() {
             checker.caught_up(clock);

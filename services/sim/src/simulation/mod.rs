@@ -2,6 +2,7 @@
 
 mod foundationdb;
 mod hub;
+mod outsiders;
 mod people;
 mod platforms;
 mod run;

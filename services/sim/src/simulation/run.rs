@@ -60,6 +60,7 @@ impl<'a> Run<'a> {
         let Self { sites, hub, weather, checker, now, .. } = self;
         for site in sites.iter_mut() {
             site.cluster.advance(*now);
+            hub.requests.extend(site.outsiders.work(&mut site.cluster, *now, checker));
             site.execute(*now, weather, checker);
             site.watch(*now, weather, checker);
             checker.watch_namesakes(&site.cluster, *now);
@@ -107,6 +108,9 @@ impl<'a> Run<'a> {
                     .leader()
                     .and_then(|core| people::act(person_request, &mut site.cluster, core.engine(), *now));
                 hub.requests.extend(request);
+            }
+            Disturbance::Outsider { errand, seat } => {
+                site.outsiders.start(*errand, *seat, &mut site.cluster, *now)
             }
             Disturbance::Salve(ServiceFault::PlannerDown(lasts)) => hub.stop(*now + *lasts),
             Disturbance::Salve(ServiceFault::SecondLeader) => hub.start(*now, weather, checker),

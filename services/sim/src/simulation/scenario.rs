@@ -6,6 +6,7 @@ use fastrand::Rng;
 use salve_proto::wire::{Kind, Mode, Rate};
 use salve_proto::{Guard, Span};
 
+use super::outsiders::{Errand, OUTSIDERS};
 use super::{foundationdb, platforms};
 use crate::fleet::foundation::Driver;
 use crate::fleet::host::{EndedBy, Malfunction};
@@ -45,6 +46,8 @@ pub struct Noise {
     pub skewed: bool,
     /// The planner crashes at this one of its chances: two for each write, before it and after.
     pub crash_at: Option<u32>,
+    /// The gate answers as it does a dry run. Only a test of the checker sets it.
+    pub reserves_nothing: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -59,6 +62,7 @@ pub enum Disturbance {
     Fleet(Fault),
     Salve(ServiceFault),
     Person(PersonRequest),
+    Outsider { errand: Errand, seat: usize },
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -103,6 +107,9 @@ impl Scenario {
         if foundationdb::BOUNCES.contains(&seed) {
             return Self::with_bounces(seed, dice);
         }
+        if OUTSIDERS.contains(&seed) {
+            return Self::with_outsiders(seed, dice);
+        }
         let has_other_controllers = OTHER_CONTROLLERS.contains(&seed);
         let has_one_outcome = dice.one_in(8) && !has_other_controllers;
         let mut clusters: Vec<_> =
@@ -135,6 +142,26 @@ impl Scenario {
         let cluster_rate =
             Rate { burst: dice.pick([1, 2, 3]), every: Span::seconds(dice.pick([10, 10, 90])) };
         Self { seed, clusters, mode, cluster_rate, noise: dice.noise(), script, has_one_outcome }
+    }
+
+    pub(super) fn of_one_cluster(
+        seed: u64,
+        layout: Layout,
+        mut timed: Vec<(u64, Disturbance)>,
+        mut dice: Dice,
+    ) -> Self {
+        timed.sort_by_key(|(second, _)| *second);
+        let script =
+            timed.into_iter().map(|(second, disturbance)| Scheduled { second, cluster: 0, disturbance });
+        Self {
+            seed,
+            clusters: vec![layout],
+            mode: Mode::Enforce,
+            cluster_rate: Rate { burst: 3, every: Span::seconds(10) },
+            noise: dice.noise(),
+            script: script.collect(),
+            has_one_outcome: false,
+        }
     }
 
     /// The same faults in the fleet, and none in Salve.
@@ -170,6 +197,7 @@ impl Dice {
             crashes: self.pick([0, 0, 10, 50]),
             skewed: self.one_in(3),
             crash_at: None,
+            reserves_nothing: false,
         }
     }
 
@@ -200,6 +228,7 @@ impl Dice {
             control_plane: self.one_in(4),
             budget: self.pick([None, None, Some(1), Some(2), Some(3)]),
             web_pods: self.pick([0, 2, 4]),
+            pod_budget: None,
             mongodb: self.pick([
                 None,
                 None,

@@ -4,6 +4,7 @@ use salve_proto::Timestamp;
 use salve_proto::wire::machines::Cordon;
 use salve_proto::wire::{CommandResult, EventBatch, Order};
 
+use super::outsiders::Outsiders;
 use super::scenario::ServiceFault;
 use super::weather::{Queue, Skew, Weather};
 use crate::agent::{Executor, Watcher};
@@ -36,6 +37,7 @@ pub struct Site {
     pub up: Queue<Up>,
     pub down: Queue<Down>,
     pub skew: Skew,
+    pub outsiders: Outsiders,
     watcher: Watcher,
     executor: Executor,
     watcher_down_until: Timestamp,
@@ -50,6 +52,7 @@ impl Site {
         Self {
             cluster,
             skew,
+            outsiders: Outsiders::default(),
             up: Queue::default(),
             down: Queue::default(),
             watcher: Watcher::default(),

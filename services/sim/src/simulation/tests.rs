@@ -3,6 +3,7 @@ use super::*;
 const SEEDS: u64 = 1000;
 const LOCAL_DISK_SEEDS: u64 = 24;
 const BOUNCE_SEEDS: u64 = 30;
+const OUTSIDER_SEEDS: u64 = 200;
 /// A planner that never acts is safe, so the seeds must get to all of these.
 const MUST_REACH: &[&str] = &[
     "effect cordon",
@@ -94,6 +95,32 @@ fn bounces_and_the_direct_driver_keep_every_invariant() {
         .map(|it| format!("effect {it}"));
     for path in effects.iter().map(String::as_str).chain(["escalate command-line-drift"]) {
         assert!(sweep.paths.contains_key(path), "no seed reached: {path}");
+    }
+}
+
+#[test]
+fn grants_and_salves_own_steps_together_keep_every_quorum_and_budget() {
+    let first = outsiders::OUTSIDERS.start;
+    let sweep = sweep(first..first + OUTSIDER_SEEDS, None);
+    let failures: Vec<_> = sweep.failures.iter().map(Failure::to_string).collect();
+    assert!(failures.is_empty(), "{}", failures.join("\n"));
+    for path in
+        ["outsider took a Pod", "outsider took a Node", "effect drain", "hold database", "hold budget"]
+    {
+        assert!(sweep.paths.contains_key(path), "no seed reached: {path}");
+    }
+}
+
+#[test]
+fn without_reservations_grants_cost_a_quorum_and_break_a_budget() {
+    let violation = |seed| {
+        let mut scenario = Scenario::of(seed);
+        scenario.noise.reserves_nothing = true;
+        scenario.check(None, false).violation.filter(|violation| violation.invariant == Invariant::Gate)
+    };
+    for vital in ["MongoDB's quorum", "the web pods' budget"] {
+        let mut violations = outsiders::OUTSIDERS.take(OUTSIDER_SEEDS as usize).filter_map(violation);
+        assert!(violations.any(|violation| violation.message.contains(vital)), "no grant cost {vital}");
     }
 }
 

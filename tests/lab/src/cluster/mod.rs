@@ -20,7 +20,7 @@ use client::Resource;
 pub use endpoint::Endpoint;
 use server::ApiServer;
 
-use crate::{program, scratch, write_file};
+use crate::{Process, program, scratch, write_file};
 
 /// Starting a server costs seconds of CPU and emptying one next to nothing, so tests take turns.
 static IDLE: Mutex<Vec<ApiServer>> = Mutex::new(Vec::new());
@@ -55,6 +55,7 @@ impl Cluster {
         let lease = Lease { endpoint, server, audit_start, resources: Mutex::default(), files: scratch() };
         let cluster = Self(Arc::new(lease));
         cluster.write_kubeconfig("kubeconfig", &cluster.0.endpoint.guest_token, "default");
+        cluster.write_kubeconfig("kubectl", &cluster.0.endpoint.test_token, "default");
         cluster
     }
 
@@ -84,20 +85,29 @@ impl Cluster {
     /// Runs kubectl and returns its standard output.
     #[track_caller]
     pub fn kubectl(&self, arguments: &[&str]) -> String {
-        let output = Command::new(program("kubectl"))
-            .arg("--kubeconfig")
-            .arg(self.write_kubeconfig("kubectl", &self.0.endpoint.test_token, "default"))
-            .arg("--cache-dir")
-            .arg(self.0.files.path().join("cache"))
-            .args(arguments)
-            .output()
-            .expect("starting kubectl");
+        let output = self.kubectl_command(arguments).output().expect("starting kubectl");
         assert!(
             output.status.success(),
             "kubectl {arguments:?}: {}",
             String::from_utf8_lossy(&output.stderr)
         );
         String::from_utf8_lossy(&output.stdout).into_owned()
+    }
+
+    /// Starts kubectl, and does not wait for it.
+    pub fn spawn_kubectl(&self, arguments: &[&str]) -> Process {
+        Process::spawn(&format!("kubectl {arguments:?}"), self.kubectl_command(arguments))
+    }
+
+    fn kubectl_command(&self, arguments: &[&str]) -> Command {
+        let (mut command, files) = (Command::new(program("kubectl")), self.0.files.path());
+        command
+            .arg("--kubeconfig")
+            .arg(files.join("kubectl"))
+            .arg("--cache-dir")
+            .arg(files.join("cache"))
+            .args(arguments);
+        command
     }
 
     fn write_kubeconfig(&self, file: &str, token: &str, namespace: &str) -> PathBuf {
