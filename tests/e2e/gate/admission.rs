@@ -76,7 +76,7 @@ fn with_the_hub_away_only_protected_pods_are_refused_and_kubectl_opens_the_gate(
     let setup = Salve::on(&cluster).mode("enforce").split().policy(budget("cache"));
     let (mut salve, _gate) = start_gated(setup, &cluster);
     salve.process(Service::Planner).kill();
-    salve.nats().stop();
+    salve.nats().node(0).kill();
 
     assert_admitted(&cluster, "shop/batch-0");
     pods::set_condition(&cluster, "shop/web-2", Condition::CrashLoop);

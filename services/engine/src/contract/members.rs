@@ -127,9 +127,14 @@ impl Absence<'_> {
     /// A few of them by name, each with whoever has been promised it.
     pub fn describe(&self, view: &View) -> String {
         const NAMED_MAX: usize = 3;
-        let promised = self.promised.iter().map(|place| match view.ledger.gate.at(place).next() {
+        let reservation = |pod: &Place| {
+            let node = SeenPod::at(view.world, pod).and_then(|it| it.spec.node.as_ref());
+            let node = node.map(|node| Place::new(&pod.cluster, Kind::Node, "", node));
+            [pod].into_iter().chain(&node).find_map(|place| view.ledger.gate.at(place).next())
+        };
+        let promised = self.promised.iter().map(|place| match reservation(place) {
             Some((_, reservation)) => format!("{} is reserved by {}", place.key.name, reservation.holder),
-            None => format!("{} is reserved or under repair", place.key.name),
+            None => format!("{} is under repair", place.key.name),
         });
         let down = self.down.iter().map(|place| format!("{} is down", place.key.name));
         let missing = (self.missing > 0).then(|| format!("{} missing", self.missing));

@@ -115,8 +115,10 @@ fn a_real_repair_does_not_queue_behind_dry_runs() {
         in_flight: Some(Amount::Count(5)),
         ..Limits::default()
     };
-    let files =
-        vec![health_check(percent(100)), fleet_policy(|policy| *policy = FleetPolicy { modes, limits })];
+    let files = vec![
+        health_check(percent(100)),
+        fleet_policy(|policy| *policy = FleetPolicy { modes, limits, asks_etcd: false }),
+    ];
     let mut bench = fleet(&["b", "a"], files);
     bench.put((1..=5).map(down));
     bench.cluster = "b".into();

@@ -173,7 +173,7 @@ fn a_request_that_makes_no_sense_is_refused_with_the_reason() {
     assert!(request(&mut bench, "m1", "bounce", &[]).unwrap_err().contains("these can: cordon, drain"));
     assert_eq!(
         bench.ask(Ask::Release(bench.subject("m1"))).unwrap_err(),
-        "Machine machines/m1 has no open repair or request"
+        "Machine machines/m1 has no open repair, request or reservation"
     );
     assert_eq!(
         bench.ask(Ask::Pause { reach: Reach::Cluster("mars".into()), until: None }).unwrap_err(),
