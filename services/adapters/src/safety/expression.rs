@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::sync::{Arc, LazyLock};
+use std::thread;
 use std::time::Duration;
 
 use cel::{Context, Deadline, Env, IdedExpr, RuntimeOptions};
@@ -17,6 +18,8 @@ const ITERATIONS_MAX: u64 = 100_000;
 /// Each can double a text, and a loop can hand the result to the next.
 const PLUS_SIGNS_MAX: usize = 8;
 const TIME_LIMIT: Duration = Duration::from_millis(500);
+/// The parser and the interpreter recurse on chains that the depth limit does not count. Few pages are ever touched.
+const STACK_BYTES: usize = 256 << 20;
 const VARIABLES: [&str; 3] = ["source", "members", "now"];
 const TYPES: [&str; 9] = ["bool", "bytes", "double", "int", "list", "map", "null_type", "string", "uint"];
 
@@ -45,6 +48,10 @@ impl Expression {
         if text.matches('+').count() > PLUS_SIGNS_MAX {
             return Err(format!("has more than the limit of {PLUS_SIGNS_MAX} plus signs"));
         }
+        on_large_stack(|| Self::parse(text))
+    }
+
+    fn parse(text: &str) -> Result<Self, String> {
         let parsed = ENV.parser().max_recursion_depth(DEPTH_MAX).parse(text).map_err(|errors| {
             let first = errors.errors.first().map(|it| format!(" at {}:{}: {}", it.pos.0, it.pos.1, it.msg));
             format!("is not CEL{}", first.unwrap_or_default())
@@ -69,29 +76,37 @@ impl Expression {
     }
 
     pub fn holds(&self, facts: &Facts) -> Result<bool, String> {
-        match self.evaluate(facts)? {
+        match on_large_stack(|| self.evaluate(facts))? {
             cel::Value::Bool(holds) => Ok(holds),
             other => Err(format!("it gives a {}, and must give true or false", other.type_of())),
         }
     }
 
     pub fn text(&self, facts: &Facts) -> Result<String, String> {
-        match self.evaluate(facts)? {
+        match on_large_stack(|| self.evaluate(facts))? {
             cel::Value::String(text) => Ok(text.to_string()),
             other => Err(format!("it gives a {}, and must give a string", other.type_of())),
         }
     }
 
     fn evaluate(&self, facts: &Facts) -> Result<cel::Value, String> {
+        let deadline = Deadline::after(TIME_LIMIT);
         let mut context = Context::with_env(ENV.clone());
         context.add_variable_from_value("source", from_json(facts.source));
         context.add_variable_from_value("members", Vec::from_iter(facts.members.iter().map(member)));
         context.add_variable_from_value("now", timestamp(facts.now));
-        let deadline = Deadline::after(TIME_LIMIT);
-        let mut context = context;
+
         context.set_interrupt(&deadline);
         context.resolve(&self.0).map_err(|error| error.to_string())
     }
+}
+
+fn on_large_stack<T: Send>(work: impl FnOnce() -> Result<T, String> + Send) -> Result<T, String> {
+    thread::scope(|scope| {
+        let worker = thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, work);
+        let ended = worker.map_err(|error| format!("could not be run: {error}"))?.join();
+        ended.map_err(|_| "could not be run".to_owned())?
+    })
 }
 
 /// The crate's own conversion makes a positive number a `uint`, which CEL will not add to an `int`.

@@ -58,9 +58,10 @@ fn anything_but_true_is_no_yes() {
 fn an_expression_cannot_take_the_stack_the_memory_or_the_time() {
     let doubling = format!("[source.text]{}.size() > 0", ".map(x, x + x)".repeat(20));
     let loops = "source.items.all(a, source.items.all(b, source.items.all(c, true)))".to_owned();
-    for expression in
-        [format!("{}true{}", "(".repeat(900), ")".repeat(900)), "!".repeat(5000), doubling, loops]
-    {
+    let chains = [".a", "[0]", "-1", "<1", "?1:true", ".size()", "["]
+        .map(|link| format!("source{}", link.repeat(2040 / link.len())));
+    let nested = [format!("{}true{}", "(".repeat(900), ")".repeat(900)), format!("{}1", "!".repeat(2001))];
+    for expression in chains.into_iter().chain(nested).chain(["!".repeat(5000), doubling, loops]) {
         let (says, reason) = answer(&expression, json!({"text": "x".repeat(1000), "items": vec![0; 1000]}));
         assert!(says == Says::Nothing && reason.chars().count() <= 300, "{reason}");
     }

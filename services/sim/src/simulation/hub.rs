@@ -84,7 +84,12 @@ impl Hub {
         self.down_until = until;
     }
 
-    pub fn correct_clocks(&mut self) {
+    /// A deposed planner learns from its lease what it has not yet learnt from a write.
+    pub fn calm_down(&mut self) {
+        let head = self.log.head();
+        if self.leader().is_some() {
+            self.planners.retain(|planner| planner.core.position() == head);
+        }
         for planner in &mut self.planners {
             planner.skew = Skew::default();
         }

@@ -126,7 +126,7 @@ impl<'a> Run<'a> {
     fn calm(&mut self) {
         self.checker.trace(self.now, || "CALM".into());
         self.weather.noise = Noise::default();
-        self.hub.correct_clocks();
+        self.hub.calm_down();
         if self.hub.mode != self.scenario.mode {
             self.hub.mode = self.scenario.mode;
             self.hub.stop(self.now);

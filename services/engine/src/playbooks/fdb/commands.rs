@@ -9,7 +9,7 @@ use super::site::Site;
 use super::site_view::SiteView;
 use super::source::Source;
 
-fn step(command: &Command) -> Option<&Do> {
+pub(super) fn step(command: &Command) -> Option<&Do> {
     if let Effect::Fdb(effect) = &command.effect { Some(&effect.step) } else { None }
 }
 

@@ -132,7 +132,11 @@ pub(super) fn assess(site: &SiteView) -> Option<Assessment> {
         ),
         _ => return None,
     };
-    let is_fit = |process: &Process| owner(process).is_none_or(|(site, member)| is_staying(site, member));
+    // Status goes on listing a process for a while after its coordinator has stopped answering.
+    let is_fit = |process: &Process| {
+        status.coordinators.iter().all(|it| it.reachable || !process.answers_at(&it.address))
+            && owner(process).is_none_or(|(site, member)| is_staying(site, member))
+    };
     let awaits_update =
         |process: &Process| owner(process).is_some_and(|(_, member)| member.group.outdated_pod);
     let Some(layout) = Layout::choose(status, &rules, is_fit, awaits_update) else {

@@ -242,8 +242,22 @@ impl Removal<'_> {
             .into()
     }
 
+    /// A StatefulSet may make a new pod between the decision and the deletion, and that pod keeps the claim.
+    fn remove_successor(&self, last: &Do) -> Option<Assessment> {
+        let Do::Remove { exclusion, pod: deleted, claims } = last else { return None };
+        let (pod, claim) = (self.member.pod.as_ref()?, self.member.claim.as_ref()?);
+        let is_kept = claim.deleting && claims.iter().any(|(_, uid)| *uid == claim.uid);
+        let is_new = deleted.as_ref().is_none_or(|(_, uid)| *uid != pod.uid);
+        (is_kept && is_new).then(|| self.remove(exclusion.clone()))
+    }
+
     fn await_teardown(&self) -> Assessment {
         let last = self.site.view.repair().and_then(|repair| repair.last());
+        if let Some(again) =
+            last.and_then(|last| self.remove_successor(super::commands::step(&last.command)?))
+        {
+            return again;
+        }
         match last.map(|last| last.updated + Action::RemoveGroup.timeout()).filter(|due| *due > self.now) {
             Some(due) => Assessment { recheck: Some(due), ..Next::Wait.into() },
             None => {
