@@ -6,7 +6,7 @@
 {{- fail "a hub has no gate: enable it in each cluster's agent" }}
 {{- end }}
 {{- $kept := lookup "v1" "Secret" .Release.Namespace $name | dig "data" dict }}
-{{- $data := dict "secret" ($kept.secret | default (randAlphaNum 40 | b64enc)) }}
+{{- $data := dict "secret" ($kept.secret | default (randAlphaNum 40 | lower | b64enc)) }}
 {{- $authority := $gate.caBundle | b64enc }}
 {{- if not $gate.certificateSecret }}
 {{- if hasKey $kept "tls.key" }}

@@ -22,8 +22,8 @@ fn a_reserved_node_binds_evictions_and_other_reservations_until_it_is_released()
     assert!(refused.code == 1 && refused.stderr.contains("DisruptionBudget web"), "{refused:?}");
     let status = &salve.ask(&["status", "-o", "json"]).json_lines()[0];
     let held = json!({"holder": "on-call", "reason": "new firmware", "target": {"name": "workers-0"}});
-    assert!(salve_lab::contains(&status["reservations"][0], &held), "{status}");
-    assert_eq!(status["refusals"].as_array().unwrap().len(), 2, "{status}");
+    assert!(salve_lab::contains(&status["reservations"]["items"][0], &held), "{status}");
+    assert_eq!(status["refusals"]["total"], 2, "{status}");
     wait_until("the metrics", || {
         let refusals = r#"salve_refused_disruptions{cluster="lab",caller="on-call",guard="budget"}"#;
         [r#"salve_reservations{cluster="lab",holder="on-call"}"#, refusals].map(|it| salve.metric(it))

@@ -47,7 +47,7 @@ fn a_ready_node_whose_member_is_dead_does_not_count_toward_the_majority() {
     }
     let etcd = json!({"endpoints": ([0, 1, 2].map(client)), "secretName": "etcd"});
     let policy = json!({"apiVersion": "salve.dev/v1alpha1", "kind": "FleetPolicy", "metadata": {"name": "fleet"}, "spec": {"etcd": etcd}});
-    let mut salve = Salve::on(&cluster).secrets_in("default").policy(policy).start();
+    let mut salve = Salve::on(&cluster).tokens().secrets_in("default").policy(policy).start();
     wait_for_answer(&salve, "control-0", "cannot be asked");
 
     let [ca, certificate, key] = [authority.certificate(), identity.certificate, identity.key]

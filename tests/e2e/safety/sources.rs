@@ -17,7 +17,7 @@ use super::*;
 use crate::gate::{add_pods, wait_for_answer, with_nodes};
 use crate::support::{Salve, salve, text};
 
-const ELASTICSEARCH: Kind = Kind::new("elasticsearch.k8s.elastic.co/v1", "Elasticsearch");
+const CEPH: Kind = Kind::new("ceph.rook.io/v1", "CephCluster");
 
 fn health(colour: &str) -> Value {
     json!({"status": {"health": colour}})
@@ -30,18 +30,18 @@ fn port_of(server: &Webhook) -> u16 {
 #[test]
 fn an_object_is_read_under_the_charts_roles_and_doctor_and_explain_give_the_reason() {
     let cluster = with_nodes();
-    add_pods(&cluster, "search");
-    cluster.install_kind(ELASTICSEARCH, Scope::Namespaced);
-    let object = json!({"apiVersion": ELASTICSEARCH.api_version, "kind": ELASTICSEARCH.kind, "name": "main"});
-    cluster.create(&check("SafetyCheck", "search", json!({"object": object})));
+    add_pods(&cluster, "ceph");
+    cluster.install_kind(CEPH, Scope::Namespaced);
+    let object = json!({"apiVersion": CEPH.api_version, "kind": CEPH.kind, "name": "main"});
+    cluster.create(&check("SafetyCheck", "ceph", json!({"object": object})));
     let mut planner = Salve::on(&cluster).start();
-    wait_for_answer(&planner, "workers-0", "Elasticsearch main does not exist");
+    wait_for_answer(&planner, "workers-0", "CephCluster main does not exist");
 
-    let mut source = named(ELASTICSEARCH, "shop/main");
+    let mut source = named(CEPH, "shop/main");
     merge(&mut source, health("yellow"));
     cluster.apply(&source);
     wait_for_answer(&planner, "workers-0", "says no: it is yellow");
-    let explained = planner.ask(&["explain", "shop/search"]).success().stdout;
+    let explained = planner.ask(&["explain", "shop/ceph"]).success().stdout;
     assert!(explained.contains("it is yellow") && explained.contains(" ago"), "{explained}");
     let examined = salve(&["doctor", "--kubeconfig", text(&cluster.kubeconfig())]).stdout;
     assert!(examined.contains("says no: it is yellow"), "{examined}");

@@ -25,14 +25,42 @@ fn a_dead_coordinator_moves_while_another_zone_is_down_and_not_onto_it() {
     rig.publish();
     rig.delete(Kind::Pod, "db-storage-4");
     assert_eq!(rig.pass(90), "hold db (approval)");
-    let target = rig.bench.subject("db");
-    rig.bench.ask(Ask::Approve { target, until: rig.bench.now + Span::minutes(1) }).unwrap();
+    let database = rig.bench.subject("db");
+    approve(&mut rig, database);
     let addresses = [2, 3, 5].map(|n| process(n).address).into();
     assert_eq!(rig.pending(), [fdb::Step::ChangeCoordinators { addresses }]);
 }
 
 #[test]
-fn a_step_is_not_sent_again_because_another_cut_in_before_status_showed_it() {
+fn an_unreachable_coordinator_is_not_chosen_again_while_status_still_lists_its_process() {
+    let mut rig = Rig::direct();
+    rig.status.coordinators[0].reachable = false;
+    rig.publish();
+    assert_eq!(rig.pass(90), "hold db (approval)");
+    let database = rig.bench.subject("db");
+    approve(&mut rig, database);
+    let addresses = [2, 3, 4].map(|n| process(n).address).into();
+    assert_eq!(rig.pending(), [fdb::Step::ChangeCoordinators { addresses }]);
+}
+
+fn approve(rig: &mut Rig, target: Subject) {
+    rig.bench.ask(Ask::Approve { target, until: rig.bench.now + Span::minutes(1) }).unwrap();
+}
+
+#[test]
+fn a_pod_that_was_made_again_before_its_claim_was_deleted_is_deleted_too() {
+    let (mut rig, group) = having_removed_group_6();
+    let (mut successor, mut kept) = (pod_with(6, |_| {}), claim(6, "v6"));
+    (successor.meta.uid, kept.meta.deleting) = ("again".into(), Some(rig.bench.now));
+    assert_eq!(rig.put([successor, kept]), "hold db-storage-6 (approval)");
+    approve(&mut rig, group);
+    let [fdb::Step::Remove { pod: Some((_, uid)), .. }] = &rig.pending()[..] else { panic!("one removal") };
+    assert_eq!(uid.to_string(), "again");
+    assert_eq!(rig.answer(OutcomeKind::Done), "remove-group db-storage-6");
+    assert_eq!(rig.pass(60), "");
+}
+
+fn having_removed_group_6() -> (Rig, Subject) {
     let mut rig = Rig::direct();
     rig.kill(6);
     rig.publish();
@@ -42,8 +70,14 @@ fn a_step_is_not_sent_again_because_another_cut_in_before_status_showed_it() {
     assert_eq!(rig.publish(), "verify-drain db-storage-6");
     assert_eq!(rig.answer(OutcomeKind::Done), "hold db-storage-6 (approval)");
     let target = Subject::new(Playbook::Fdb, &rig.bench.cluster, "ProcessGroup", "ns", "db-storage-6");
-    rig.bench.ask(Ask::Approve { target, until: rig.bench.now + Span::minutes(1) }).unwrap();
+    approve(&mut rig, target.clone());
     assert_eq!(rig.answer(OutcomeKind::Done), "remove-group db-storage-6");
+    (rig, target)
+}
+
+#[test]
+fn a_step_is_not_sent_again_because_another_cut_in_before_status_showed_it() {
+    let (mut rig, _) = having_removed_group_6();
     rig.delete(Kind::Pod, "db-storage-6");
     assert_eq!(rig.delete(Kind::PersistentVolumeClaim, "db-storage-6-data"), "include db-storage-6");
     assert_eq!(rig.answer(OutcomeKind::Done), "");
