@@ -62,7 +62,9 @@ wait_for_control_plane() {
         --root-ca-file="$KEYS/ca.crt" --flex-volume-plugin-dir="$LAB/home/flex" --kube-api-qps=200 --kube-api-burst=400 \
         --node-monitor-period=1s --node-monitor-grace-period=12s --node-eviction-rate=10 --unhealthy-zone-threshold=1 \
         --pvclaimbinder-sync-period=1s
-    daemon kube-scheduler --kubeconfig="$KEYS/kube-scheduler" --leader-elect=false --secure-port=0
+    # A pod whose claim is bound just as it is found unschedulable can be left waiting, by default for five minutes.
+    daemon kube-scheduler --kubeconfig="$KEYS/kube-scheduler" --leader-elect=false --secure-port=0 \
+        --pod-max-in-unschedulable-pods-duration=5s
     cat >"$LAB/Corefile" <<END
 .:53 {
     bind $BRIDGE

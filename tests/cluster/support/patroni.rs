@@ -18,7 +18,7 @@ const RBAC: &str = "rbac.authorization.k8s.io/v1";
 /// PostgreSQL refuses to run as root, and `initdb` needs a shell and its user's name.
 const START: &str = "busybox mkdir -p /bin && busybox --install -s /bin
 echo postgres:x:1000:1000::/data:/bin/sh >/etc/passwd && chown 1000 /data
-exec start-stop-daemon --start --pidfile /none --chuid 1000 --exec /opt/bin/python3 -- -m patroni";
+exec start-stop-daemon --start --pidfile /none --chuid 1000 --exec \"$PROGRAMS/python3\" -- -m patroni";
 
 fn installation() -> PathBuf {
     program("patroni").canonicalize().unwrap().ancestors().nth(2).unwrap().to_owned()
@@ -30,7 +30,7 @@ pub fn create(placement: Value) {
     let programs = [program("busybox"), folder.join("bin/python3"), folder.join("bin/postgres")];
     let [shell, python, postgres] = programs.each_ref().map(|path| path.to_str().unwrap());
     cluster_lab(&["image", "patroni:4", shell, python, postgres]);
-    // Too large for every node to import, so pods mount it from the storage that all nodes share.
+    // Too large for every node to import, so pods mount it from shared storage, at the path that is built into it.
     let mut copy = Command::new("cp");
     copy.arg("-a").arg(&folder).arg("/run/lab/volumes/patroni");
     run(copy).success();
@@ -71,7 +71,7 @@ fn pod(placement: Value) -> Value {
             "initdb": ["no-sync", {"locale": "C"}],
         },
         "postgresql": {
-            "listen": "0.0.0.0:5432", "connect_address": "$(ADDRESS):5432", "data_dir": "/data/pg", "bin_dir": "/opt/bin",
+            "listen": "0.0.0.0:5432", "connect_address": "$(ADDRESS):5432", "data_dir": "/data/pg", "bin_dir": "$(PROGRAMS)",
             "authentication": {"superuser": {"username": "postgres"}, "replication": {"username": "standby", "password": "lab"}},
         },
     });
@@ -83,11 +83,12 @@ fn pod(placement: Value) -> Value {
         "env": [
             field("NAME", "metadata.name"),
             field("ADDRESS", "status.podIP"),
+            {"name": "PROGRAMS", "value": installation().join("bin")},
             {"name": "HOME", "value": "/data"},
             {"name": "PATRONI_CONFIGURATION", "value": configuration.to_string()},
         ],
         "readinessProbe": {"httpGet": {"port": 8008, "path": "/readiness"}, "periodSeconds": 1, "timeoutSeconds": 5, "failureThreshold": 8},
-        "volumeMounts": [{"name": "data", "mountPath": "/data"}, {"name": "programs", "mountPath": "/opt", "readOnly": true}],
+        "volumeMounts": [{"name": "data", "mountPath": "/data"}, {"name": "programs", "mountPath": installation(), "readOnly": true}],
     });
     let mut pod = json!({"containers": [container], "volumes": [{"name": "programs", "hostPath": {"path": "/mnt/volumes/patroni"}}]});
     merge(&mut pod, placement);
