@@ -19,7 +19,7 @@ pub enum Command {
     /// Watch Salve repair a simulated fleet; needs no cluster
     Demo(demo::Demo),
     /// Run the watcher, planner and executor in one process
-    Run(serve::Run),
+    Run(Box<serve::Run>),
     /// Send one cluster's state to the planner
     Watcher(serve::WatcherService),
     /// Decide for the fleet, keep the journal and serve the console

@@ -13,7 +13,7 @@ fn a_drain_is_told_why_it_waits_and_a_reservation_survives_kill_9() {
     let (mut salve, _gate) = start_gated(Salve::on(&cluster).mode("enforce"), &cluster);
     cluster.kubectl(&["drain", "workers-1", "--dry-run=server"]);
     assert_admitted(&cluster, "shop/batch-0");
-    assert_eq!(salve.decisions(), [json!(0); 0]);
+    assert_eq!(salve.decisions(), Vec::<Value>::new());
 
     assert_admitted(&cluster, "shop/web-0");
     let mut drain = cluster.spawn_kubectl(&["drain", "workers-1"]);
@@ -132,5 +132,5 @@ fn salves_own_namespace_is_never_gated() {
     for index in 0..3 {
         assert_eq!(assert_admitted(&cluster, &format!("shop/web-{index}")), "");
     }
-    assert_eq!(salve.decisions(), [json!(0); 0]);
+    assert_eq!(salve.decisions(), Vec::<Value>::new());
 }

@@ -11,7 +11,7 @@ fn a_reserved_node_binds_evictions_and_other_reservations_until_it_is_released()
     let (mut salve, _gate) = start_gated(Salve::on(&cluster).mode("enforce"), &cluster);
     let reserve = |node| ["reserve", node, "--for", "10m", "--reason", "new firmware"];
     salve.ask(&["can-disrupt", "workers-1"]).success();
-    assert_eq!(salve.decisions(), [json!(0); 0]);
+    assert_eq!(salve.decisions(), Vec::<Value>::new());
     let misspelt = salve.ask(&["can-disrupt", "worker-1"]);
     assert!(misspelt.code != 0 && misspelt.stderr.contains("knows no Node"), "{misspelt:?}");
 
