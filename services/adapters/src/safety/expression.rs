@@ -1,8 +1,8 @@
 //! The CEL expressions of a SafetyCheck. Whoever may write one in a namespace must not be able to stop the watcher.
 
 use std::collections::HashMap;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, LazyLock};
-use std::thread;
 use std::time::Duration;
 
 use cel::{Context, Deadline, Env, IdedExpr, RuntimeOptions};
@@ -101,12 +101,8 @@ impl Expression {
     }
 }
 
-fn on_large_stack<T: Send>(work: impl FnOnce() -> Result<T, String> + Send) -> Result<T, String> {
-    thread::scope(|scope| {
-        let worker = thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, work);
-        let ended = worker.map_err(|error| format!("could not be run: {error}"))?.join();
-        ended.map_err(|_| "could not be run".to_owned())?
-    })
+fn on_large_stack<T>(work: impl FnOnce() -> Result<T, String>) -> Result<T, String> {
+    catch_unwind(AssertUnwindSafe(|| stacker::grow(STACK_BYTES, work))).map_err(|_| "could not be run")?
 }
 
 /// The crate's own conversion makes a positive number a `uint`, which CEL will not add to an `int`.
