@@ -120,6 +120,7 @@ pub fn protects(object: &Object, cluster: &str, namespace: &str, pod: Option<&Me
                 && lists(&budget.namespaces, namespace)
                 && selects(&budget.selector)
         }
+        Body::Invalid { .. } => is_here,
         Body::Freeze(freeze) => {
             freeze.evictions && lists(&freeze.clusters, cluster) && freeze.in_force_until(now).is_some()
         }

@@ -28,7 +28,7 @@ pub mod volumes;
 mod watched;
 
 pub use check::{Checked, check, doubts};
-pub use policy::brake::{BRAKE_NAME, is_braking};
+pub use policy::brake::{BRAKE_NAME, is_braking, opens_gate};
 pub use problem::{Problem, Severity};
 pub use saved::policies;
 pub use status_file::{StatusFile, saved_events};

@@ -65,6 +65,9 @@ pub(crate) fn only_fields(value: &Value, path: &str, names: &[&str]) -> Result<(
     let mut keys = value.as_object().into_iter().flat_map(|map| map.keys());
     let Some(key) = keys.find(|key| !names.contains(&key.as_str())) else { return Ok(()) };
     let field = if path.is_empty() { key.clone() } else { format!("{path}.{key}") };
+    if names.contains(&"matchLabels") && !key.to_lowercase().starts_with("match") {
+        return Err(Invalid::new(field, "unknown field; a label goes under `matchLabels`"));
+    }
     Err(Invalid::new(field, format!("unknown field; the nearest valid name is `{}`", nearest(key, names))))
 }
 

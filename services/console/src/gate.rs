@@ -45,7 +45,14 @@ impl NodeQuery {
     pub fn can_disrupt(&self, engine: &Engine, now: Timestamp) -> Result<Disruptable, Refusal> {
         let (node, _) = self.find(engine)?;
         let (guard, message) = match engine.can_disrupt(&node, now) {
-            Permission::Granted => (None, "No database, SafetyCheck or budget objects.".to_owned()),
+            Permission::Granted => (
+                None,
+                match engine.protected_pods(&node, now) {
+                    0 => "No database, SafetyCheck or DisruptionBudget protects a pod on it.".to_owned(),
+                    1 => "Its one protected pod can be spared.".to_owned(),
+                    pods => format!("Its {pods} protected pods can be spared."),
+                },
+            ),
             Permission::Refused { guard, message } => (Some(guard), message),
         };
         Ok(Disruptable {

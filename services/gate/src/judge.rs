@@ -6,7 +6,7 @@ use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
 use salve_adapters::api::{Api, ApiError, CONFIG_MAP, POD};
 use salve_adapters::json::Json;
-use salve_adapters::{BRAKE_NAME, meta, pods};
+use salve_adapters::{BRAKE_NAME, meta, opens_gate, pods};
 use salve_proto::Timestamp;
 use salve_proto::wire::gate::{Eviction, PROTECTING, Permission, protects};
 use salve_proto::wire::{Kind, Meta, Object};
@@ -78,7 +78,7 @@ impl Judge {
         if !self.is_protected(review.namespace, Some(&meta)) {
             return UNPROTECTED;
         }
-        let is_open = pod.annotation(OPEN_ANNOTATION).is_some_and(says_open) || self.is_open(deadline).await;
+        let is_open = pod.annotation(OPEN_ANNOTATION).is_some_and(opens_gate) || self.is_open(deadline).await;
         let eviction = Eviction {
             namespace: meta.namespace,
             name: meta.name,
@@ -162,12 +162,8 @@ impl Judge {
 
     async fn is_open(&self, deadline: Instant) -> bool {
         let read = timeout_at(deadline, self.api.get(&CONFIG_MAP, &self.options.namespace, BRAKE_NAME)).await;
-        matches!(read, Ok(Ok(Some(config_map))) if says_open(config_map.text("data.gate")))
+        matches!(read, Ok(Ok(Some(config_map))) if opens_gate(config_map.text("data.gate")))
     }
-}
-
-fn says_open(value: &str) -> bool {
-    value.trim().eq_ignore_ascii_case("open")
 }
 
 /// A pod that only a sidecar keeps from being Ready may still be a primary.

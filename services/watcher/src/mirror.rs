@@ -12,7 +12,7 @@ use crate::session::{Extent, Session, SessionOutput};
 
 #[derive(Default)]
 pub struct Mirror {
-    /// Each as it last was when valid and readable.
+    /// Each as it last was when valid, if it ever was.
     pub objects: BTreeMap<Key, Arc<Object>>,
     listed: BTreeSet<Kind>,
     /// What the list under way has not shown yet.
@@ -49,7 +49,9 @@ impl Mirror {
                 }
                 Event::Upsert(object) => {
                     self.unconfirmed.remove(&object.meta.key());
-                    if !matches!(object.body, Body::Invalid { .. }) {
+                    if !matches!(object.body, Body::Invalid { .. })
+                        || !self.objects.contains_key(&object.meta.key())
+                    {
                         self.objects.insert(object.meta.key(), object);
                     }
                 }

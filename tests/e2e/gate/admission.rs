@@ -91,6 +91,40 @@ fn with_the_hub_away_only_protected_pods_are_refused_and_kubectl_opens_the_gate(
     switch["data"] = json!({"gate": "open"});
     cluster.apply(&switch);
     assert_admitted(&cluster, "shop/web-1");
+    let doctor =
+        crate::support::salve(&["doctor", "--kubeconfig", crate::support::text(&cluster.kubeconfig())])
+            .stdout;
+    assert!(
+        doctor.contains("has opened the gate") && doctor.contains("puts evictions to the gate"),
+        "{doctor}"
+    );
+}
+
+#[test]
+fn a_budget_that_was_never_valid_holds_evictions_until_it_is_corrected() {
+    let cluster = with_nodes();
+    add_pods(&cluster, "web");
+    let (mut salve, _gate) = start_gated(Salve::on(&cluster).mode("enforce"), &cluster);
+    let mut wrong = budget("web");
+    wrong["spec"]["minAvailable"] = json!(2);
+    cluster.create(&wrong);
+    salve.wait_for_decision(json!({"finding": "invalid-policy"}));
+    let dry_run = format!("{}/eviction?dryRun=All", cluster.path(POD, "shop/web-0"));
+    let eviction = named(salve_lab::Kind::new("policy/v1", "Eviction"), "shop/web-0");
+    wait_until("the gate to refuse", || {
+        cluster.request("POST", &dry_run, Some(&eviction)).body.contains("DisruptionBudget web is invalid")
+    });
+
+    cluster.kubectl(&[
+        "patch",
+        "disruptionbudgets.salve.dev/web",
+        "--type=merge",
+        "-p",
+        r#"{"spec": {"minAvailable": null}}"#,
+    ]);
+    wait_for_answer(&salve, "workers-0", "Its one protected pod can be spared");
+    assert_admitted(&cluster, "shop/web-0");
+    salve.stop_and_replay();
 }
 
 #[test]

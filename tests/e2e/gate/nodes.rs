@@ -16,7 +16,12 @@ fn a_reserved_node_binds_evictions_and_other_reservations_until_it_is_released()
     assert!(misspelt.code != 0 && misspelt.stderr.contains("knows no Node"), "{misspelt:?}");
 
     salve.ask(&reserve("workers-0")).success();
-    wait_for_answer(&salve, "workers-1", "web-0 is reserved");
+    let until =
+        || salve.ask(&["status", "-o", "json"]).json_lines()[0]["reservations"]["items"][0]["until"].clone();
+    let first = until();
+    let shorter = salve.ask(&["reserve", "workers-0", "--for", "1m", "--reason", "again"]).success();
+    assert!(first.is_string() && until() == first && shorter.stdout.contains("already holds"), "{shorter:?}");
+    wait_for_answer(&salve, "workers-1", "web-0 is reserved by on-call with Node workers-0");
     assert_refused(&cluster, "shop/web-1", "web-0 is reserved");
     let refused = salve.ask(&reserve("workers-1"));
     assert!(refused.code == 1 && refused.stderr.contains("DisruptionBudget web"), "{refused:?}");

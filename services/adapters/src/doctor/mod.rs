@@ -1,6 +1,7 @@
 //! `salve doctor`: what Salve covers in one cluster, and what would keep it silent.
 
 mod coverage;
+mod gate;
 mod inventory;
 mod note;
 mod other_controllers;
@@ -48,6 +49,7 @@ pub async fn examine(
     notes.extend(steps::notes(api, home, &inventory, enforce).await);
     notes.extend(permissions::notes(api, home, &inventory, enforce).await?);
     notes.extend(other_controllers::notes(api, &inventory, enforce).await);
+    notes.extend(gate::notes(api, home).await);
     notes.append(&mut inventory.notes);
     Ok(notes)
 }

@@ -121,6 +121,9 @@ fn yaml_cause(error: &YamlError) -> String {
         YamlError::Budget { breach: BudgetBreach::ScalarBytes { .. }, .. } => {
             format!("aliases expand to more than the limit of {} MiB", ALIAS_BYTES_MAX >> 20)
         }
+        YamlError::UnsupportedTag { .. } => {
+            "YAML takes what starts with ! for a tag; put the value in quotes".to_owned()
+        }
         YamlError::AliasReplayLimitExceeded { .. } => {
             format!("aliases expand to more than the limit of {ALIAS_VALUES_MAX} values")
         }

@@ -29,6 +29,8 @@ pub(super) fn yaml_options(text: &str) -> Options {
         leading_zero_numbers_as_strings: true,
         underscored_numbers_as_strings: true,
         non_finite_float_policy: NonFiniteFloatPolicy::AsString,
+        // Unquoted, `!paused && healthy` is a tag, an anchor and `healthy`.
+        reject_unsupported_tags: true,
         emit_comments: false,
         // A snippet could print a neighbouring line of a Secret.
         with_snippet: false,

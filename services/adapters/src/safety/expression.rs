@@ -64,7 +64,7 @@ impl Expression {
             .min()
         {
             return Err(format!(
-                "reads `{name}`, which is not defined; the nearest name is `{}`",
+                "reads `{name}`, which is not defined; the nearest name is `{}`, and a text needs quotes",
                 strict::nearest(name, &VARIABLES)
             ));
         }

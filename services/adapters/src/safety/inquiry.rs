@@ -122,7 +122,11 @@ impl Inquiry {
 
     fn expressions(&self) -> Result<(Expression, Option<Expression>), Invalid> {
         let compile = |field, text| Expression::compile(text).map_err(|cause| Invalid::new(field, cause));
-        let reason = self.spec.reason.as_deref().map(|text| compile("spec.reason", text));
+        let hint = |fault: Invalid| Invalid {
+            message: format!("{}. Write a fixed text as '\"like this\"'", fault.message),
+            ..fault
+        };
+        let reason = self.spec.reason.as_deref().map(|text| compile("spec.reason", text).map_err(hint));
         Ok((compile("spec.safeWhen", &self.spec.safe_when)?, reason.transpose()?))
     }
 

@@ -100,3 +100,10 @@ fn a_query_without_a_usable_sample_is_no_answer() {
             && samples(&json!("a login page")).is_err()
     );
 }
+
+#[test]
+fn an_unquoted_negation_is_refused_and_not_dropped() {
+    let problem = crate::input::parse("f", b"kind: SafetyCheck\nsafeWhen: !source.paused && source.healthy")
+        .unwrap_err();
+    assert!(problem.to_string().contains("put the value in quotes"), "{problem}");
+}

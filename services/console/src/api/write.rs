@@ -36,10 +36,17 @@ pub(super) async fn reserve(
     let (actor, body): (_, Reserve) = (writer(holder)?, parse(&body?)?);
     let planner = api.leader()?;
     let disruption = planner.with_engine(move |engine, _| body.disruption(&actor, engine)).await??;
-    let summary =
-        format!("{} reserved {} in {}", disruption.caller, disruption.target, disruption.target.cluster);
+    let node = format!("{} in {}", disruption.target, disruption.target.cluster);
+    let holder = disruption.caller.clone();
     match planner.reserve(disruption).await? {
-        (Permission::Granted, Receipt { seq, decisions }) => Ok(Json(Recorded { seq, summary, decisions })),
+        (Permission::Granted, Receipt { seq, decisions }) => {
+            let summary = if decisions.is_empty() {
+                format!("{holder} already holds {node} for at least that long")
+            } else {
+                format!("{holder} reserved {node}")
+            };
+            Ok(Json(Recorded { seq, summary, decisions }))
+        }
         (Permission::Refused { message, .. }, _) => Err(Error::Refused(message).into()),
     }
 }

@@ -133,6 +133,9 @@ impl Absence<'_> {
             [pod].into_iter().chain(&node).find_map(|place| view.ledger.gate.at(place).next())
         };
         let promised = self.promised.iter().map(|place| match reservation(place) {
+            Some((node, reservation)) if reservation.pod.is_none() => {
+                format!("{} is reserved by {} with {node}", place.key.name, reservation.holder)
+            }
             Some((_, reservation)) => format!("{} is reserved by {}", place.key.name, reservation.holder),
             None => format!("{} is under repair", place.key.name),
         });

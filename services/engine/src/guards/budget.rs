@@ -33,9 +33,10 @@ impl Demand {
     fn hold(&self) -> Hold {
         let Self { budget, adds, usage: Usage { total, unavailable, limit }, absent } = self;
         let absent = if absent.is_empty() { String::new() } else { format!(" ({absent})") };
+        let are = if *unavailable == 1 { "is" } else { "are" };
         let takes = if *adds > 1 { format!(" This would take {adds} more.") } else { String::new() };
         let message = format!(
-            "{budget} allows {limit} of {total} to be unavailable, and {unavailable} are down, reserved or under repair{absent}.{takes}"
+            "{budget} allows {limit} of {total} to be unavailable, and {unavailable} {are} down, reserved or under repair{absent}.{takes}"
         );
         Hold::new(Guard::Budget, budget.clone(), message).with(self.figures())
     }

@@ -29,19 +29,29 @@ fn is_daemon(pod: SeenPod) -> bool {
     pod.spec.owner.as_ref().is_some_and(|owner| owner.kind == Kind::DaemonSet.as_str())
 }
 
-pub fn objection(step: &Step, view: &View) -> Option<Hold> {
-    let is_on_host = step.places.iter().any(|place| place.key.kind == Kind::Node);
+fn is_on_host(step: &Step) -> bool {
+    step.places.iter().any(|place| place.key.kind == Kind::Node)
+}
+
+/// The pods that serve, and that the step would stop without the API server asking their budgets first.
+fn stopped<'a>(step: &'a Step, view: &'a View) -> impl Iterator<Item = (&'a Name, SeenPod<'a>)> {
     let binds = match step.action() {
         Action::Cordon | Action::Drain => false,
         // The API server would refuse it after the gate, and the grant would keep others waiting for nothing.
-        _ if !is_on_host => view.subject.playbook == Playbook::Gate,
+        _ if !is_on_host(step) => view.subject.playbook == Playbook::Gate,
         _ => true,
     };
-    let mut judged = BTreeSet::new();
     let pods = pods_at(&step.places, &view.topology.hosts, view.world);
-    for (cluster, pod) in
-        pods.filter(|(cluster, pod)| binds && !is_daemon(*pod) && pod.serves(cluster, view.world))
-    {
+    pods.filter(move |(cluster, pod)| binds && !is_daemon(*pod) && pod.serves(cluster, view.world))
+}
+
+pub fn has_a_say(step: &Step, view: &View) -> bool {
+    stopped(step, view).any(|(cluster, pod)| selecting(view.world, cluster, pod.meta).next().is_some())
+}
+
+pub fn objection(step: &Step, view: &View) -> Option<Hold> {
+    let mut judged = BTreeSet::new();
+    for (cluster, pod) in stopped(step, view) {
         for (meta, budget) in selecting(view.world, cluster, pod.meta) {
             let id = Subject::of(Playbook::Budgets, cluster, meta);
             let selects = |of: &Name, other: &Meta| {
@@ -54,7 +64,7 @@ pub fn objection(step: &Step, view: &View) -> Option<Hold> {
             }
             let taken: BTreeSet<Place> = taken_by(step, &selects, view);
             let others =
-                if is_on_host { count(promised(&selects, view).difference(&taken).count()) } else { 0 };
+                if is_on_host(step) { count(promised(&selects, view).difference(&taken).count()) } else { 0 };
             let (taken, allowed) = (count(taken.len()), budget.allowed.saturating_sub(others));
             if taken > allowed {
                 let message = format!(

@@ -3,13 +3,11 @@
 use salve_proto::wire::{Key, Kind, Playbook};
 use salve_proto::{Guard, Name};
 
+use super::pod_disruption_budgets;
 use super::proposal::{Passed, Proposal, held_by};
-use crate::model::{Hold, cluster_subject};
+use crate::model::{BRAKES, Hold, cluster_subject};
+use crate::state::topology::pods_at;
 use crate::state::world::Seen;
-
-/// A brake that has never been readable is not known to be off.
-const BRAKES: [Kind; 4] =
-    [Kind::DisruptionBudget, Kind::MachineDisruptionBudget, Kind::FreezeWindow, Kind::FleetPolicy];
 
 pub fn ask(proposal: &Proposal) -> Passed {
     let view = proposal.view;
@@ -35,9 +33,14 @@ fn blind_spot(proposal: &Proposal, cluster: &Name, playbook: Playbook) -> Option
     let (world, seen) = (proposal.view.world, proposal.view.world.view_of(cluster)?);
     let mut needed = proposal.step.feeds.iter().filter(|_| *cluster == proposal.view.subject.cluster);
     let feed = seen.blind_spot(playbook).or_else(|| needed.find(|feed| !seen.is_listed(feed)));
+    let has_pod_in = |namespace: &Name| {
+        let mut pods = pods_at(&proposal.step.places, &proposal.view.topology.hosts, world);
+        pods.any(|(of, pod)| of == cluster && pod.meta.namespace == *namespace)
+    };
     let unread_brake = || {
         let is_unread = |(key, found): &(&Key, &Seen)| {
             BRAKES.contains(&key.kind)
+                && (key.kind != Kind::SafetyCheck || has_pod_in(&key.namespace))
                 && world.objects(cluster).at(key).or(world.stand_in(&found.meta)).is_none()
         };
         let (key, _) = seen.invalid.iter().find(is_unread)?;
@@ -51,8 +54,11 @@ fn blind_spot(proposal: &Proposal, cluster: &Name, playbook: Playbook) -> Option
 fn old_watcher(proposal: &Proposal, cluster: &Name) -> Option<Hold> {
     let world = proposal.view.world;
     let knows = world.view_of(cluster)?.watcher_knows();
-    let is_in_use =
-        |kind: &Kind| kind.can_forbid() && (world.files.has(*kind) || world.objects(cluster).has(*kind));
+    let is_in_use = |kind: &Kind| match kind {
+        // Nearly every cluster has one, and the API server holds a drain to it whatever the watcher knows.
+        Kind::PodDisruptionBudget => pod_disruption_budgets::has_a_say(proposal.step, proposal.view),
+        _ => kind.can_forbid() && (world.files.has(*kind) || world.objects(cluster).has(*kind)),
+    };
     let kind = knows.unknown_kinds().find(is_in_use)?;
     let message = format!(
         "The watcher in {cluster} is of release {} and does not know {kind} objects, which may forbid the step. Upgrade its agent.",

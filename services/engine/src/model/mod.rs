@@ -18,7 +18,7 @@ pub use hold::Hold;
 pub use standing::{FIND_THE_SILENCE, Standing, TargetState};
 pub use step::Step;
 pub use subjects::{
-    POD, REPAIRING, cluster_subject, fault_subject, invalid_subject, is_fleet_fault, is_zone, stuck_subject,
-    zone_subject,
+    BRAKES, POD, REPAIRING, cluster_subject, fault_subject, invalid_subject, is_fleet_fault, is_zone,
+    stuck_subject, zone_subject,
 };
 pub use time::soonest;

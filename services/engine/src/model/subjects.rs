@@ -4,6 +4,15 @@ use salve_proto::Name;
 use salve_proto::wire::{FLEET, Key, Kind, Playbook, Subject};
 
 pub const POD: &str = Kind::Pod.as_str();
+/// One that has never been readable is not known to be off.
+pub const BRAKES: [Kind; 6] = [
+    Kind::DisruptionBudget,
+    Kind::MachineDisruptionBudget,
+    Kind::FreezeWindow,
+    Kind::FleetPolicy,
+    Kind::SafetyCheck,
+    Kind::ClusterSafetyCheck,
+];
 const CLUSTER: &str = "Cluster";
 const FAULT: &str = "Fleet";
 const ZONE: &str = "Zone";

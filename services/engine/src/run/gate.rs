@@ -1,6 +1,8 @@
 //! Answers someone else's disruption. The planner asks first, and records only a question whose answer is news.
 
-use salve_proto::wire::gate::{Disruption, PROTECTING, Permission, Purpose, Reservation, ReservedPod};
+use salve_proto::wire::gate::{
+    Disruption, PROTECTING, Permission, Purpose, Reservation, ReservedPod, protects,
+};
 use salve_proto::wire::machines::{self, Annotation, Change, Still};
 use salve_proto::wire::{Action, Check, Effect, Key, Kind, Mode, Object, Place, Playbook, Subject, pods};
 use salve_proto::{Guard, Name, Span, Timestamp, Uid, Verdict};
@@ -9,7 +11,7 @@ use crate::contract::View;
 use crate::guards::{Clearance, Proposal};
 use crate::model::{Hold, Step, cluster_subject};
 use crate::run::engine::Engine;
-use crate::state::topology::{SeenPod, workload_of};
+use crate::state::topology::{SeenPod, pods_at, workload_of};
 use crate::state::world::World;
 
 /// How long a grant is given again to whoever asks.
@@ -70,6 +72,16 @@ impl Engine {
             Some(hold) => Permission::Refused { guard: hold.guard, message: hold.message },
             None => Permission::Granted,
         }
+    }
+
+    /// How many of the Node's pods a database, a SafetyCheck, a budget or a freeze protects.
+    pub fn protected_pods(&self, node: &Subject, now: Timestamp) -> usize {
+        let (world, places) = (&self.state.world, node_places(&self.state.world, node));
+        let is_protected = |(cluster, pod): &(&Name, SeenPod)| {
+            let mut policies = world.policies_among(cluster, &PROTECTING).into_iter();
+            policies.any(|policy| protects(policy, cluster, &pod.meta.namespace, Some(pod.meta), now))
+        };
+        pods_at(&places, &self.state.topology.hosts, world).filter(is_protected).count()
     }
 
     /// The Nodes of this name, as the gate calls them. One that its own cluster's watcher sees is given once.
@@ -158,7 +170,7 @@ impl Engine {
         let Clearance { checks, hold, .. } = self.clear(target, &step, view.now);
         let outcome = match hold {
             Some(hold) => Outcome::Refused(hold),
-            None if own.is_some_and(|own| own.until == until) => Outcome::Passes,
+            None if own.is_some_and(|own| own.until >= until) => Outcome::Passes,
             None => Outcome::Reserves(Reservation {
                 holder: caller.clone(),
                 reason: reason.to_owned(),

@@ -55,14 +55,15 @@ registry! {
 /// Where several would object, a database's reason says most. The rest are asked after these.
 const FIRST_TO_VETO: [Playbook; 4] = [Playbook::Mongodb, Playbook::Fdb, Playbook::Safety, Playbook::Pods];
 
-/// The name under which `salve status` gives its mode, if it takes steps.
+/// The name under which `salve status` gives its mode, if it takes steps or refuses them.
 pub fn label_in_status(playbook: Playbook) -> Option<&'static str> {
     match playbook {
         Playbook::Machines => Some("machines"),
         Playbook::Pods => Some("pods"),
         Playbook::Mongodb => Some("mongodb"),
         Playbook::Fdb => Some("foundationdb"),
-        Playbook::Fleet | Playbook::Stuck | Playbook::Budgets | Playbook::Gate | Playbook::Safety => None,
+        Playbook::Gate => Some("gate"),
+        Playbook::Fleet | Playbook::Stuck | Playbook::Budgets | Playbook::Safety => None,
     }
 }
 

@@ -54,6 +54,7 @@ impl CanDisrupt {
         let query = NodeQuery { node: self.node, cluster: self.fleet.cluster() };
         let answer: Disruptable = if self.fleet.is_given() {
             let (planned, at) = self.fleet.plan()?;
+            remark("this answer is not the planner's, so it counts no reservation and no repair under way");
             query.can_disrupt(planned.core.engine(), at)?
         } else if !self.server.is_given() {
             return Err(Failure::unusable(

@@ -66,7 +66,8 @@ fn print_events(status: &Status, terminal: &mut Terminal) {
         &["RESERVED", "CLUSTER", "BY", "SINCE", "UNTIL", "REASON"],
         &status.reservations,
         |it| {
-            let until = it.until.map_or("it is back".to_owned(), |until| time(until).to_string());
+            let until =
+                it.until.map_or("its successor is healthy".to_owned(), |until| time(until).to_string());
             let reason = if it.reason.is_empty() { "an eviction" } else { &it.reason };
             vec![
                 Tone::Active.on(&it.target),

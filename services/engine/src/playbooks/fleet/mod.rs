@@ -13,8 +13,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::contract::{Rules, Veto, View};
 use crate::model::{
-    Assessment, Circuit, Finding, Hold, Next, Step, cluster_subject, count, invalid_subject, is_fleet_fault,
-    is_zone, stuck_subject,
+    Assessment, BRAKES, Circuit, Finding, Hold, Next, Step, cluster_subject, count, invalid_subject,
+    is_fleet_fault, is_zone, stuck_subject,
 };
 use crate::state::State;
 use crate::state::ledger::CircuitState;
@@ -76,6 +76,9 @@ impl Fleet {
         let Body::Invalid { cause } = &invalid.body else { return Next::Healthy.into() };
         let advice = match view.world.objects(&subject.cluster).at(&invalid.meta.key()) {
             Some(_) => "Its last good version stays in force. Correct it; `salve check` shows the line.",
+            None if BRAKES.contains(&invalid.meta.kind) => {
+                "Whatever it might forbid is held. Correct it; `salve check` shows the line."
+            }
             None => "It is not in force. Correct it; `salve check` shows the line.",
         };
         let message = format!("{subject} cannot be read: {}.", cause.trim_end_matches('.'));

@@ -67,6 +67,9 @@ impl Safety {
             ) {
                 wake.waiters(&check.id);
             }
+            if kind == Kind::SafetyAnswer {
+                wake.subject(check.id);
+            }
         }
     }
 
@@ -77,6 +80,7 @@ impl Safety {
         }
         self.systems.remove(&id);
         wake.waiters(&id);
+        wake.subject(id.clone());
         let Some(check) = in_force(world, change.cluster).find(|check| check.id == id) else { return };
         let pods = world.objects(change.cluster).all(Kind::Pod).filter_map(SeenPod::new);
         for pod in pods.filter(|pod| !pod.spec.is_finished()) {
@@ -96,6 +100,7 @@ impl Safety {
             let system = self.systems.get_or_default(&check.id);
             system.members.count(direction, &check.id.cluster, pod, world);
             system.roster.toggle(pod.meta, pod.spec);
+            wake.subject(check.id.clone());
             wake.waiters(&check.id);
         }
     }

@@ -3,18 +3,22 @@
 mod index;
 mod veto;
 
-use salve_proto::Name;
 use salve_proto::wire::Subject;
+use salve_proto::wire::safety::Says;
+use salve_proto::{Name, Span};
 
 use self::index::{KINDS, in_force};
 use crate::contract::{Rules, View};
-use crate::model::{Assessment, Next, Standing};
+use crate::model::{Assessment, Finding, Next, Standing};
 use crate::state::State;
 use crate::state::schedule::Schedule;
 use crate::state::topology::PodOwners;
 use crate::state::world::{Change, Move, World};
 
 pub use index::Safety;
+
+/// Long enough for a source to restart.
+const UNANSWERED_PAGE_AFTER: Span = Span::minutes(5);
 
 impl Rules for Safety {
     fn before(&mut self, change: &Change, state: &State, wake: &mut Schedule) {
@@ -29,8 +33,32 @@ impl Rules for Safety {
         }
     }
 
-    fn assess(&self, _: &Subject, _: &View) -> Assessment {
-        Next::Healthy.into()
+    fn wake_all(&self, cluster: &Name, state: &State, wake: &mut Schedule) {
+        wake.subjects(in_force(&state.world, cluster).map(|check| check.id));
+    }
+
+    fn assess(&self, subject: &Subject, view: &View) -> Assessment {
+        let Some(check) = in_force(view.world, &subject.cluster).find(|check| check.id == *subject) else {
+            return Next::Gone.into();
+        };
+        let has_members = self.systems.get(subject).is_some_and(|system| system.members.tally.total > 0);
+        let silence =
+            check.answer(view.world).filter(|(answer, _)| has_members && answer.says == Says::Nothing);
+        let Some((answer, seq)) = silence else { return Next::Healthy.into() };
+        let due = answer.since + UNANSWERED_PAGE_AFTER;
+        if view.now < due {
+            return Assessment { recheck: Some(due), ..Next::Wait.into() };
+        }
+        let message = format!("{subject} has no answer: {}.", answer.reason.trim_end_matches('.'));
+        let finding = Finding {
+            name: Name::new_static("no-answer"),
+            since: answer.since,
+            evidence: vec![seq],
+            message,
+            policy: None,
+        };
+        let advice = "No member that serves can be repaired or drained. `salve doctor` asks it now.";
+        Assessment { finding: Some(finding), ..Next::escalate(advice, Vec::new()).into() }
     }
 
     fn standing(&self, subject: &Subject, view: &View) -> Option<Standing> {

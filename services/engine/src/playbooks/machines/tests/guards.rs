@@ -355,7 +355,7 @@ fn the_strictest_budget_wins_and_a_dead_machine_costs_nothing() {
     let rulings = bench.rulings();
     assert_eq!(
         rulings[1].message,
-        "DisruptionBudget strict allows 1 of 10 to be unavailable, and 1 are down, reserved or under repair."
+        "DisruptionBudget strict allows 1 of 10 to be unavailable, and 1 is down, reserved or under repair."
     );
     bench.done();
     bench.remove(1);
