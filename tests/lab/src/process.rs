@@ -60,9 +60,15 @@ impl Process {
         wait_for(&format!("{} to exit", self.name), || self.status())
     }
 
-    /// SIGSTOP.
+    /// SIGSTOP. On a busy host, the other threads run on until the one that takes the signal is scheduled.
     pub fn freeze(&mut self) {
         self.signal(Signal::STOP);
+        let is_stopped = |thread: fs::DirEntry| {
+            fs::read_to_string(thread.path().join("status")).is_ok_and(|it| it.contains("State:\tT"))
+        };
+        wait_until("every thread to stop", || {
+            fs::read_dir(format!("/proc/{}/task", self.id())).unwrap().flatten().all(is_stopped)
+        });
     }
 
     /// SIGCONT.
