@@ -116,19 +116,32 @@ fn of_refusal(view: &View) -> Assessment {
 }
 
 impl Rules for Gate {
-    fn after(&mut self, change: &Change, State { ledger, .. }: &State, wake: &mut Schedule) {
+    fn after(&mut self, change: &Change, State { ledger, topology, .. }: &State, wake: &mut Schedule) {
         let (cluster, meta) = (change.cluster, change.meta);
         if meta.kind == Kind::Pod && !ledger.gate.refused.is_empty() {
             wake.subjects(ledger.gate.refused.get(&Subject::of(Playbook::Gate, cluster, meta)).cloned());
         }
+        if ledger.gate.reservations().is_empty() {
+            return;
+        }
+        let workload = match change.new.or(change.old).and_then(SeenPod::new) {
+            Some(pod) => workload_of(cluster, pod),
+            None => Some(Subject::of(Playbook::Pods, cluster, meta)),
+        };
+        // Each reservation counts its whole workload, so a drain of hundreds must not wake them all for each pod.
+        let may_make_whole = meta.kind != Kind::Pod
+            || change
+                .new
+                .and_then(SeenPod::new)
+                .is_some_and(|pod| pod.spec.ready && pod.meta.deleting.is_none())
+            || workload.as_ref().is_some_and(|it| topology.workloads.size(it) == 0);
+        let seems_whole =
+            |subject| ledger.incidents.get(subject).is_some_and(|it| it.healthy_since.is_some());
         for (subject, reservation) in in_cluster(ledger.gate.reservations(), Playbook::Gate, cluster) {
             let Some(reserved) = &reservation.pod else { continue };
-            let workload = match change.new.or(change.old).and_then(SeenPod::new) {
-                Some(pod) => workload_of(cluster, pod),
-                None => Some(Subject::of(Playbook::Pods, cluster, meta)),
-            };
             let is_own = (&meta.namespace, &meta.name) == (&subject.namespace, &subject.name);
-            if is_own || meta.kind == Kind::Node || workload.is_some() && workload == reserved.workload {
+            let is_sibling = workload.is_some() && workload == reserved.workload;
+            if is_own || meta.kind == Kind::Node || is_sibling && (may_make_whole || seems_whole(subject)) {
                 wake.subject(subject.clone());
             }
         }

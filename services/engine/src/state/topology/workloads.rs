@@ -76,7 +76,7 @@ impl Workloads {
         Some(spec.desired.saturating_sub(self.size(workload)))
     }
 
-    fn size(&self, workload: &Subject) -> u32 {
+    pub fn size(&self, workload: &Subject) -> u32 {
         self.get(workload).map_or(0, |pods| count(pods.revisions.values().map(BTreeSet::len).sum()))
     }
 
