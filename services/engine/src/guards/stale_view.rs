@@ -54,12 +54,13 @@ fn blind_spot(proposal: &Proposal, cluster: &Name, playbook: Playbook) -> Option
 fn old_watcher(proposal: &Proposal, cluster: &Name) -> Option<Hold> {
     let world = proposal.view.world;
     let knows = world.view_of(cluster)?.watcher_knows();
-    let is_in_use = |kind: &Kind| match kind {
-        // Nearly every cluster has one, and the API server holds a drain to it whatever the watcher knows.
-        Kind::PodDisruptionBudget => pod_disruption_budgets::has_a_say(proposal.step, proposal.view),
-        _ => kind.can_forbid() && (world.files.has(*kind) || world.objects(cluster).has(*kind)),
+    let is_in_use =
+        |kind: &Kind| kind.can_forbid() && (world.files.has(*kind) || world.objects(cluster).has(*kind));
+    // Nearly every cluster has a PodDisruptionBudget, and the API server holds a drain to it whatever the watcher knows.
+    let concerns_step = |kind: &Kind| {
+        *kind != Kind::PodDisruptionBudget || pod_disruption_budgets::has_a_say(proposal.step, proposal.view)
     };
-    let kind = knows.unknown_kinds().find(is_in_use)?;
+    let kind = knows.unknown_kinds().filter(is_in_use).find(concerns_step)?;
     let message = format!(
         "The watcher in {cluster} is of release {} and does not know {kind} objects, which may forbid the step. Upgrade its agent.",
         knows.release

@@ -1,6 +1,6 @@
 //! Agents that know less than the planner does.
 
-use salve_proto::wire::{Ask, Body, Event, Input, Kind, Meta, Object, Request, Vocabulary};
+use salve_proto::wire::{Ask, Body, Event, Input, Kind, Meta, Object, Request, Vocabulary, pods};
 use salve_proto::{Guard, Span};
 
 use super::fixture::Rig;
@@ -67,4 +67,29 @@ fn a_watcher_that_does_not_know_a_kind_holds_only_a_cluster_that_is_known_to_hav
     rolled_back.set_ready("n1", false);
     rolled_back.pass(310);
     assert_held(&rolled_back, "does not know ConfigMap objects");
+}
+
+#[test]
+fn a_pod_disruption_budget_that_the_watcher_no_longer_sees_holds_only_the_hosts_of_its_pods() {
+    let repair_n1_with_the_pod_on = |node: &str| {
+        let pod = pods::Pod { node: Some(node.into()), ready: true, ..Default::default() };
+        let budget = pods::DisruptionBudget { selector: Some(Default::default()), allowed: 1 };
+        let objects = [
+            (Kind::Pod, Body::Pods(pods::Object::Pod(pod).into())),
+            (Kind::PodDisruptionBudget, Body::PodBudget(budget.into())),
+        ];
+        let mut rig = Rig::in_memory();
+        rig.send(
+            objects.map(|(kind, body)| Object { meta: Meta::new(kind, "shop", "web"), body }.into()).into(),
+        );
+        rig.send(vec![Event::Knows(without("PodDisruptionBudget", "").into())]);
+        // A pod on a dead node serves nobody, so a person asks for a healthy one.
+        let (target, until) = (rig.core.engine().find("n1", None).remove(0), rig.now + Span::hours(1));
+        let ask = Ask::Repair { target, action: None, overrides: Vec::new(), until };
+        rig.core.submit(Input::Request(Request { actor: "ana".into(), reason: "now".into(), ask }.into()));
+        rig.step();
+        rig
+    };
+    assert_eq!(repair_n1_with_the_pod_on("n2").reboots().len(), 1);
+    assert_held(&repair_n1_with_the_pod_on("n1"), "does not know PodDisruptionBudget objects");
 }

@@ -54,6 +54,10 @@ impl InForce<'_> {
 }
 
 impl Safety {
+    pub(super) fn with_members(&self, check: &Subject) -> Option<&System> {
+        self.systems.get(check).filter(|system| system.members.tally.total > 0)
+    }
+
     pub(super) fn count(&mut self, direction: Move, change: &Change, state: &State, wake: &mut Schedule) {
         let kind = change.meta.kind;
         for check in in_force(&state.world, change.cluster) {

@@ -41,7 +41,7 @@ impl Rules for Safety {
         let Some(check) = in_force(view.world, &subject.cluster).find(|check| check.id == *subject) else {
             return Next::Gone.into();
         };
-        let has_members = self.systems.get(subject).is_some_and(|system| system.members.tally.total > 0);
+        let has_members = self.with_members(subject).is_some();
         let silence =
             check.answer(view.world).filter(|(answer, _)| has_members && answer.says == Says::Nothing);
         let Some((answer, seq)) = silence else { return Next::Healthy.into() };
@@ -63,7 +63,7 @@ impl Rules for Safety {
 
     fn standing(&self, subject: &Subject, view: &View) -> Option<Standing> {
         let check = in_force(view.world, &subject.cluster).find(|check| check.id == *subject)?;
-        let Some(system) = self.systems.get(subject).filter(|system| system.members.tally.total > 0) else {
+        let Some(system) = self.with_members(subject) else {
             return Some(Standing::uncovered(
                 "It selects no pod.",
                 "Compare its selector with the members' labels.",
