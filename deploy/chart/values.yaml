@@ -39,7 +39,8 @@ nats:
   # The replicated shape's own servers. They take their password from passwordSecret, in letters and digits, or else
   # from a Secret that the chart makes.
   servers:
-    image: nats:2.10.27
+    # 2.11 or newer: a 2.10 server sometimes starts mute, and the three then never make a cluster.
+    image: nats:2.15.1
     # Each holds the whole journal: keep this well above planner.retainSize.
     storage: 10Gi
     storageClass: ""

@@ -39,6 +39,7 @@ install_release() {
         ;;
     etcd) github_release etcd etcd etcd-io/etcd 3.5.21 etcd-v3.5.21- ;;
     nats-server) github_release "$1" nats-server nats-io/nats-server 2.10.27 nats-server-v2.10.27- ;;
+    nats-server-newest) github_release "$1" nats-server nats-io/nats-server 2.15.1 nats-server-v2.15.1- ;;
     nats-server-2.9) github_release "$1" nats-server nats-io/nats-server 2.9.10 nats-server-v2.9.10- ;;
     alertmanager) github_release "$1" "$1" prometheus/alertmanager 0.25.0 alertmanager-0.25.0. ;;
     promtool | prometheus) github_release "$1" "$1" prometheus/prometheus 2.53.3 prometheus-2.53.3. ;;

@@ -15,7 +15,7 @@ fn the_standby_repairs_the_node_that_the_leader_and_a_nats_server_died_on() {
     // On three nodes, the leader is sure to share its own with a NATS server.
     let worker = Node::named("node-4");
     worker.join("workers");
-    cluster_lab(&["image", "nats:lab", text(&program("nats-server"))]);
+    cluster_lab(&["image", "nats:lab", text(&program("nats-server-newest"))]);
     let values = json!({
         "shape": "replicated",
         "nats": {"servers": {"image": "lab.test/nats:lab"}},

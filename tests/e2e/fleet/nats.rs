@@ -34,8 +34,10 @@ pub fn password(user: &str) -> String {
 
 impl Hub {
     pub fn start(clusters: &[&str]) -> Self {
-        let monitor_ports = |hub: &Self| hub.nodes.iter().map(|node| node.ports.monitor).collect();
-        start_whole_cluster(|| Self::start_nodes(clusters), monitor_ports)
+        let mut hub = Self::start_nodes(clusters);
+        hub.nodes.iter_mut().for_each(Node::wait_healthy);
+        wait_for_whole_cluster(&Vec::from_iter(hub.nodes.iter().map(|node| node.ports.monitor)));
+        hub
     }
 
     fn start_nodes(clusters: &[&str]) -> Self {
@@ -125,7 +127,7 @@ impl Node {
         {
             config = config.replace(&format!(":{shipped}\""), &format!(":{free}\""));
         }
-        let mut command = Command::new(program("nats-server"));
+        let mut command = Command::new(program("nats-server-newest"));
         command.arg("--config").arg(write_file(&root, "nats.conf", config)).envs(environment.iter().cloned());
         Self { process: Process::spawn(name, command), ports, _root: root }
     }

@@ -36,7 +36,7 @@ pub use files::{corpus, program, repository, scratch, write_file, yaml};
 pub use kinds::Kind;
 pub use link::Link;
 pub use model::Model;
-pub use nats::{Nats, NatsBuilder, start_whole_cluster};
+pub use nats::{Nats, NatsBuilder, wait_for_whole_cluster};
 pub use objects::{contains, merge};
 pub use pool::{Family, Fate, Pool};
 pub use ports::free_port;

@@ -1,13 +1,11 @@
 //! Real NATS servers with JetStream.
 
 use std::process::Command;
-use std::time::Duration;
 
 use serde_json::Value;
 use tempfile::TempDir;
 
 use crate::objects::items;
-use crate::time::poll;
 use crate::{Authority, Process, free_port, http, program, scratch, wait_until, write_file};
 
 pub struct Nats {
@@ -35,24 +33,19 @@ struct Node {
     _folder: TempDir,
 }
 
-/// Starts fresh clusters until one has every node healthy and in JetStream's meta group. When its nodes first start
-/// together on a busy machine, NATS 2.10.27 sometimes leaves one out for good, so `start` must not wait for them.
-pub fn start_whole_cluster<C>(start: impl Fn() -> C, monitor_ports: impl Fn(&C) -> Vec<u16>) -> C {
-    const ATTEMPTS: usize = 8;
-    const SETTLING: Duration = Duration::from_secs(20);
-    let is_whole = |cluster: &C| {
-        let ports = monitor_ports(cluster);
-        let get = |port: &u16, page: &str| http::get(&format!("http://127.0.0.1:{port}/{page}"));
-        let is_healthy = |port| get(port, "healthz").is_some_and(|reply| reply.is_success());
-        let leads_all = |jsz: Value| {
-            let followers = items(&jsz["meta_cluster"]["replicas"]);
-            followers.len() == ports.len() - 1 && followers.iter().all(|follower| follower["current"] == true)
-        };
-        let has_leader =
-            || ports.iter().filter_map(|port| get(port, "jsz")).any(|reply| leads_all(reply.json()));
-        poll(SETTLING, || (ports.iter().all(is_healthy) && has_leader()).then_some(())).is_some()
+/// Waits until every node is healthy and in JetStream's meta group. A node's own health does not show the second.
+pub fn wait_for_whole_cluster(monitor_ports: &[u16]) {
+    let get = |port: &u16, page: &str| http::get(&format!("http://127.0.0.1:{port}/{page}"));
+    let is_healthy = |port| get(port, "healthz").is_some_and(|reply| reply.is_success());
+    let leads_all = |jsz: Value| {
+        let followers = items(&jsz["meta_cluster"]["replicas"]);
+        followers.len() == monitor_ports.len() - 1
+            && followers.iter().all(|follower| follower["current"] == true)
     };
-    (0..ATTEMPTS).map(|_| start()).find(is_whole).expect("NATS never formed a cluster of all its nodes")
+    wait_until("a NATS cluster of all its nodes", || {
+        monitor_ports.iter().all(is_healthy)
+            && monitor_ports.iter().filter_map(|port| get(port, "jsz")).any(|reply| leads_all(reply.json()))
+    });
 }
 
 impl Nats {
@@ -116,8 +109,9 @@ impl Nats {
 }
 
 impl NatsBuilder {
+    /// On the newest release: a 2.10 node sometimes starts mute, and then never joins.
     pub fn nodes(self, nodes: usize) -> Self {
-        Self { nodes, ..self }
+        Self { nodes, program: "nats-server-newest", ..self }
     }
 
     /// Requires TLS of clients.
@@ -134,12 +128,11 @@ impl NatsBuilder {
     }
 
     pub fn start(self) -> Nats {
-        let monitor_ports = |nats: &Nats| nats.nodes.iter().map(|node| node.ports.monitor).collect();
-        let mut nats = match self.nodes {
-            1 => self.start_nodes(),
-            _ => start_whole_cluster(|| self.start_nodes(), monitor_ports),
-        };
+        let mut nats = self.start_nodes();
         nats.nodes.iter_mut().for_each(Node::wait_healthy);
+        if self.nodes > 1 {
+            wait_for_whole_cluster(&Vec::from_iter(nats.nodes.iter().map(|node| node.ports.monitor)));
+        }
         nats.wait_ready();
         nats
     }

@@ -148,7 +148,7 @@ fn check_server(server: &async_nats::ServerInfo) -> Result<(), BusError> {
     let release: Vec<u32> = server.version.split('.').take(2).map_while(|part| part.parse().ok()).collect();
     if release < vec![2, 10] {
         return Err(BusError::Setup(format!(
-            "the NATS server is version {}, and Salve needs 2.10 or newer (2.10.27 at least is advised): \
+            "the NATS server is version {}, and Salve needs 2.10 or newer (2.11 or newer is advised): \
              older servers let two planners append to the journal at once",
             server.version
         )));
