@@ -4,7 +4,7 @@ use salve_lab::kinds::{DEPLOYMENT, Kind};
 use salve_lab::objects::name_of;
 use salve_lab::{json, wait_until};
 
-use crate::support::drains::{install_with_gate, wait_for_gate};
+use crate::support::drains::install_with_gate;
 use crate::support::hub::Bus;
 use crate::support::workloads::{object, pods, wait_for_pods, workload};
 use crate::support::{Node, Release, cluster};
@@ -14,7 +14,11 @@ fn unprotected_pods_still_drain_and_kubectl_alone_opens_the_gate() {
     Node::named("node-4").join("apps");
     let mut bus = Bus::start();
     let hub = Release::install("hub", json!({"shape": "hub", "nats": bus.values}));
-    let agent = install_with_gate("agent", json!({"shape": "agent", "cluster": "eu-1", "nats": bus.values}));
+    let agent = install_with_gate(
+        cluster(),
+        "agent",
+        json!({"shape": "agent", "cluster": "eu-1", "nats": bus.values}),
+    );
     let budget = json!({"targets": "Pods", "selector": {"matchLabels": {"app": "web"}}, "maxUnavailable": 1});
     cluster().create(&object(Kind::new("salve.dev/v1alpha1", "DisruptionBudget"), "web", budget));
     for (name, replicas) in [("web", 3), ("batch", 2)] {
@@ -23,7 +27,7 @@ fn unprotected_pods_still_drain_and_kubectl_alone_opens_the_gate() {
     wait_for_pods("app=batch", 2);
     let web = wait_for_pods("app=web", 3);
     wait_for_pods("app.kubernetes.io/component=gate", 2);
-    wait_for_gate(&agent);
+    agent.wait_for_gate();
     cluster().kubectl(&["cordon", "node-4"]);
     wait_until("the hub to grant an eviction", || cluster().evict(&name_of(&web[0])).is_success());
     hub.wait_for_decision(json!({"cluster": "eu-1", "verdict": "act", "action": "evict"}));

@@ -23,7 +23,7 @@ fn three_drains_cost_the_majority_without_the_gate_and_take_turns_with_it() {
     set.wait_for_serving(3);
     writer.wait_for_progress();
 
-    let salve = install_with_gate("salve", json!({"rbac": {"secretNamespaces": [NAMESPACE]}}));
+    let salve = install_with_gate(cluster(), "salve", json!({"rbac": {"secretNamespaces": [NAMESPACE]}}));
     let printed = members.drain_through_gate(&salve);
     assert!(printed.contains("shop/rs0"), "{printed}");
     set.wait_for_serving(3);

@@ -20,7 +20,7 @@ fn three_drains_stop_the_database_without_the_gate_and_take_turns_with_it() {
     writer.wait_for_progress();
 
     cluster().apply_file(repository().join("deploy/checks/patroni.yaml"));
-    let salve = install_with_gate("salve", json!({}));
+    let salve = install_with_gate(cluster(), "salve", json!({}));
     let printed = members.drain_through_gate(&salve);
     assert!(printed.contains("SafetyCheck db/main"), "{printed}");
     writer.wait_for_progress();

@@ -6,6 +6,7 @@ mod fleet;
 mod gate_hub_away;
 mod gate_mongodb;
 mod gate_patroni;
+mod gate_two_clusters;
 mod host;
 mod ladders;
 mod mongodb;

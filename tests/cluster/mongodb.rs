@@ -22,7 +22,7 @@ fn salve() -> Release {
         Release::install("salve", values);
     });
     LazyLock::force(&INSTALLED);
-    Release { name: "salve".into() }
+    Release::installed("salve")
 }
 
 fn enforce(database: &str) {

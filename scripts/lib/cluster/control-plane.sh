@@ -15,7 +15,7 @@ make_keys() {
     openssl req -x509 "${new_key[@]}" -subj "/CN=Salve lab" -keyout "$KEYS/ca.key" -out "$KEYS/ca.crt"
     openssl req -x509 "${new_key[@]}" -subj /CN=kube-apiserver -CA "$KEYS/ca.crt" -CAkey "$KEYS/ca.key" \
         -addext basicConstraints=CA:FALSE \
-        -addext "subjectAltName=IP:127.0.0.1,IP:10.96.0.1,IP:$BRIDGE,DNS:kubernetes.default.svc" \
+        -addext "subjectAltName=IP:127.0.0.1,IP:10.96.0.1,IP:$BRIDGE,IP:${CABLE_END[$SITE]},DNS:kubernetes.default.svc" \
         -keyout "$KEYS/server.key" -out "$KEYS/server.crt"
     openssl ecparam -name prime256v1 -genkey -noout -out "$KEYS/accounts.key"
     for user in {admin,test,coredns},system:masters system:kube-{controller-manager,scheduler},lab \
@@ -51,7 +51,8 @@ start_control_plane() {
 }
 
 wait_for_control_plane() {
-    local user
+    local user other=first
+    [ "$SITE" != first ] || other=second
     wait_until "the API server" kubectl get --raw /readyz
     for user in system:kube-controller-manager system:kube-scheduler coredns; do
         kubeconfig "$user" >"$KEYS/${user#system:}"
@@ -67,10 +68,12 @@ wait_for_control_plane() {
         --pod-max-in-unschedulable-pods-duration=5s
     cat >"$LAB/Corefile" <<END
 .:53 {
-    bind $BRIDGE
-    kubernetes cluster.local {
+    kubernetes cluster.local $SITE.local {
         kubeconfig $KEYS/coredns lab
     }
+}
+$other.local:53 {
+    forward . ${CABLE_END[$other]}
 }
 END
     daemon coredns -conf "$LAB/Corefile"

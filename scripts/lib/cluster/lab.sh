@@ -1,13 +1,16 @@
 # shellcheck shell=bash
 # A lab's life: its namespaces, its folder, and the sweeper that outlives it.
 
-PROGRAMS=(etcd kube-apiserver kube-controller-manager kube-scheduler kubelet kubectl helm coredns nats-server
-    containerd containerd-shim-runc-v2 ctr runc bridge host-local loopback busybox catatonit ip)
+PROGRAMS=(etcd kube-apiserver kube-controller-manager kube-scheduler kubelet kubectl helm coredns
+    nats-server-newest containerd containerd-shim-runc-v2 ctr runc bridge host-local loopback busybox catatonit ip)
 SELF=$PWD/scripts/cluster-lab
 BIN=$SALVE_LAB_DIR/bin
 # Inside the lab its folder is here too, where the nodes' users can reach it.
 LAB=/run/lab
 BRIDGE=10.200.0.1
+# A lab is the first site, and its neighbour the second.
+SITE=${SALVE_LAB_SITE:-first}
+declare -A CABLE_END=([first]=10.201.0.1 [second]=10.201.0.2)
 
 lab_folder() {
     (cd "$CALLERS_FOLDER" && realpath -m "${SALVE_CLUSTER_LAB:-${TMPDIR:-/tmp}/salve-cluster}")
@@ -34,7 +37,13 @@ start_lab() {
     export SALVE_CLUSTER_LAB
     # Every lab has its own 65,536 user ids, far above those of people.
     echo $((1000000000 + $$ % 10000 * 65536)) >"$SALVE_CLUSTER_LAB/first-id"
-    name_cgroups "salve-lab-$(</proc/sys/kernel/random/uuid)" >"$SALVE_CLUSTER_LAB/cgroups"
+    if [ "$SITE" = first ]; then
+        name_cgroups "salve-lab-$(</proc/sys/kernel/random/uuid)" >"$SALVE_CLUSTER_LAB/cgroups"
+    else
+        # Below the first lab's own, so that its sweeper takes them too.
+        sed 's|$|/neighbour|' "$LAB/cgroups" >"$SALVE_CLUSTER_LAB/cgroups"
+        cp -al "$SALVE_CLUSTER_LAB/../images" "$SALVE_CLUSTER_LAB"
+    fi
 
     # The lab's first process holds this lock for as long as it lives, and the sweeper waits for it.
     exec 8>"$SALVE_CLUSTER_LAB/alive"
@@ -59,7 +68,7 @@ sweep_lab() {
 
 # init_lab PROGRAM...
 init_lab() {
-    local init
+    local init first=${SALVE_LAB_FIRST_NODE:-1} nodes
     # Without this check, a call by hand would mount and route on the host.
     [ "$PPID" = 1 ] && [ "$(readlink /proc/self/ns/pid)" != "$(readlink /proc/1/ns/pid)" ] ||
         fail "_init runs only in new namespaces"
@@ -78,10 +87,11 @@ init_lab() {
     make_network
     start_control_plane
     prepare_nodes
-    make_first_images
+    [ "$SITE" != first ] || make_first_images
     wait_for_control_plane
-    for node in node-{1..4}; do power "$node" on; done
-    wait_until "four Ready nodes" kubectl wait --timeout=0 --for=condition=Ready node/node-{1..4}
+    mapfile -t nodes < <(seq -f node-%g "$first" $((first + 3)))
+    for node in "${nodes[@]}"; do power "$node" on; done
+    wait_until "four Ready nodes" kubectl wait --timeout=0 --for=condition=Ready node "${nodes[@]}"
     wait_until "the default account" kubectl get serviceaccount default
     echo "$init" >"$LAB/pid"
 

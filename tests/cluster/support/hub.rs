@@ -7,7 +7,7 @@ use salve_lab::objects::secret;
 use salve_lab::{Process, TempDir, Value, json, program, scratch, write_file};
 
 use super::cli::salve;
-use super::{BRIDGE, cluster};
+use super::{BRIDGE, CABLE_END, cluster, neighbour};
 
 const PASSWORD: &str = "lab-password";
 
@@ -20,7 +20,17 @@ pub struct Bus {
 
 impl Bus {
     pub fn start() -> Self {
-        let (address, folder) = (SocketAddr::from((BRIDGE, 4222)), scratch());
+        Self::start_on(BRIDGE)
+    }
+
+    /// The neighbour's release is also named `agent`, and its cluster `eu-2`.
+    pub fn start_with_neighbour() -> Self {
+        neighbour().create(&secret("agent/nats", json!({"password": PASSWORD})));
+        Self::start_on(CABLE_END)
+    }
+
+    fn start_on(address: [u8; 4]) -> Self {
+        let (address, folder) = (SocketAddr::from((address, 4222)), scratch());
         for namespace in ["hub", "agent"] {
             cluster().create(&secret(&format!("{namespace}/nats"), json!({"password": PASSWORD})));
         }
@@ -31,8 +41,8 @@ impl Bus {
 
 /// With the users and permissions that `salve nats-config` prints.
 fn start_nats(address: SocketAddr, folder: &TempDir) -> Process {
-    let users = salve(&["nats-config", "--cluster", "eu-1"]).success().stdout;
-    let mut command = Command::new(program("nats-server"));
+    let users = salve(&["nats-config", "--cluster", "eu-1", "--cluster", "eu-2"]).success().stdout;
+    let mut command = Command::new(program("nats-server-newest"));
     for variable in users.split('$').skip(1) {
         let mut words = variable.split(|letter: char| !letter.is_ascii_alphanumeric() && letter != '_');
         command.env(words.next().unwrap(), PASSWORD);

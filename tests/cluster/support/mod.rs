@@ -13,6 +13,6 @@ pub mod patroni;
 mod release;
 pub mod workloads;
 
-pub use lab::{BRIDGE, cluster, cluster_lab, script};
+pub use lab::{BRIDGE, CABLE_END, cluster, cluster_lab, neighbour, script};
 pub use node::Node;
 pub use release::{Release, policy};

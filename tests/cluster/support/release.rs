@@ -6,19 +6,20 @@ use std::sync::LazyLock;
 use salve_lab::kinds::SECRET;
 use salve_lab::objects::{decode, name_of};
 use salve_lab::{
-    Kind, Value, contains, http, json, merge, program, repository, scratch, wait_for, write_file,
+    Cluster, Kind, Value, contains, http, json, merge, program, repository, scratch, wait_for, write_file,
 };
 
 use super::cli::{Output, command, run};
 use super::cluster;
-use super::workloads::{is_ready, object, pods};
+use super::workloads::{is_ready, object, pods_in};
 
 /// A kept connection would hang once its node has lost power.
 const ONE_USE: (&str, &str) = ("connection", "close");
 
 /// A release in a namespace of its own name. A lab has room for one executor: a second would undo its cordons.
 pub struct Release {
-    pub name: String,
+    name: String,
+    cluster: &'static Cluster,
 }
 
 /// A RemediationPolicy for a pool's Nodes, which are unhealthy 2 s after going silent or reporting a KernelDeadlock.
@@ -44,12 +45,22 @@ impl Release {
             Release::install("salve", json!({"policies": [limits]}));
         });
         LazyLock::force(&INSTALLED);
-        Self { name: "salve".into() }
+        Self::installed("salve")
+    }
+
+    /// One that another test of the module has installed.
+    pub fn installed(name: &str) -> Self {
+        Self { name: name.into(), cluster: cluster() }
     }
 
     /// In enforce mode and on the pool `stable`, unless the values say otherwise. It does not wait for the pods.
     #[track_caller]
     pub fn install(name: &str, values: Value) -> Self {
+        Self::install_in(cluster(), name, values)
+    }
+
+    #[track_caller]
+    pub fn install_in(cluster: &'static Cluster, name: &str, values: Value) -> Self {
         let mut complete = json!({
             "mode": "enforce",
             "image": {"repository": "lab.test/salve", "tag": "dev"},
@@ -61,14 +72,22 @@ impl Release {
         helm.env_clear().env("HOME", home.path());
         helm.args(["upgrade", "--install", name]).arg(repository().join("deploy/chart"));
         helm.args(["--namespace", name, "--create-namespace", "--skip-crds"]);
-        helm.arg("--kubeconfig").arg(cluster().kubeconfig());
+        helm.arg("--kubeconfig").arg(cluster.kubeconfig());
         helm.arg("--values").arg(write_file(&home, "values.json", complete.to_string()));
         run(helm).success();
-        Self { name: name.into() }
+        Self { name: name.into(), cluster }
+    }
+
+    /// Until a pod is Ready behind its Service, the API server admits evictions without the gate.
+    pub fn wait_for_gate(&self) {
+        wait_for("the API server to reach the gate", || {
+            self.cluster.evict("default/no-such-pod");
+            self.metrics().contains("salve_gate_reviews_total{").then_some(())
+        });
     }
 
     pub fn pods(&self) -> Vec<Value> {
-        pods(&format!("app.kubernetes.io/instance={}", self.name))
+        pods_in(self.cluster, &format!("app.kubernetes.io/instance={}", self.name))
     }
 
     /// Waits for a Ready pod whose planner leads.
@@ -136,7 +155,7 @@ impl Release {
     #[track_caller]
     pub fn assert_nothing_was_denied(&self) {
         let account = format!("system:serviceaccount:{}:", self.name);
-        let mut denials = cluster().denials();
+        let mut denials = self.cluster.denials();
         denials.retain(|request| request.user.starts_with(&account));
         assert_eq!(denials, []);
     }
@@ -152,7 +171,7 @@ impl Release {
     }
 
     fn token(&self) -> String {
-        let secret = cluster().object(SECRET, &format!("{0}/{0}-tokens", self.name));
+        let secret = self.cluster.object(SECRET, &format!("{0}/{0}-tokens", self.name));
         decode(secret["data"]["tokens"].as_str().unwrap()).split_whitespace().last().unwrap().to_owned()
     }
 }
@@ -168,7 +187,7 @@ impl Drop for Release {
         }
         for pod in self.pods() {
             let mut kubectl = Command::new(program("kubectl"));
-            kubectl.arg("--kubeconfig").arg(cluster().kubeconfig());
+            kubectl.arg("--kubeconfig").arg(self.cluster.kubeconfig());
             kubectl.args(["logs", "--tail=40", "--request-timeout=5s", "--namespace", &self.name]);
             let logs = kubectl.arg(pod["metadata"]["name"].as_str().unwrap_or_default()).output();
             let logs = logs.map(|output| output.stdout).unwrap_or_default();

@@ -2,7 +2,7 @@
 
 use salve_lab::kinds::POD;
 use salve_lab::objects::{find_condition, is_deleting, named};
-use salve_lab::{Kind, Value, json, merge, wait_for};
+use salve_lab::{Cluster, Kind, Value, json, merge, wait_for};
 
 use super::cluster;
 
@@ -32,8 +32,12 @@ pub fn workload(kind: Kind, name: &str, replicas: u32, pool: &str, pod: Value) -
 
 /// The pods that have this label, such as `app=web`, in every namespace.
 pub fn pods(label: &str) -> Vec<Value> {
+    pods_in(cluster(), label)
+}
+
+pub fn pods_in(cluster: &Cluster, label: &str) -> Vec<Value> {
     let (key, value) = label.split_once('=').expect("KEY=VALUE");
-    cluster().list(POD).into_iter().filter(|pod| pod["metadata"]["labels"][key] == value).collect()
+    cluster.list(POD).into_iter().filter(|pod| pod["metadata"]["labels"][key] == value).collect()
 }
 
 pub fn is_ready(pod: &Value) -> bool {

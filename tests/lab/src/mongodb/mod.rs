@@ -6,6 +6,6 @@ mod replica_set;
 mod writer;
 
 pub use percona::{NAMESPACE, PERCONA, Percona};
-pub use pod_set::PodSet;
+pub use pod_set::{PodSet, Site};
 pub use replica_set::{ADMIN, MONITOR, PASSWORD, ReplicaSet, Setup};
 pub use writer::Writer;

@@ -21,31 +21,68 @@ const MEMBERS: usize = 3;
 /// The set `rs0` of a PerconaServerMongoDB. Its pods run the image `lab.test/mongod:8`.
 pub struct PodSet {
     name: &'static str,
+    hosts: Vec<String>,
+    keys: Value,
     folder: TempDir,
+}
+
+/// A cluster's share of a set.
+#[derive(Clone, Copy)]
+pub struct Site<'a> {
+    pub cluster: &'a Cluster,
+    pub dns_suffix: &'a str,
+    pub members: usize,
 }
 
 impl PodSet {
     /// `spec` is merged over the database's, and `pod` and `container` over those of its StatefulSet.
     pub fn create(cluster: &Cluster, name: &'static str, spec: Value, pod: Value, container: Value) -> Self {
-        let set = Self { name, folder: scratch() };
+        let site = Site { cluster, dns_suffix: "svc.cluster.local", members: MEMBERS };
+        let set = Self::planned(name, &[site]);
+        set.deploy(site, spec, pod, container);
+        set
+    }
+
+    /// Each site counts its pods from 0, as the operator does, so two members may have one pod name.
+    pub fn spread(name: &'static str, sites: &[Site], pod: &Value) -> Self {
+        let set = Self::planned(name, sites);
+        for site in sites {
+            set.deploy(*site, json!({"clusterServiceDNSSuffix": site.dns_suffix}), pod.clone(), json!({}));
+        }
+        set
+    }
+
+    fn planned(name: &'static str, sites: &[Site]) -> Self {
+        let (mut hosts, mut certified) = (Vec::new(), vec!["127.0.0.1".to_owned()]);
+        for site in sites {
+            let domain = format!("{name}-rs0.{NAMESPACE}.{}", site.dns_suffix);
+            hosts.extend((0..site.members).map(|index| format!("{name}-rs0-{index}.{domain}:27017")));
+            certified.push(format!("*.{domain}"));
+        }
+        assert_eq!(hosts.len(), MEMBERS);
+        let folder = scratch();
+        Self { name, hosts, keys: issue_keys(&folder, &certified), folder }
+    }
+
+    fn deploy(&self, Site { cluster, members, .. }: Site, spec: Value, pod: Value, container: Value) {
+        let name = self.name;
         let users = json!({
             "MONGODB_CLUSTER_MONITOR_USER": MONITOR, "MONGODB_CLUSTER_MONITOR_PASSWORD": PASSWORD,
             "MONGODB_CLUSTER_ADMIN_USER": ADMIN, "MONGODB_CLUSTER_ADMIN_PASSWORD": PASSWORD,
         });
         cluster.create(&secret(&format!("{NAMESPACE}/{name}-users"), users));
-        cluster.create(&secret(&format!("{NAMESPACE}/{name}-ssl"), set.issue_keys()));
+        cluster.create(&secret(&format!("{NAMESPACE}/{name}-ssl"), self.keys.clone()));
         let mut database = json!({
             "secrets": {"users": format!("{name}-users")},
-            "replsets": [{"name": "rs0", "size": MEMBERS}],
+            "replsets": [{"name": "rs0", "size": members}],
             "tls": {"mode": "requireTLS", "allowInvalidCertificates": false},
         });
         merge(&mut database, spec);
         cluster.create(&object(PERCONA, name, database));
         let service =
-            json!({"clusterIP": "None", "publishNotReadyAddresses": true, "selector": set.labels()});
+            json!({"clusterIP": "None", "publishNotReadyAddresses": true, "selector": self.labels()});
         cluster.create(&object(SERVICE, &format!("{name}-rs0"), service));
-        cluster.create(&set.stateful_set(pod, container));
-        set
+        cluster.create(&self.stateful_set(members, pod, container));
     }
 
     pub fn pod_name(&self, index: usize) -> String {
@@ -57,7 +94,7 @@ impl PodSet {
     }
 
     pub fn initiate(&self) {
-        let members = (0..MEMBERS).map(|index| doc! {"_id": index as i32, "host": self.host(index)});
+        let members = (0..MEMBERS).map(|index| doc! {"_id": index as i32, "host": &self.hosts[index]});
         let config = doc! {"_id": "rs0", "members": members.collect::<Vec<_>>(), "settings": {"heartbeatIntervalMillis": 500}};
         wait_for("the set to be initiated", || self.run(0, doc! {"replSetInitiate": &config}).ok());
         for (name, role) in [(MONITOR, "clusterMonitor"), (ADMIN, "clusterAdmin")] {
@@ -98,14 +135,6 @@ impl PodSet {
         Writer::with_options(options)
     }
 
-    fn domain(&self) -> String {
-        format!("{}-rs0.{NAMESPACE}.svc.cluster.local", self.name)
-    }
-
-    fn host(&self, index: usize) -> String {
-        format!("{}.{}:27017", self.pod_name(index), self.domain())
-    }
-
     fn run(&self, index: usize, command: Document) -> mongodb::error::Result<Document> {
         let mut options = self.options(index..=index);
         options.direct_connection = Some(true);
@@ -119,23 +148,11 @@ impl PodSet {
         let tls = TlsOptions::builder().ca_file_path(file("ca.crt")).cert_key_file_path(file("identity.pem"));
         let mut options = ClientOptions::default();
         options.hosts =
-            members.map(|index| ServerAddress::parse(self.host(index)).expect("an address")).collect();
+            members.map(|index| ServerAddress::parse(&self.hosts[index]).expect("an address")).collect();
         options.server_selection_timeout = Some(Duration::from_secs(3));
         options.credential = Some(login.source("local".to_owned()).build());
         options.tls = Some(Tls::Enabled(tls.build()));
         options
-    }
-
-    fn issue_keys(&self) -> Value {
-        let authority = Authority::new();
-        let identity = authority.issue_for("mongod", &["127.0.0.1", &format!("*.{}", self.domain())]);
-        let read = |path: &Path| fs::read_to_string(path).expect("a PEM file");
-        let (ca, certificate, key) =
-            (read(&authority.certificate()), read(&identity.certificate), read(&identity.key));
-        let both = format!("{certificate}{key}");
-        write_file(&self.folder, "ca.crt", &ca);
-        write_file(&self.folder, "identity.pem", &both);
-        json!({"ca.crt": ca, "tls.crt": certificate, "tls.key": key, "identity.pem": both, "set.key": SET_KEY})
     }
 
     fn labels(&self) -> Value {
@@ -147,7 +164,7 @@ impl PodSet {
         })
     }
 
-    fn stateful_set(&self, pod_patch: Value, container_patch: Value) -> Value {
+    fn stateful_set(&self, members: usize, pod_patch: Value, container_patch: Value) -> Value {
         let arguments = "--replSet rs0 --bind_ip_all --dbpath /data --nounixsocket --quiet --auth --keyFile /keys/set.key \
             --tlsMode requireTLS --tlsCAFile /keys/ca.crt --tlsCertificateKeyFile /keys/identity.pem \
             --oplogSize 16 --wiredTigerCacheSizeGB 0.25 --wiredTigerEngineConfigString log=(prealloc=false,file_max=8MB) \
@@ -167,7 +184,7 @@ impl PodSet {
         let claim = json!({"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}});
         let name = format!("{}-rs0", self.name);
         let spec = json!({
-            "replicas": MEMBERS,
+            "replicas": members,
             "serviceName": name,
             "selector": {"matchLabels": self.labels()},
             "template": {"metadata": {"labels": self.labels()}, "spec": pod},
@@ -175,6 +192,18 @@ impl PodSet {
         });
         object(STATEFUL_SET, &name, spec)
     }
+}
+
+fn issue_keys(folder: &TempDir, names: &[String]) -> Value {
+    let authority = Authority::new();
+    let identity = authority.issue_for("mongod", &Vec::from_iter(names.iter().map(String::as_str)));
+    let read = |path: &Path| fs::read_to_string(path).expect("a PEM file");
+    let (ca, certificate, key) =
+        (read(&authority.certificate()), read(&identity.certificate), read(&identity.key));
+    let both = format!("{certificate}{key}");
+    write_file(folder, "ca.crt", &ca);
+    write_file(folder, "identity.pem", &both);
+    json!({"ca.crt": ca, "tls.crt": certificate, "tls.key": key, "identity.pem": both, "set.key": SET_KEY})
 }
 
 fn object(kind: Kind, name: &str, spec: Value) -> Value {
