@@ -21,7 +21,7 @@ fn salve() -> Release {
         Release::install("salve", values);
     });
     LazyLock::force(&INSTALLED);
-    Release { name: "salve".into() }
+    Release::installed("salve")
 }
 
 /// Makes the node's power follow each change of its system's.
