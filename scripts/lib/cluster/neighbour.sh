@@ -27,7 +27,8 @@ END
 }
 
 become_neighbour() {
-    export SALVE_LAB_SITE=second SALVE_LAB_FIRST_NODE=$NEIGHBOURS_FIRST_NODE
+    SITE=second
+    export SALVE_LAB_SITE=$SITE SALVE_LAB_FIRST_NODE=$NEIGHBOURS_FIRST_NODE
     SALVE_CLUSTER_LAB=$SALVE_CLUSTER_LAB/neighbour
     unset SALVE_BINARY
     start_lab sleep infinity
