@@ -20,6 +20,9 @@ image:
 
 # Policy documents, passed with --policy. Those of a hub apply to the whole fleet, and an agent's to its cluster.
 policies: []
+# A ConfigMap of more policy files, in the release's namespace: kubectl create configmap NAME --from-file=FOLDER.
+# A change to either is taken up without a restart.
+policiesConfigMap: ""
 
 # Not used by the single shape.
 nats:
@@ -112,6 +115,8 @@ rbac:
   hookSecrets: []
   # The CronJobs that they name. Naming one lets the executor create any Job in that namespace.
   hookCronJobs: []
+  # The Secrets that a policy's alertSource names, in the release's namespace.
+  alertSecrets: []
   # Where Salve may read Secrets: the logins of MongoDB, etcd and SafetyChecks, and Cluster API's kubeconfigs.
   secretNamespaces: []
   # Where Salve may run fdbcli in pods and, outside observe mode, remove and restore process groups.

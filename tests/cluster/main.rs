@@ -1,5 +1,6 @@
 //! Tests on real kubelets. scripts/test-cluster runs them: see docs/cluster-lab.md.
 
+mod campaign;
 mod exec;
 mod fencing;
 mod fleet;

@@ -1,4 +1,4 @@
-//! The policies in deploy/examples, each on a small cluster of its kind with one dead node.
+//! The policies in deploy/examples, each on a small cluster of its kind.
 
 use std::path::PathBuf;
 
@@ -6,6 +6,7 @@ use salve_lab::kinds::*;
 use salve_lab::objects::{condition, controlled_by, named, node};
 use salve_lab::*;
 
+use crate::machines::{acted, enforce_unpaced, wait_for_outcome};
 use crate::support::{chart, salve, text};
 
 fn example(name: &str) -> PathBuf {
@@ -54,7 +55,7 @@ fn each_example_is_accepted_and_begins_to_repair_its_kind_of_cluster() {
         ("openshift.yaml", Some(MACHINE), json!({"machine.openshift.io/cluster-api-machine-role": "worker"})),
         ("cluster-api.yaml", Some(CAPI_MACHINE), deployment),
     ];
-    assert_eq!(std::fs::read_dir(example("")).unwrap().count(), examples.len());
+    assert_eq!(std::fs::read_dir(example("")).unwrap().count(), examples.len() + 1);
     for (name, machines, labels) in examples {
         let (policy, saved) = (example(name), save(&folder, machines, &labels));
         cluster.apply_file(&policy);
@@ -69,6 +70,32 @@ fn each_example_is_accepted_and_begins_to_repair_its_kind_of_cluster() {
             "{step}"
         );
     }
+}
+
+#[test]
+fn the_gpu_example_reboots_for_a_lost_gpu_and_only_cordons_for_a_harmless_error() {
+    let cluster = Cluster::start();
+    chart::install_crds(&cluster);
+    cluster.apply_file(example("gpu.yaml"));
+    for index in 0..5 {
+        cluster.create(&node(&format!("gpu-{index}"), &[("nvidia.com/gpu.present", "true")]));
+    }
+    let mut salve = enforce_unpaced(&cluster).start();
+    for (name, reason, message) in
+        [("gpu-0", "GpuFellOffBus", "Xid 79"), ("gpu-1", "GpuMemoryPageFault", "Xid 31")]
+    {
+        let mut problem = condition("GpuProblem", "True", 3600);
+        merge(&mut problem, json!({"reason": reason, "message": message}));
+        cluster.patch_status(NODE, name, &json!({"conditions": [condition("Ready", "True", 3600), problem]}));
+    }
+
+    let reboot = salve.wait_for_decision(acted("gpu-0", "reboot-machine"));
+    assert_eq!(reboot["policy"], "gpu-lost");
+    assert!(reboot["message"].as_str().unwrap().contains("(GpuFellOffBus: Xid 79)"), "{reboot}");
+    assert_eq!(wait_for_outcome(&salve, &reboot)["result"], "done");
+    assert_eq!(salve.wait_for_decision(acted("gpu-1", "cordon"))["policy"], "gpu-other");
+    let decisions = salve.stop_and_replay();
+    assert_eq!(decisions.iter().filter(|decision| decision["target"]["name"] == "gpu-1").count(), 1);
 }
 
 #[test]

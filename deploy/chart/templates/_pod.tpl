@@ -13,11 +13,15 @@ Secret name) and, if it talks to the API server, account.
 {{- $nats := ne $values.shape "single" }}
 {{- $plans := has .component (list "run" "planner") }}
 {{- $policies := and $values.policies (ne .component "executor") }}
+{{- $folder := and (ne .component "executor") $values.policiesConfigMap }}
 {{- $secrets := .secrets | default dict }}
 {{- $args := concat (list .component (printf "--listen=0.0.0.0:%d" .port) "--log-format=json") .args }}
 {{- $args = append $args (printf "--fleet=%s" $values.fleet) }}
 {{- if $policies }}
 {{- $args = append $args "--policy=/etc/salve/policies/policies.yaml" }}
+{{- end }}
+{{- if $folder }}
+{{- $args = append $args "--policy=/etc/salve/policy-folder" }}
 {{- end }}
 {{- $gates := and ($values.gate).enabled (has .component (list "run" "gate")) }}
 {{- if $gates }}
@@ -54,10 +58,6 @@ metadata:
   annotations:
     prometheus.io/scrape: "true"
     prometheus.io/port: {{ .port | quote }}
-    {{- if $policies }}
-    # Policy files are read at start.
-    salve.dev/policies: {{ toYaml $values.policies | sha256sum | quote }}
-    {{- end }}
 spec:
   {{- if .account }}
   serviceAccountName: {{ .account }}
@@ -120,6 +120,9 @@ spec:
         {{- if $policies }}
         - {name: policies, mountPath: /etc/salve/policies, readOnly: true}
         {{- end }}
+        {{- if $folder }}
+        - {name: policy-folder, mountPath: /etc/salve/policy-folder, readOnly: true}
+        {{- end }}
         {{- range $name, $_ := $secrets }}
         - {name: {{ $name }}, mountPath: /etc/salve/{{ $name }}, readOnly: true}
         {{- end }}
@@ -130,6 +133,11 @@ spec:
     {{- if $policies }}
     - name: policies
       configMap: {name: {{ .root.Release.Name }}-policies}
+    {{- end }}
+    {{- if $folder }}
+    # If it is deleted, a planner still starts, on its last good policies.
+    - name: policy-folder
+      configMap: {name: {{ $folder | quote }}, optional: true}
     {{- end }}
     {{- range $name, $secret := $secrets }}
     - name: {{ $name }}

@@ -164,6 +164,13 @@
 {{- end }}
 {{- end }}
 
+{{- define "salve.rules.alerts" -}}
+- apiGroups: [""]
+  resources: [secrets]
+  resourceNames: {{ toJson .Values.rbac.alertSecrets }}
+  verbs: [get]
+{{- end }}
+
 {{/* RBAC cannot say "its own Node". The admission policy in node-agent.yaml does. */}}
 {{- define "salve.rules.node-agent" -}}
 - apiGroups: [""]

@@ -24,6 +24,9 @@ metadata:
 {{- if $gates }}
 {{- include "salve.grant" (dict "root" $ "rules" "gate" "accounts" $gates) }}
 {{- end }}
+{{- if .Values.rbac.alertSecrets }}
+{{- include "salve.grant" (dict "root" $ "rules" "alerts" "accounts" $readers "namespace" .Release.Namespace) }}
+{{- end }}
 {{- range .Values.rbac.secretNamespaces }}
 {{- include "salve.grant" (dict "root" $ "rules" "secrets" "accounts" $readers "namespace" .) }}
 {{- end }}

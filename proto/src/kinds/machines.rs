@@ -19,7 +19,7 @@ pub struct RemediationPolicySpec {
     pub clusters: Vec<String>,
     /// Asks for less than the planner's --mode.
     pub mode: Option<Mode>,
-    /// Any one of these makes a node unhealthy. Default: Ready is False or Unknown for 5m.
+    /// Any one of these makes a node unhealthy. Default, without unhealthyAlerts: Ready is False or Unknown for 5m.
     pub unhealthy_conditions: Option<Vec<UnhealthyCondition>>,
     /// How long a Machine may go without a Node; 0 turns the check off. Default: 10m.
     pub node_startup_timeout: Option<GoDuration>,
@@ -34,10 +34,40 @@ pub struct RemediationPolicySpec {
     /// The ladder for the control plane. Default: none, so that it is left alone.
     #[serde(default)]
     pub control_plane_steps: Vec<Step>,
-    /// How long a node must stay healthy before its repair counts as done. Default: 0s.
+    /// How long a node must stay healthy before its repair counts as done. Default: 0s, or 2m with unhealthyAlerts.
     pub healthy_delay: Option<GoDuration>,
     /// Leaves Machines that are still waiting for their first Node out of maxUnhealthy. Default: false.
     pub ignore_new_machines: Option<bool>,
+    /// Any one of these, while it fires for a node, makes that node unhealthy.
+    #[serde(default)]
+    pub unhealthy_alerts: Vec<UnhealthyAlert>,
+    /// Where the watcher and the executor read unhealthyAlerts.
+    pub alert_source: Option<AlertSource>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct UnhealthyAlert {
+    /// Its alertname.
+    pub name: String,
+    /// The label that holds the Node's name, with or without a port. Default: node.
+    pub node_label: Option<String>,
+    /// How long it must have fired, after its rule's own `for`.
+    pub timeout: GoDuration,
+}
+
+/// Give one of `prometheus` and `alertmanager`.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct AlertSource {
+    /// The URL of the server that evaluates the rules, without /api/v1.
+    pub prometheus: Option<String>,
+    /// The URL of an Alertmanager that serves this cluster alone, without /api/v2.
+    pub alertmanager: Option<String>,
+    /// A Secret in Salve's namespace with any of `token`, `username` and `password`, `ca.crt`, and `tls.crt` and `tls.key`.
+    pub secret_name: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -55,6 +85,9 @@ pub struct UnhealthyCondition {
     pub r#type: String,
     pub status: ConditionStatus,
     pub timeout: GoDuration,
+    /// It matches only with one of these reasons, and then sets aside the rules for this type that name none.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub reasons: Vec<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -87,12 +120,19 @@ pub struct Step {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
+#[schemars(extend("enum" = [
+    "cordon", "drain", "reboot", "replace", "remediate", "fence", "run", "reboot-machine", "replace-machine",
+    "remediate-externally",
+]))]
 #[non_exhaustive]
 pub enum StepAction {
     Cordon,
     Drain,
+    #[serde(alias = "reboot-machine")]
     Reboot,
+    #[serde(alias = "replace-machine")]
     Replace,
+    #[serde(alias = "remediate-externally")]
     Remediate,
     Fence,
     Run,

@@ -24,8 +24,8 @@ pub use fleet::{
 };
 pub use hooks::{JobHook, RedfishHook, WebhookHook};
 pub use machines::{
-    ConditionStatus, RebootAnnotation, RemediationPolicySpec, Step, StepAction, Targets, TemplateReference,
-    UnhealthyCondition,
+    AlertSource, ConditionStatus, RebootAnnotation, RemediationPolicySpec, Step, StepAction, Targets,
+    TemplateReference, UnhealthyAlert, UnhealthyCondition,
 };
 
 pub const GROUP: &str = "salve.dev";

@@ -89,8 +89,21 @@ actions! {
 }
 
 impl Action {
+    /// The steps that a policy calls by a shorter name.
+    pub const STEP_NAMES: [(&str, Self); 3] = [
+        ("reboot", Self::RebootMachine),
+        ("replace", Self::ReplaceMachine),
+        ("remediate", Self::RemediateExternally),
+    ];
+
     pub fn named(name: &str) -> Option<Self> {
         Self::ALL.iter().copied().find(|action| action.as_str() == name)
+    }
+
+    /// As a person may type it: its name in decisions, or that of its step in a policy.
+    pub fn spelt(text: &str) -> Option<Self> {
+        let step = Self::STEP_NAMES.into_iter().find(|(name, _)| *name == text);
+        step.map(|(_, action)| action).or_else(|| Self::named(text))
     }
 
     pub fn names() -> impl Iterator<Item = &'static str> + Clone {

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::gate::Disruption;
-use super::{CommandResult, Event, Mode, Note, Output, Policy, Subject, Vocabulary};
+use super::{CommandResult, Event, Mode, Note, Output, Policy, Subject, Vocabulary, campaign};
 use crate::{Decision, Guard, Name, Outcome, Timestamp};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -65,6 +65,14 @@ pub struct Config {
     pub mode: Mode,
     /// Each stands in for any cluster's policy of the same kind, namespace and name.
     pub policies: Vec<Policy>,
+    /// What is wrong with the files as they are now. `policies` are then the last good ones.
+    pub fault: Option<String>,
+}
+
+impl Config {
+    pub fn new(mode: Mode, policies: Vec<Policy>) -> Self {
+        Self { mode, policies, fault: None }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -103,6 +111,10 @@ pub enum Ask {
     Reset(Subject),
     /// Drops a cluster that has left the fleet.
     Forget(Name),
+    Campaign {
+        name: Name,
+        change: campaign::Change,
+    },
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]

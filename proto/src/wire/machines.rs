@@ -5,8 +5,8 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use super::hooks::{Hook, Redfish};
-use super::{Action, Amount, Meta, Mode, ObjectRef, Population, Selector};
-use crate::{Name, Span, Timestamp};
+use super::{Action, Amount, Meta, Mode, ObjectRef, Population, Selector, alerts};
+use crate::{Name, Span, Timestamp, Uid};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Node {
@@ -20,6 +20,8 @@ pub struct Node {
     pub reboot_request: Option<Name>,
     /// OpenShift's machine config daemon is updating it, which includes a reboot.
     pub updating: bool,
+    pub boot_id: Option<Uid>,
+    pub kernel: Name,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -37,6 +39,15 @@ pub struct Condition {
     pub status: Status,
     /// `lastTransitionTime`. Without one, the object's creation time.
     pub since: Timestamp,
+    /// Left out where it is one of the usual conditions of a healthy Node.
+    pub detail: Option<Box<Detail>>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename = "ConditionDetail")]
+pub struct Detail {
+    pub reason: Name,
+    pub message: String,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -157,6 +168,7 @@ pub struct Policy {
     pub disabled: bool,
     /// It carries Salve's mark, which pauses its stock controller.
     pub adopted: bool,
+    pub alerts: Option<Box<alerts::Query>>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -164,6 +176,8 @@ pub struct Rule {
     pub kind: Name,
     pub status: Status,
     pub timeout: Span,
+    /// Empty for any.
+    pub reasons: Vec<Name>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -265,12 +279,21 @@ pub struct Effect {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Still {
     Anything,
-    NodeCondition { kind: Name, statuses: Vec<Status> },
-    MachineCondition { kind: Name, statuses: Vec<Status> },
+    NodeCondition {
+        kind: Name,
+        statuses: Vec<Status>,
+        reasons: Vec<Name>,
+    },
+    MachineCondition {
+        kind: Name,
+        statuses: Vec<Status>,
+    },
     NodeMissing,
     NoNode,
     MachineFailed,
     RemediateNow,
+    /// Its one rule's alert fires for the Node.
+    Alert(Box<alerts::Query>),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -4,6 +4,8 @@
 //! reads an added field as absent: see [`codec`].
 
 mod action;
+pub mod alerts;
+pub mod campaign;
 pub mod codec;
 mod command;
 pub mod etcd;
@@ -22,6 +24,7 @@ pub mod pods;
 mod policy;
 mod report;
 pub mod safety;
+mod selector_text;
 mod subject;
 #[cfg(test)]
 mod tests;

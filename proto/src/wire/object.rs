@@ -6,7 +6,8 @@ use serde::de::value::{self, U32Deserializer};
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Budget, FleetPolicy, Freeze, Labels, etcd, fdb, machines, mongodb, pods, qualified, safety, volumes,
+    Budget, FleetPolicy, Freeze, Labels, alerts, etcd, fdb, machines, mongodb, pods, qualified, safety,
+    volumes,
 };
 use crate::{Name, Timestamp, Uid};
 
@@ -73,6 +74,7 @@ pub enum Kind {
     ClusterSafetyCheck,
     SafetyAnswer,
     EtcdStatus,
+    NodeAlerts,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -113,6 +115,7 @@ pub enum Body {
     PodBudget(Box<pods::DisruptionBudget>),
     Safety(Box<safety::Object>),
     Etcd(Box<etcd::Status>),
+    Alerts(Box<alerts::Reading>),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -178,6 +181,7 @@ impl Kind {
             | Self::StatefulSet
             | Self::DaemonSet
             | Self::ReplicaSet
+            | Self::NodeAlerts
             | Self::Service => false,
         }
     }
@@ -222,6 +226,7 @@ impl Kind {
             Self::ClusterSafetyCheck => "ClusterSafetyCheck",
             Self::SafetyAnswer => "SafetyAnswer",
             Self::EtcdStatus => "EtcdStatus",
+            Self::NodeAlerts => "NodeAlerts",
         }
     }
 }

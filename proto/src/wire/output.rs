@@ -114,6 +114,24 @@ pub enum Note {
         cool_down: Span,
     },
     GateSettled(Subject),
+    /// A campaign asks for its work on one host.
+    Turn {
+        campaign: Name,
+        subject: Subject,
+    },
+    /// A campaign will not work on this host.
+    PassedOver {
+        campaign: Name,
+        subject: Subject,
+        has_failed: bool,
+        why: String,
+    },
+    /// It is settled how planned work ends. What it has left on its host is undone first.
+    Concluded {
+        subject: Subject,
+        ending: Ending,
+        why: String,
+    },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -124,6 +142,10 @@ pub enum Ending {
     Abandoned,
     /// The target recovered, but the step is not seen to have happened. It counts as a repair of that target alone.
     Unproved,
+    /// A campaign's work was seen to happen. It counts neither way.
+    Maintained,
+    /// Planned work has made room for the repair of a failure, and starts again later.
+    GaveWay,
 }
 
 impl Output {
@@ -133,6 +155,7 @@ impl Output {
         match &mut self {
             Self::Ruling(ruling) => ruling.message.clear(),
             Self::Note(Note::Observed(result)) => result.message.clear(),
+            Self::Note(Note::PassedOver { why, .. } | Note::Concluded { why, .. }) => why.clear(),
             Self::Note(_) => {}
         }
         self

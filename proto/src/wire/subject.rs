@@ -25,6 +25,7 @@ pub enum Playbook {
     Gate,
     /// SafetyChecks.
     Safety,
+    Campaigns,
 }
 
 /// Anything that the engine decides about or counts by: a target, a pool, a budget, a database.

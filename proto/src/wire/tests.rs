@@ -7,8 +7,12 @@ use crate::Timestamp;
 
 fn node(name: &str, labels: &[(String, String)], since: i64) -> Object {
     let labels = Labels::new(name, labels.iter().map(|(key, value)| (key.as_str(), value.as_str())));
-    let ready =
-        Condition { kind: "Ready".into(), status: Status::Unknown, since: Timestamp::from_millis(since) };
+    let ready = Condition {
+        kind: "Ready".into(),
+        status: Status::Unknown,
+        since: Timestamp::from_millis(since),
+        detail: None,
+    };
     let meta = Meta { labels, uid: name.into(), ..Meta::new(Kind::Node, "", name) };
     Object { meta, body: Body::Node(Node { conditions: [ready].into(), ..Node::default() }) }
 }

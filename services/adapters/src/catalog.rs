@@ -74,7 +74,7 @@ catalog! {
         NodeHealthCheck(MEDIK8S, &["v1alpha1"], "nodehealthchecks", None, node_health_check::project)
             .policy().checked_by(node_health_check::check);
         RemediationPolicy(SALVE, &[VERSION], "remediationpolicies", None, remediation_policy::project)
-            .policy();
+            .policy().kept();
         DisruptionBudget(SALVE, &[VERSION], "disruptionbudgets", None, fleet::budget).policy();
         FreezeWindow(SALVE, &[VERSION], "freezewindows", None, fleet::freeze).policy();
         FleetPolicy(SALVE, &[VERSION], "fleetpolicies", None, fleet::fleet).policy().kept();
@@ -104,7 +104,7 @@ catalog! {
         FoundationDBCluster(fdb::GROUP, &[fdb::VERSION], fdb::PLURAL, All,
             fdb::project).checked_by(fdb_check::check).kept();
     }
-    polled { MongodbStatus, FdbStatus, SafetyAnswer, EtcdStatus }
+    polled { MongodbStatus, FdbStatus, SafetyAnswer, EtcdStatus, NodeAlerts }
     // Policies say which remediation kinds are watched. No rule reads a Service.
     unlisted { Remediation, Service }
 }

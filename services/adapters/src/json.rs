@@ -70,3 +70,15 @@ pub(crate) fn integer(value: &Value) -> Option<i64> {
 pub(crate) fn boolean(value: &Value) -> Option<bool> {
     value.as_bool().or_else(|| value.as_str()?.to_ascii_lowercase().parse().ok())
 }
+
+/// The start of someone else's text, to quote in a decision.
+pub(crate) fn one_line(text: &str) -> String {
+    const BYTES_MAX: usize = 300;
+    let start = &text[..text.floor_char_boundary(BYTES_MAX)];
+    Vec::from_iter(
+        start
+            .split(|letter: char| letter.is_whitespace() || letter.is_control())
+            .filter(|word| !word.is_empty()),
+    )
+    .join(" ")
+}

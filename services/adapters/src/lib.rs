@@ -1,6 +1,7 @@
 //! Outside formats and clients: manifests, their projections, and the Kubernetes API.
 
 pub mod adopt;
+pub mod alerts;
 pub mod api;
 mod catalog;
 mod check;

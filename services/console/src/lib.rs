@@ -2,6 +2,7 @@
 
 mod alerts;
 mod api;
+pub mod campaigns;
 mod console;
 pub mod gate;
 mod http_client;

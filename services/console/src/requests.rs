@@ -1,12 +1,14 @@
 //! The bodies of writes, and the journal input that each becomes.
 
 use salve_engine::Engine;
-use salve_proto::wire::{Ask, Reach, Subject};
+use salve_proto::wire::campaign::Change;
+use salve_proto::wire::{Action, Ask, Reach, Subject};
 use salve_proto::{Decision, Guard, Known, Span, Timestamp};
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use crate::campaigns::{Start, Steer};
 use crate::gate::Reserve;
 use crate::refusal::Refusal;
 
@@ -96,7 +98,7 @@ macro_rules! bodies {
         }
     )+};
 }
-bodies!(Pause, Resume, Answer, Repair, Clear, Forget, Reserve);
+bodies!(Pause, Resume, Answer, Repair, Clear, Forget, Reserve, Start, Steer);
 
 type Asked = Result<Ask, Refusal>;
 
@@ -130,7 +132,9 @@ impl Repair {
     pub(crate) fn request(self, engine: &Engine, now: Timestamp) -> Asked {
         Ok(Ask::Repair {
             target: find(engine, &self.target, self.cluster)?,
-            action: self.action.map(Into::into),
+            action: self
+                .action
+                .map(|typed| Action::spelt(&typed).map_or(&*typed, |action| action.as_str()).into()),
             overrides: self.overrides.into_iter().map(|Known(guard)| guard).collect(),
             until: expiry(self.seconds, now)?,
         })
@@ -224,6 +228,10 @@ pub(crate) fn summary(actor: &str, ask: &Ask) -> String {
         Ask::Release(target) => format!("released {}", located(target)),
         Ask::Reset(target) => format!("reset the failed repairs of {}", located(target)),
         Ask::Forget(cluster) => format!("dropped cluster {cluster}"),
+        Ask::Campaign { name, change: Change::Start(_) } => format!("started campaign {name}"),
+        Ask::Campaign { name, change: Change::Pause } => format!("paused campaign {name}"),
+        Ask::Campaign { name, change: Change::Resume } => format!("resumed campaign {name}"),
+        Ask::Campaign { name, change: Change::Cancel } => format!("cancelled campaign {name}"),
     };
     format!("{actor} {what}")
 }

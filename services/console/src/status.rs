@@ -13,6 +13,7 @@ use salve_proto::{Decision, Guard, Span, Timestamp, Verdict};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::campaigns::CampaignStatus;
 use crate::refusal::Refusal;
 use crate::requests::Scope;
 
@@ -53,6 +54,9 @@ pub struct Status {
     /// The decisions that refuse a disruption which is still being asked for.
     #[serde(default)]
     pub refusals: Page<Decision>,
+    /// Those that have not ended.
+    #[serde(default)]
+    pub campaigns: Page<CampaignStatus>,
 }
 
 #[derive(Default, Serialize, Deserialize, JsonSchema)]
@@ -130,6 +134,11 @@ impl StatusQuery {
             overview.refusals.retain(|refusal| refusal.cluster == *name);
             overview.removed_by_others.retain(|removal| removal.cluster == *name);
         }
+        let mut campaigns = engine.campaigns(now);
+        let is_in_cluster = |it: &CampaignStatus| {
+            self.cluster.as_ref().is_none_or(|name| it.clusters.is_empty() || it.clusters.contains(name))
+        };
+        campaigns.retain(|campaign| campaign.ended.is_none() && is_in_cluster(campaign));
         let limit = self.limit.unwrap_or(DEFAULT_LIMIT);
         let incidents =
             IncidentQuery { cluster: self.cluster.clone(), limit: self.limit, ..Default::default() };
@@ -152,6 +161,7 @@ impl StatusQuery {
             removed_by_others: worst(overview.removed_by_others, limit, |removal| removal.time),
             reservations: worst(overview.reservations, limit, |reservation| Reverse(reservation.since)),
             refusals: worst(overview.refusals, limit, |refusal| Reverse(refusal.time)),
+            campaigns: worst(campaigns, limit, |campaign| campaign.failed),
         })
     }
 }

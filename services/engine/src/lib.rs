@@ -18,5 +18,5 @@ mod state;
 mod testing;
 
 pub use guards::order as guard_order;
-pub use query::status;
+pub use query::{campaigns, status};
 pub use run::{Considered, Engine, RULES, decision_id};

@@ -39,7 +39,7 @@ impl Bench {
     }
 
     pub fn configure(&mut self, mode: Mode, policies: Vec<Object>) {
-        self.input(Input::Configure(Box::new(Config { mode, policies })));
+        self.input(Input::Configure(Box::new(Config::new(mode, policies))));
     }
 
     /// Adds a fresh, empty cluster, and sends later events there.

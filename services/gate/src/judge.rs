@@ -31,7 +31,7 @@ pub struct Options {
     /// Salve runs in that namespace, so its pods are never gated.
     pub is_namespace_own: bool,
     pub observes: bool,
-    pub policies: Vec<Object>,
+    pub policies: watch::Receiver<Vec<Object>>,
 }
 
 pub(crate) struct Judge {
@@ -154,7 +154,8 @@ impl Judge {
     /// While a kind has never been listed, any pod may be.
     fn is_protected(&self, namespace: &str, pod: Option<&Meta>) -> bool {
         let (mirror, heard, now) = (self.mirror.borrow(), self.planner.heard.borrow(), Timestamp::now());
-        let files = self.options.policies.iter().chain(heard.iter().flat_map(|heard| &heard.policies));
+        let own = self.options.policies.borrow();
+        let files = own.iter().chain(heard.iter().flat_map(|heard| &heard.policies));
         let mut objects = mirror.objects.values().map(AsRef::as_ref).chain(files);
         !mirror.has_listed(&PROTECTING)
             || objects.any(|object| protects(object, &self.options.cluster, namespace, pod, now))

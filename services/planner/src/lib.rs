@@ -35,6 +35,6 @@ pub use log::{Log, MemoryLog, Recorded};
 pub use plan::{Planned, plan};
 pub use salve_journal::{Entry, Key, Position};
 pub use salve_proto::JournalHead as Head;
-pub use service::{Clock, Feed, Handle, Health, Options, Planner, Receipt, Retention, Role};
+pub use service::{Clock, Feed, Handle, Health, Options, Planner, Receipt, Retention, Role, check_opening};
 
 pub use self::core::{Committed, Core};

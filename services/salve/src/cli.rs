@@ -3,7 +3,7 @@
 use clap::{CommandFactory, Parser};
 
 use crate::commands::{
-    adopt, audit, check, decisions, demo, doctor, gate, journal, people, plan, replay, setup,
+    adopt, audit, check, decisions, demo, doctor, gate, journal, maintain, people, plan, replay, setup,
 };
 use crate::failure::{Exit, Result};
 use crate::output::Terminal;
@@ -61,6 +61,9 @@ pub enum Command {
     Deny(people::Answer),
     /// Ask for a repair, through the guards
     Request(people::Repair),
+    /// Reboot, replace or drain every Node of a selection, through the guards
+    #[command(subcommand)]
+    Maintain(maintain::Maintain),
     /// Say whether a Node could go down now; exit 1 if not
     CanDisrupt(gate::CanDisrupt),
     /// Reserve a Node that you are about to disrupt, if the gate allows it
@@ -104,6 +107,7 @@ impl Command {
             Self::Approve(command) => command.run("approve", terminal),
             Self::Deny(command) => command.run("deny", terminal),
             Self::Request(command) => command.run(terminal),
+            Self::Maintain(command) => command.run(terminal),
             Self::CanDisrupt(command) => command.run(terminal),
             Self::Reserve(command) => command.run(terminal),
             Self::Release(command) => command.run("release", terminal),

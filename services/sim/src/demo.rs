@@ -30,7 +30,7 @@ pub fn opening() -> Vec<Input> {
     let rule =
         ModeRule { clusters: vec![CAUTIOUS_CLUSTER.into()], playbooks: Vec::new(), mode: Mode::Approve };
     let policy = policies::fleet(FleetPolicy { modes: vec![rule], ..FleetPolicy::default() });
-    vec![Input::Configure(Box::new(Config { mode: Mode::Enforce, policies: vec![policy] }))]
+    vec![Input::Configure(Box::new(Config::new(Mode::Enforce, vec![policy])))]
 }
 
 /// Each cluster, with its faults by the second at which they happen.

@@ -1,5 +1,6 @@
 //! Turns a cluster's objects, and the status of its databases, into events.
 
+mod alerts;
 mod derived_feeds;
 mod etcd;
 mod fdb;
@@ -20,6 +21,7 @@ use std::time::Duration;
 
 use salve_adapters::api::{Api, ApiError, NODE};
 use salve_adapters::doctor::Note;
+use salve_adapters::input::Document;
 use salve_bus::{BusError, Link};
 use salve_proto::wire::Event;
 use tokio::sync::watch;
@@ -37,11 +39,18 @@ pub struct Watcher {
     api: Api,
     options: Options,
     ready: watch::Sender<bool>,
+    files: watch::Receiver<Vec<Document>>,
 }
 
 impl Watcher {
     pub fn new(api: Api, options: Options) -> Self {
-        Self { api, options, ready: watch::Sender::new(false) }
+        let (_, files) = watch::channel(options.policies.clone());
+        Self { api, options, ready: watch::Sender::new(false), files }
+    }
+
+    /// Takes its policy files from here, and lists everything again whenever they change.
+    pub fn following(self, files: watch::Receiver<Vec<Document>>) -> Self {
+        Self { files, ..self }
     }
 
     /// Turns true once every kind has been listed, or reported unreadable.
@@ -64,11 +73,13 @@ impl Watcher {
 
     async fn serve(&self, link: &Link) -> Result<(), BusError> {
         let mut relists = link.relist_requests().await?;
+        let mut files = self.files.clone();
         loop {
-            let mut session = Session::start(self.api.clone(), &self.options, Extent::Everything);
+            let options = Options { policies: files.borrow_and_update().clone(), ..self.options.clone() };
+            let mut session = Session::start(self.api.clone(), &options, Extent::Everything);
             let mut publisher = Publisher::new(link);
             let mut is_complete = false;
-            loop {
+            let cause = loop {
                 tokio::select! {
                     output = session.next() => match output {
                         Some(SessionOutput::Events(events)) => publisher.events(events).await?,
@@ -81,12 +92,13 @@ impl Watcher {
                     },
                     // Requests wait for the lists under way, or frequent ones would keep them from ever ending.
                     request = relists.next(), if is_complete => match request {
-                        Some(()) => break,
+                        Some(()) => break "the planner asks",
                         None => return Ok(()),
                     },
+                    Ok(()) = files.changed(), if is_complete => break "the policy files have changed",
                 }
-            }
-            tracing::info!(cluster = link.cluster(), "listing everything again, as the planner asks");
+            };
+            tracing::info!(cluster = link.cluster(), "listing everything again, as {cause}");
             while let Some(Some(())) = futures::FutureExt::now_or_never(relists.next()) {}
         }
     }
@@ -105,13 +117,19 @@ pub async fn list_once(api: &Api, options: &Options) -> Result<Vec<Event>, ApiEr
     }
 }
 
-/// Polls each database and SafetyCheck once, and says what came of it.
+/// Polls each database, SafetyCheck and source of alerts once, and says what came of it.
 pub async fn poll_once(api: &Api, options: &Options) -> Vec<Note> {
     let events = match list_once(api, options).await {
         Ok(events) => events,
         Err(error) => return vec![Note::error("database", api.context(), error)],
     };
-    let readers = [mongodb::Status::note, fdb::Status::note, etcd::Members::note, safety::Answers::note];
+    let readers = [
+        mongodb::Status::note,
+        fdb::Status::note,
+        etcd::Members::note,
+        safety::Answers::note,
+        alerts::Alerts::note,
+    ];
     let note = |event: &Event| match event {
         Event::Upsert(object) => readers.iter().find_map(|note| note(object)),
         _ => None,

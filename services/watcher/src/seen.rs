@@ -1,4 +1,4 @@
-//! The whole objects of the few kinds that tell pollers where databases are.
+//! The whole objects of the few kinds that tell pollers where databases and alerts are.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;

@@ -13,7 +13,7 @@ use tokio::sync::watch;
 use crate::feed::{Follower, Outlet, Projection};
 use crate::seen::Seen;
 use crate::view::Update;
-use crate::{etcd, fdb, mongodb, poller, safety};
+use crate::{alerts, etcd, fdb, mongodb, poller, safety};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum Source {
@@ -88,6 +88,9 @@ impl Reader {
             }
             (Source::Polled, _) if kind == Kind::EtcdStatus => {
                 return poller::run::<etcd::Members>(self.api, self.seen, self.outlet).await;
+            }
+            (Source::Polled, _) if kind == Kind::NodeAlerts => {
+                return poller::run::<alerts::Alerts>(self.api, self.seen, self.outlet).await;
             }
             (Source::Polled, _) => return poller::run::<fdb::Status>(self.api, self.seen, self.outlet).await,
             (Source::Undiscovered(cause), _) => outlet.send(Update::Lost(cause)).await,

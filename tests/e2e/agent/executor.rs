@@ -68,6 +68,7 @@ impl Bench {
             still: Still::NodeCondition {
                 kind: "Ready".into(),
                 statuses: vec![Status::False, Status::Unknown],
+                reasons: Vec::new(),
             },
             change,
             until: None,

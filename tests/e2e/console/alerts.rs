@@ -1,33 +1,16 @@
 //! Alerts, through a real Alertmanager to its webhook receiver.
 
-use std::process::Command;
-
 use salve_lab::kinds::MACHINE;
-use salve_lab::{
-    Fate, Process, TempDir, Value, free_port, http, json, program, scratch, wait_until, write_file,
-};
+use salve_lab::{Fate, Process, TempDir, Value, free_port, json, monitoring, scratch, wait_until};
 
 use crate::cli::{five_workers, wait_for_hold};
-use crate::support::{Salve, Service, text};
+use crate::support::{Salve, Service};
 use crate::telemetry::Receiver;
 
 fn alertmanager(port: u16, pager: &Receiver, folder: &TempDir) -> Process {
     let route = json!({"receiver": "pager", "group_by": ["..."], "group_wait": "0s", "group_interval": "1s"});
     let receiver = json!({"name": "pager", "webhook_configs": [{"url": pager.url}]});
-    let config =
-        write_file(folder, "config.yaml", json!({"route": route, "receivers": [receiver]}).to_string());
-    let mut command = Command::new(program("alertmanager"));
-    command.args([
-        "--config.file",
-        text(&config),
-        "--storage.path",
-        text(folder),
-        "--cluster.listen-address=",
-    ]);
-    command.arg(format!("--web.listen-address=127.0.0.1:{port}"));
-    let mut process = Process::spawn("alertmanager", command);
-    process.wait_until("readiness", || http::get(&format!("http://127.0.0.1:{port}/-/ready")).is_some());
-    process
+    monitoring::alertmanager(port, &json!({"route": route, "receivers": [receiver]}), folder)
 }
 
 fn pages(pager: &Receiver, target: &str, status: &str) -> Vec<Value> {

@@ -29,7 +29,8 @@ fn node(cluster: usize, number: usize) -> Event {
     let name = format!("node-{cluster}-{number}");
     let labels = Labels::new(&name, [("topology.kubernetes.io/zone", ["a", "b", "c"][number % 3])]);
     let status = if number < DOWN_PER_CLUSTER { Status::False } else { Status::True };
-    let conditions = [Condition { kind: "Ready".into(), status, since: NOW - Span::hours(1) }].into();
+    let conditions =
+        [Condition { kind: "Ready".into(), status, since: NOW - Span::hours(1), detail: None }].into();
     let meta = Meta { labels, uid: name.as_str().into(), ..Meta::new(Kind::Node, "", &name) };
     Object { meta, body: Body::Node(Node { conditions, ..Node::default() }) }.into()
 }

@@ -1,11 +1,14 @@
 //! Machine repairs, from a fault on the API server to its effect there.
 
 mod adoption;
+mod alerts;
+mod campaigns;
 mod cluster_api;
 mod node_health_check;
 mod openshift;
 mod own_kinds;
 mod own_node;
+mod policy_files;
 mod upstream;
 
 use salve_lab::objects::{items, named};

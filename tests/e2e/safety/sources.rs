@@ -1,7 +1,6 @@
 //! An object, an HTTP server and a real Prometheus.
 
 use std::net::Ipv4Addr;
-use std::process::Command;
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::{Arc, Mutex, mpsc};
 
@@ -9,9 +8,7 @@ use salve_lab::kinds::{Kind, POD};
 use salve_lab::objects::{named, secret};
 use salve_lab::pods::{Condition, owned_pod};
 use salve_lab::webhook::Webhook;
-use salve_lab::{
-    Process, Scope, free_port, merge, program, repository, scratch, wait_until, write_file, yaml,
-};
+use salve_lab::{Scope, free_port, merge, monitoring, repository, scratch, yaml};
 
 use super::*;
 use crate::gate::{add_pods, wait_for_answer, with_nodes};
@@ -115,12 +112,7 @@ fn the_kafka_check_follows_a_real_prometheus_and_its_silence() {
     });
     let scrape = json!({"job_name": "kafka", "static_configs": [{"targets": [format!("127.0.0.1:{}", port_of(&brokers))]}]});
     let config = json!({"global": {"scrape_interval": "1s"}, "scrape_configs": [scrape]});
-    let mut command = Command::new(program("prometheus"));
-    command.arg("--config.file").arg(write_file(&folder, "config.yaml", config.to_string()));
-    command.arg("--storage.tsdb.path").arg(folder.path().join("data"));
-    command.arg(format!("--web.listen-address=127.0.0.1:{port}"));
-    let mut prometheus = Process::spawn("prometheus", command);
-    wait_until("Prometheus to listen", || prometheus.log().contains("ready to receive web requests"));
+    let mut prometheus = monitoring::prometheus(port, &config, &[], &folder);
 
     for index in 0..3 {
         let name = format!("main-{index}");

@@ -25,6 +25,7 @@ pub struct Setup {
     policies: Vec<PathBuf>,
     secret_namespaces: Vec<String>,
     exec_namespaces: Vec<String>,
+    alert_secrets: Vec<String>,
     /// `None` is for every service.
     arguments: Vec<(Option<Service>, String)>,
     environment: Vec<(String, String)>,
@@ -77,6 +78,11 @@ impl Setup {
         self
     }
 
+    pub fn alert_secret(mut self, name: &str) -> Self {
+        self.alert_secrets.push(name.into());
+        self
+    }
+
     pub fn exec_in(mut self, namespace: &str) -> Self {
         self.exec_namespaces.push(namespace.into());
         self
@@ -118,8 +124,7 @@ impl Setup {
     pub fn spawn(self) -> Salve {
         let mode = self.mode.as_deref().unwrap_or("observe");
         if !self.admin {
-            let rbac =
-                json!({"secretNamespaces": self.secret_namespaces, "execNamespaces": self.exec_namespaces});
+            let rbac = json!({"secretNamespaces": self.secret_namespaces, "execNamespaces": self.exec_namespaces, "alertSecrets": self.alert_secrets});
             let shape = if self.split { "agent" } else { "single" };
             chart::grant(
                 &self.cluster,
@@ -193,6 +198,7 @@ impl Salve {
             policies: Vec::new(),
             secret_namespaces: Vec::new(),
             exec_namespaces: Vec::new(),
+            alert_secrets: Vec::new(),
             arguments: Vec::new(),
             environment: Vec::new(),
             folder: scratch(),

@@ -14,6 +14,7 @@ pub mod kinds;
 mod link;
 mod model;
 pub mod mongodb;
+pub mod monitoring;
 mod nats;
 mod nodes;
 pub mod objects;

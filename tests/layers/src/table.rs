@@ -24,6 +24,7 @@ pub const ENGINE: &[Rule] = &[
 const ADAPTERS: &[Rule] = &[Rule::Pure {
     impure: &[
         "adopt",
+        "alerts::client",
         "api",
         "doctor",
         "etcd",
@@ -39,7 +40,7 @@ const ADAPTERS: &[Rule] = &[Rule::Pure {
         "safety::client",
         "status_file",
     ],
-    facades: &["fdb", "hooks", "input", "mongodb", "safety"],
+    facades: &["alerts", "fdb", "hooks", "input", "mongodb", "safety"],
     io: &[
         "futures",
         "http",

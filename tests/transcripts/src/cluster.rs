@@ -6,7 +6,8 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use salve_adapters::input::Document;
 use salve_adapters::json::Json;
 use salve_adapters::{StatusFile, Watched, fdb, saved_events};
-use salve_proto::wire::{Event, Key, Kind, Meta, Object};
+use salve_proto::wire::alerts::{Reading, Server};
+use salve_proto::wire::{Action, Body, Command as Order, Event, Key, Kind, Meta, Object};
 use salve_proto::{Span, Timestamp};
 use serde_json::{Value, json};
 use uuid::Uuid;
@@ -56,26 +57,78 @@ impl Cluster {
                 let (objects, conditions) = (command.words("an object")?, command.options());
                 ensure!(!conditions.is_empty(), "condition needs TYPE=STATUS");
                 for (kind, status) in conditions {
-                    self.set_condition(&objects, &kind, &status, since)?;
+                    let (status, reason) = status.split_once('/').unwrap_or((&status, ""));
+                    self.set_condition(&objects, &kind, (status, reason), since)?;
                 }
             }
             "break" => {
                 let since = now - command.duration()?.unwrap_or(Span::hours(1));
-                self.set_condition(&command.words("a node")?, "Ready", "Unknown", since)?;
+                self.set_condition(&command.words("a node")?, "Ready", ("Unknown", ""), since)?;
             }
-            "heal" => self.set_condition(&command.words("a node")?, "Ready", "True", now)?,
-            "reboot" => {
-                let nodes = command.words("a node")?;
-                for node in &nodes {
-                    let index = self.position(node)?;
-                    self.objects[index]["status"]["nodeInfo"]["bootID"] = self.new_id();
-                }
-                self.set_condition(&nodes, "Ready", "True", now)?;
-            }
+            "heal" => self.set_condition(&command.words("a node")?, "Ready", ("True", ""), now)?,
+            "reboot" => self.reboot(&command.words("a node")?, now)?,
+            "alerts" => self.read_alerts(command, now)?,
             "status" => self.read_status(command, now)?,
             _ => return Ok(false),
         }
         Ok(true)
+    }
+
+    fn reboot(&mut self, nodes: &[String], now: Timestamp) -> Result<()> {
+        for node in nodes {
+            let index = self.position(node)?;
+            self.objects[index]["status"]["nodeInfo"]["bootID"] = self.new_id();
+        }
+        self.set_condition(nodes, "Ready", ("True", ""), now)
+    }
+
+    /// Cordons, uncordons and reboots. Any other command changes nothing.
+    pub fn carry_out(&mut self, order: &Order, now: Timestamp) -> Result<()> {
+        let is_cordoned = match order.effect.action() {
+            Action::RebootMachine => return self.reboot(&[order.target.name.to_string()], now),
+            Action::Cordon => Some(true),
+            Action::Uncordon => None,
+            _ => return Ok(()),
+        };
+        let index = self.position(&order.target.name)?;
+        let annotations = json!({"salve.dev/cordoned": is_cordoned.map(|_| order.id)});
+        fixture::patch(
+            &mut self.objects[index],
+            &json!({"metadata": {"annotations": annotations}, "spec": {"unschedulable": is_cordoned}}),
+        )
+    }
+
+    /// The reply of a Prometheus whose every rule is active for the Nodes that are named.
+    fn read_alerts(&mut self, command: &mut Command, now: Timestamp) -> Result<()> {
+        let name = command.word("a policy")?;
+        let policy = &self.objects[self.position(&format!("RemediationPolicy/{name}"))?];
+        let policies = salve_adapters::policies(&[Document::live(policy.clone())])?;
+        let query = policies
+            .into_iter()
+            .find_map(|it| if let Body::MachinePolicy(it) = it.body { it.alerts } else { None });
+        let query = *query.context("the policy names no alert")?;
+        let (since, state) = (
+            now - command.duration()?.unwrap_or_default(),
+            command.option("state").unwrap_or("firing".into()),
+        );
+        let alerts = Vec::from_iter(command.optional_words().into_iter().map(|node| {
+            let labels = json!({"alertname": query.rules[0].name, "node": node});
+            let annotations = json!({"summary": format!("The disk of {node} is failing.")});
+            json!({"labels": labels, "annotations": annotations, "state": state, "activeAt": since, "startsAt": since, "status": {"state": state}})
+        }));
+        let rule = json!({"type": "alerting", "name": query.rules[0].name, "health": "ok", "alerts": alerts});
+        let reply = if query.server == Server::Prometheus {
+            json!({"data": {"groups": [{"rules": [rule]}]}})
+        } else {
+            json!(alerts)
+        };
+        let reading = match command.option("unreadable") {
+            Some(cause) => Reading::unreadable(query, cause, now),
+            None => salve_adapters::alerts::reading(&query, &reply).map_err(|cause| anyhow!("{cause}"))?,
+        };
+        let reading = reading.for_policy(&name);
+        self.readings.insert(reading.meta.key(), reading);
+        Ok(())
     }
 
     /// Every feed with its objects, and the objects that are still to be put in theirs.
@@ -160,7 +213,7 @@ impl Cluster {
         &mut self,
         objects: &[String],
         kind: &str,
-        status: &str,
+        (status, reason): (&str, &str),
         since: Timestamp,
     ) -> Result<()> {
         for reference in objects {
@@ -168,7 +221,8 @@ impl Cluster {
             let object = &mut self.objects[index];
             let mut conditions = object.items("status.conditions").to_vec();
             conditions.retain(|condition| condition.text("type") != kind);
-            conditions.push(json!({"type": kind, "status": status, "lastTransitionTime": since}));
+            conditions
+                .push(json!({"type": kind, "status": status, "reason": reason, "lastTransitionTime": since}));
             object["status"]["conditions"] = conditions.into();
         }
         Ok(())

@@ -2,7 +2,8 @@
 
 use anyhow::{Result, anyhow, bail};
 use salve_engine::Engine;
-use salve_proto::wire::{Ask, Reach, Request, Subject};
+use salve_proto::wire::campaign::{Change, Spec};
+use salve_proto::wire::{Action, Ask, Reach, Request, Subject};
 use salve_proto::{Span, Timestamp};
 
 use crate::command::Command;
@@ -45,10 +46,40 @@ pub fn request(
             )
         }
         "reset" => Ask::Reset(target(command)?),
+        "maintain" => campaign(command, engine)?,
         "forget" => Ask::Forget(command.word("a cluster")?.into()),
         _ => return Ok(None),
     };
     Ok(Some(Request { actor: "tester".into(), reason: "a transcript".into(), ask }))
+}
+
+fn campaign(command: &mut Command, engine: &Engine) -> Result<Ask> {
+    let (verb, name) = (command.word("start, pause, resume or cancel")?, command.word("a name")?);
+    let change = match verb.as_str() {
+        "start" => Change::Start(Box::new(spec(command, &name, engine)?)),
+        "pause" => Change::Pause,
+        "resume" => Change::Resume,
+        "cancel" => Change::Cancel,
+        _ => bail!("a campaign cannot {verb}"),
+    };
+    Ok(Ask::Campaign { name: name.into(), change })
+}
+
+/// By default it reboots the pool of its own name.
+pub fn spec(command: &mut Command, name: &str, engine: &Engine) -> Result<Spec> {
+    let action = command.option("action").unwrap_or("reboot".into());
+    let spec = Spec {
+        selector: command
+            .option("select")
+            .unwrap_or(format!("pool={name}"))
+            .parse()
+            .map_err(|it| anyhow!("{it}"))?,
+        clusters: Vec::new(),
+        action: Action::spelt(&action).map_or(action.as_str(), |action| action.as_str()).into(),
+        max_failures: command.option("failures").map_or(Ok(1), |it| it.parse())?,
+    };
+    engine.check_campaign(name, &spec).map_err(|it| anyhow!("{it}"))?;
+    Ok(spec)
 }
 
 fn reach(command: &mut Command, engine: &Engine, cluster: &str) -> Result<Reach> {

@@ -5,8 +5,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use salve_adapters::input::Document;
 use salve_planner::MemoryLog;
-use salve_proto::wire::{CommandResult, Config, Hello, Input, Key, Mode, Policy, Vocabulary};
-use salve_proto::{Span, Timestamp};
+use salve_proto::wire::{
+    Command as Order, CommandResult, Config, Hello, Input, Key, Mode, Policy, Vocabulary,
+};
+use salve_proto::{OutcomeKind, Span, Timestamp};
 
 use crate::cluster::Cluster;
 use crate::command::{Command, span};
@@ -16,6 +18,7 @@ use crate::{fixture, gate, people, script, show};
 
 /// 2026-12-01T10:00:00Z, a Tuesday.
 const START: Timestamp = Timestamp::from_seconds(1_796_119_200);
+const ROUNDS_MAX: usize = 200;
 const NOT_STARTED: &str = "nothing is decided before `start`";
 
 pub struct Session {
@@ -26,6 +29,7 @@ pub struct Session {
     without_executor: BTreeSet<String>,
     mode: Mode,
     policy_files: BTreeMap<Key, Policy>,
+    policy_fault: Option<String>,
     hub: Option<Hub>,
     printed: Vec<String>,
 }
@@ -40,6 +44,7 @@ impl Default for Session {
             without_executor,
             mode: Mode::Enforce,
             policy_files,
+            policy_fault: None,
             hub,
             printed,
         }
@@ -92,6 +97,10 @@ impl Session {
                 self.policy_files.extend(policies.into_iter().map(|policy| (policy.meta.key(), policy)));
                 self.reconfigure();
             }
+            "spoil-policies" => {
+                self.policy_fault = command.optional_word();
+                self.reconfigure();
+            }
             "start" => {
                 ensure!(self.hub.is_none(), "it has started already");
                 self.hub = Some(Hub::start(self.configuration(), now));
@@ -104,6 +113,7 @@ impl Session {
             }
             "pass" => self.pass(span(&command.word("a duration")?)?)?,
             "answer" => self.answer(command)?,
+            "carry-out" => self.carry_out(command)?,
             "silence" => self.watcher()?.is_silent = true,
             "reconnect" => self.watcher()?.is_silent = false,
             "stop-executor" => _ = self.without_executor.insert(self.current.clone()),
@@ -123,7 +133,7 @@ impl Session {
 
     fn ask_hub(&mut self, command: &mut Command) -> Result<bool> {
         let Some(hub) = &mut self.hub else { return Ok(false) };
-        if let Some(lines) = show::inspect(command, hub)? {
+        if let Some(lines) = show::inspect(command, hub, self.now)? {
             self.printed.extend(lines);
         } else if let Some((cluster, _)) = self.clusters.get(&self.current)
             && let Some(lines) = gate::ask(command, hub, cluster, self.now)?
@@ -158,7 +168,7 @@ impl Session {
 
     fn configuration(&self) -> Input {
         let policies = self.policy_files.values().cloned().collect();
-        Input::Configure(Box::new(Config { mode: self.mode, policies }))
+        Input::Configure(Box::new(Config { mode: self.mode, policies, fault: self.policy_fault.clone() }))
     }
 
     fn reconfigure(&mut self) {
@@ -187,6 +197,33 @@ impl Session {
             core.receive_result(&result.cluster.clone(), result);
         }
         Ok(())
+    }
+
+    /// Does to Nodes what the open commands ask, answers them, and goes on with those that follow. A reboot happens at once.
+    fn carry_out(&mut self, command: &mut Command) -> Result<()> {
+        let (until, only) = (command.option("until"), command.optional_words());
+        for _ in 0..ROUNDS_MAX {
+            let open = self.hub()?.core.engine().unresolved_commands().cloned().collect::<Vec<_>>();
+            let is_meant = |it: &&Order| only.is_empty() || only.iter().any(|name| *name == it.target.name);
+            let mut open = open
+                .iter()
+                .filter(is_meant)
+                .filter(|it| until.as_ref().is_none_or(|action| *action != it.action))
+                .peekable();
+            if open.peek().is_none() {
+                return Ok(());
+            }
+            for order in open {
+                let (cluster, _) =
+                    self.clusters.get_mut(order.cluster.as_str()).context("no such cluster")?;
+                cluster.carry_out(order, self.now)?;
+                self.hub()?
+                    .core
+                    .receive_result(&order.cluster, order.result(OutcomeKind::Done, "carried out"));
+            }
+            self.deliver()?;
+        }
+        bail!("commands keep coming")
     }
 
     /// Steps whenever the planner would wake. Each line says how long after the command's start it came.

@@ -3,11 +3,12 @@
 use anyhow::{Context, Result, ensure};
 use salve_proto::wire::Report;
 use salve_proto::wire::gate::Permission;
-use salve_proto::{Decision, Verdict};
+use salve_proto::{Decision, Timestamp, Verdict};
 use serde_json::{Value, json};
 
 use crate::command::Command;
 use crate::hub::{Hub, News};
+use crate::people;
 
 const LINE_WIDTH: usize = 110;
 
@@ -39,6 +40,9 @@ fn phrase(decision: &Decision, target: &str) -> String {
     match (decision.verdict, &decision.action, &decision.guard) {
         (Verdict::Act, Some(action), _) if decision.dry_run => format!("would {action} {target}"),
         (Verdict::Act, Some(action), _) => format!("{action} {target}"),
+        (Verdict::Act, None, _) => {
+            format!("{target} is at {} of {}", decision.numbers["done"], decision.numbers["total"])
+        }
         (Verdict::Hold, _, Some(guard)) => format!("hold {target} ({guard})"),
         (Verdict::Escalate, ..) => format!("escalate {target} ({})", decision.finding),
         (verdict, ..) => format!("{verdict} {target}"),
@@ -46,7 +50,7 @@ fn phrase(decision: &Decision, target: &str) -> String {
 }
 
 /// `None` for a verb that does not look at what the hub has sent.
-pub fn inspect(command: &mut Command, hub: &Hub) -> Result<Option<Vec<String>>> {
+pub fn inspect(command: &mut Command, hub: &Hub, now: Timestamp) -> Result<Option<Vec<String>>> {
     let value = match command.verb.as_str() {
         "says" => {
             let message = &last_decision(command, hub)?.message;
@@ -55,6 +59,10 @@ pub fn inspect(command: &mut Command, hub: &Hub) -> Result<Option<Vec<String>>> 
             }
             return Ok(Some(Vec::new()));
         }
+        "campaign" => json!(
+            hub.core.engine().campaign(&command.word("a name")?, now).context("there is no such campaign")?
+        ),
+        "preview" => return preview(command, hub, now).map(Some),
         "decision" => json!(last_decision(command, hub)?),
         "effect" => {
             let (target, action) = (command.word("a target")?, command.option("action"));
@@ -78,6 +86,19 @@ pub fn inspect(command: &mut Command, hub: &Hub) -> Result<Option<Vec<String>>> 
         _ => return Ok(None),
     };
     Ok(Some(vec![fields(&value, &command.optional_words())?]))
+}
+
+/// A line for each round, and one for each Node that is blocked.
+fn preview(command: &mut Command, hub: &Hub, now: Timestamp) -> Result<Vec<String>> {
+    let name = command.word("a name")?;
+    let nodes = hub.core.engine().preview_campaign(&people::spec(command, &name, hub.core.engine())?, now);
+    let lines = nodes.chunk_by(|a, b| a.round.is_some() && a.round == b.round).map(|round| {
+        let names = Vec::from_iter(round.iter().map(|node| node.node.as_str())).join(" ");
+        round[0].round.map_or(format!("{names}: {}", round[0].blocked.as_deref().unwrap_or_default()), |it| {
+            format!("{it}: {names}")
+        })
+    });
+    Ok(lines.collect())
 }
 
 fn last_decision<'h>(command: &mut Command, hub: &'h Hub) -> Result<&'h Decision> {

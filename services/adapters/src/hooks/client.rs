@@ -66,7 +66,12 @@ impl Secret {
             .await
     }
 
-    async fn read_or_advise(api: &Api, namespace: &str, name: &str, remedy: &str) -> Result<Self, String> {
+    pub(crate) async fn read_or_advise(
+        api: &Api,
+        namespace: &str,
+        name: &str,
+        remedy: &str,
+    ) -> Result<Self, String> {
         let title = format!("{namespace}/{name}");
         match api.secret(namespace, name).await {
             Ok(Some(data)) => Ok(Self { title, data }),

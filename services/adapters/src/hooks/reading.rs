@@ -15,6 +15,7 @@ const KEYS: [&str; 4] = ["token", "username", "ca.crt", "tls.crt"];
 pub(crate) struct Source<'s> {
     client: Client,
     secret: Option<&'s Secret>,
+    bytes_max: usize,
 }
 
 impl<'s> Source<'s> {
@@ -37,7 +38,15 @@ impl<'s> Source<'s> {
                 identity.map_err(|_| "the Secret's tls.crt and tls.key are no certificate and key in PEM")?,
             );
         }
-        Ok(Self { client: finish(if is_direct { client.no_proxy() } else { client })?, secret })
+        Ok(Self {
+            client: finish(if is_direct { client.no_proxy() } else { client })?,
+            secret,
+            bytes_max: BYTES_MAX,
+        })
+    }
+
+    pub fn up_to(self, bytes_max: usize) -> Self {
+        Self { bytes_max, ..self }
     }
 
     /// A POST if there is a body. An answer that is not JSON is given as a string.
@@ -54,10 +63,10 @@ impl<'s> Source<'s> {
         }
         let (mut response, mut bytes) = (send(request, limit).await?, Vec::new());
         while let Some(chunk) = response.chunk().await? {
-            if bytes.len() + chunk.len() > BYTES_MAX {
+            if bytes.len() + chunk.len() > self.bytes_max {
                 return Err(CallError::Unusable(format!(
                     "answered with more than the limit of {} MiB",
-                    BYTES_MAX >> 20
+                    self.bytes_max >> 20
                 )));
             }
             bytes.extend_from_slice(&chunk);

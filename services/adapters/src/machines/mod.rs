@@ -7,12 +7,12 @@ mod tests;
 
 use salve_proto::wire::Body;
 use salve_proto::wire::machines::{
-    BARE_METAL_REMEDIATION, CapiCluster, Condition, Cordon, Machine, Node, Owner, OwnerKind, Status,
+    BARE_METAL_REMEDIATION, CapiCluster, Condition, Cordon, Detail, Machine, Node, Owner, OwnerKind, Status,
 };
 use salve_proto::{Name, Timestamp};
 use serde_json::{Value, json};
 
-use crate::json::{Json, scalar_text};
+use crate::json::{Json, one_line, scalar_text};
 use crate::meta;
 use crate::strict::Invalid;
 
@@ -57,12 +57,18 @@ pub fn node(object: &Value) -> Node {
         .annotation(CONFIRMED_HEALTHY)
         .map(|_| json!({"type": "ManuallyConfirmedHealthy", "status": "True"}));
     Node {
-        conditions: conditions(object, object.items("status.conditions").iter().chain(&confirmed)),
+        conditions: conditions(
+            object,
+            object.items("status.conditions").iter().chain(&confirmed),
+            is_routine,
+        ),
         cordon,
         boot,
         fenced: object.annotation(FENCED).is_some(),
         reboot_request: object.annotation(REBOOT_REQUEST).map(Into::into),
         updating: is_updating(object),
+        boot_id: object.opt_text("status.nodeInfo.bootID").map(|id| one_line(id).as_str().into()),
+        kernel: one_line(object.text("status.nodeInfo.kernelVersion")).into(),
     }
 }
 
@@ -122,7 +128,7 @@ fn capi_machine(object: &Value, common: Machine) -> Machine {
         starting_since: object
             .time("metadata.creationTimestamp")
             .max(true_since(object, "InfrastructureReady")),
-        conditions: conditions(object, listed.iter().filter(is_an_input)),
+        conditions: conditions(object, listed.iter().filter(is_an_input), |it| status(it) == Status::True),
         failed: object
             .opt_text("status.failureReason")
             .or(object.opt_text("status.failureMessage"))
@@ -187,15 +193,42 @@ fn true_since(object: &Value, kind: &str) -> Option<Timestamp> {
 }
 
 /// Sorted, so that a kubelet that reorders them causes no event.
-fn conditions<'v>(object: &Value, listed: impl Iterator<Item = &'v Value>) -> Box<[Condition]> {
+fn conditions<'v>(
+    object: &Value,
+    listed: impl Iterator<Item = &'v Value>,
+    is_routine: fn(&Value) -> bool,
+) -> Box<[Condition]> {
     let read = |entry: &Value| Condition {
         kind: entry.text("type").into(),
         status: status(entry),
         since: since(object, entry),
+        detail: (!is_routine(entry)).then(|| {
+            Box::new(Detail {
+                reason: one_line(entry.text("reason")).into(),
+                message: one_line(entry.text("message")),
+            })
+        }),
     };
     let mut conditions: Box<[Condition]> = listed.map(read).collect();
     conditions.sort_by(|a, b| a.kind.cmp(&b.kind));
     conditions
+}
+
+/// Nearly every Node has these, so their texts would be most of the planner's memory.
+fn is_routine(condition: &Value) -> bool {
+    const QUIET_WHEN_FALSE: [&str; 6] = [
+        "MemoryPressure",
+        "DiskPressure",
+        "PIDPressure",
+        "NetworkUnavailable",
+        "KernelDeadlock",
+        "ReadonlyFilesystem",
+    ];
+    match (condition.text("type"), status(condition)) {
+        ("Ready", Status::True) => true,
+        (kind, Status::False) => QUIET_WHEN_FALSE.contains(&kind),
+        _ => false,
+    }
 }
 
 fn since(object: &Value, condition: &Value) -> Timestamp {

@@ -40,6 +40,7 @@ pub(super) fn base(object: &Value, selector: Selector) -> Policy {
         ignores_new_machines: false,
         disabled: false,
         adopted: false,
+        alerts: None,
     }
 }
 
@@ -104,13 +105,13 @@ pub(super) fn rule(kind: &str, status: ConditionStatus, timeout: Span) -> Rule {
         ConditionStatus::False => Status::False,
         ConditionStatus::Unknown => Status::Unknown,
     };
-    Rule { kind: kind.into(), status, timeout }
+    Rule { kind: kind.into(), status, timeout, reasons: Vec::new() }
 }
 
 pub(super) fn rules(conditions: &[UnhealthyCondition]) -> Vec<Rule> {
     conditions
         .iter()
-        .map(|condition| rule(&condition.r#type, condition.status, condition.timeout.span()))
+        .map(|it| Rule { reasons: names(&it.reasons), ..rule(&it.r#type, it.status, it.timeout.span()) })
         .collect()
 }
 

@@ -11,6 +11,6 @@ mod limit;
 pub(crate) mod node_health_check;
 pub(crate) mod openshift;
 pub(crate) mod remediation_policy;
-mod steps;
+pub(crate) mod steps;
 #[cfg(test)]
 mod tests;

@@ -109,7 +109,7 @@ fn hook(step: &Step, field: &str, unless_one: &str) -> Result<Hook, Invalid> {
     }
 }
 
-fn object_name(field: &str, text: &str) -> Result<Name, Invalid> {
+pub(crate) fn object_name(field: &str, text: &str) -> Result<Name, Invalid> {
     let is_plain = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit();
     let is_valid = text.len() <= NAME_BYTES_MAX
         && text.starts_with(is_plain)

@@ -21,6 +21,7 @@ use tokio_util::sync::CancellationToken;
 pub use read::Session;
 
 use self::context::{Api, Context, holder};
+use crate::campaigns::{CampaignQuery, CampaignStatus, Plan, PlannedNode, Start, Steer};
 use crate::console::Console;
 use crate::gate::{Disruptable, NodeQuery, Reserve};
 use crate::openapi::{Document, Operation};
@@ -59,6 +60,15 @@ fn table(document: &mut Document) -> Vec<(Operation, MethodRouter<Api>)> {
                 "Whether the gate would let a Node go down now",
             ),
             get(read::can_disrupt),
+        ),
+        (
+            document.read::<CampaignQuery, Vec<CampaignStatus>>("campaigns", "Campaigns, the newest first"),
+            get(read::campaigns),
+        ),
+        (
+            document
+                .read::<Plan, Vec<PlannedNode>>("preview-campaign", "The order that a campaign would take"),
+            get(read::preview_campaign),
         ),
         (
             document
@@ -107,6 +117,19 @@ fn table(document: &mut Document) -> Vec<(Operation, MethodRouter<Api>)> {
         ),
         (document.write::<Clear>("reset", "Forget failed repairs"), write::route(Clear::reset)),
         (document.write::<Forget>("forget", "Drop a cluster that has left"), write::route(Forget::forget)),
+        (
+            document.write::<Start>("start-campaign", "Begin planned work on Nodes"),
+            write::route(Start::start),
+        ),
+        (document.write::<Steer>("pause-campaign", "Begin on no further Node"), write::route(Steer::pause)),
+        (
+            document.write::<Steer>("resume-campaign", "Go on after a pause or failures"),
+            write::route(Steer::resume),
+        ),
+        (
+            document.write::<Steer>("cancel-campaign", "End it, and take back its cordons"),
+            write::route(Steer::cancel),
+        ),
     ]);
     routes
 }

@@ -7,6 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::context::{Api, Query};
+use crate::campaigns::{CampaignQuery, CampaignStatus, Plan, PlannedNode};
 use crate::gate::{Disruptable, NodeQuery};
 use crate::queries::ExplainQuery;
 use crate::refusal::Refusal;
@@ -82,4 +83,18 @@ pub(super) async fn can_disrupt(
     Query(query): Query<NodeQuery>,
 ) -> Answer<Disruptable> {
     api.leader()?.with_engine(move |engine, now| query.can_disrupt(engine, now)).await?.map(Json)
+}
+
+pub(super) async fn campaigns(
+    State(api): State<Api>,
+    Query(query): Query<CampaignQuery>,
+) -> Answer<Vec<CampaignStatus>> {
+    api.console.planner.with_engine(move |engine, now| query.on(engine, now)).await?.map(Json)
+}
+
+pub(super) async fn preview_campaign(
+    State(api): State<Api>,
+    Query(plan): Query<Plan>,
+) -> Answer<Vec<PlannedNode>> {
+    api.console.planner.with_engine(move |engine, now| plan.preview(engine, now)).await?.map(Json)
 }

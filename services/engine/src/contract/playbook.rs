@@ -6,7 +6,7 @@ use salve_proto::wire::{
 use salve_proto::{Name, Timestamp};
 
 use super::view::View;
-use crate::model::{Assessment, Circuit, Hold, Standing, Step};
+use crate::model::{Assessment, Circuit, Hold, Stake, Standing, Step};
 use crate::state::State;
 use crate::state::ledger::Repair;
 use crate::state::schedule::Schedule;
@@ -58,6 +58,16 @@ pub trait Rules: Veto {
 
     /// A short hold on a step that has passed every guard, while this playbook makes way for it.
     fn prepare_for(&self, step: &Step, view: &View) -> Option<Hold> {
+        None
+    }
+
+    /// What the step's hosts mean to its systems.
+    fn stake(&self, step: &Step, view: &View) -> Stake {
+        Stake::None
+    }
+
+    /// Why one of its systems on the step's hosts is not whole. A campaign waits for that, even where the veto would not.
+    fn not_whole(&self, step: &Step, view: &View) -> Option<Hold> {
         None
     }
 

@@ -4,8 +4,8 @@ use salve_proto::wire::gate::Reservation;
 use salve_proto::wire::{Place, Subject};
 use salve_proto::{Guard, Name, Span, Timestamp};
 
-use crate::model::{Hold, cluster_subject};
-use crate::state::ledger::{Ledger, Repair, RepairRequest, Repairs};
+use crate::model::{Hold, REPAIRING, cluster_subject, is_planned, stuck_subject};
+use crate::state::ledger::{Campaign, Ledger, Repair, RepairRequest, Repairs};
 use crate::state::schedule::Schedule;
 use crate::state::topology::{Fault, PodHost, PodOwners, SeenPod, Topology};
 use crate::state::world::{World, hosts};
@@ -63,6 +63,12 @@ impl<'a> View<'a> {
         (request.started || self.now < request.until).then_some(request)
     }
 
+    /// The campaign that has given the subject its turn.
+    pub fn campaign(&self) -> Option<(&'a Name, &'a Campaign)> {
+        let name = self.request()?.campaign.as_ref()?;
+        Some((name, self.ledger.campaigns.get(name)?))
+    }
+
     /// Another subject holds this place, or its repair ended so recently that a status may not show it yet.
     pub fn disturbed(&self, place: &Place) -> bool {
         self.holder(place).is_some() || self.ledger.settling.get(place).is_some_and(|by| by != self.subject)
@@ -95,6 +101,21 @@ impl<'a> View<'a> {
         self.counted()
             .flat_map(move |repairs| repairs.within(scope))
             .filter(move |(holder, _)| *holder != own)
+    }
+
+    /// The targets that have failed, and whose repair waits for room under this cause.
+    pub fn failures_behind(&self, cause: &Subject) -> impl Iterator<Item = &'a Subject> + use<'a> {
+        let (incidents, own, dry_run) = (&self.ledger.incidents, self.subject, self.dry_run);
+        let held = incidents.held.get(&stuck_subject(cause)).into_iter().flatten().map(|(_, held)| held);
+        held.filter(move |held| *held != own && REPAIRING.contains(&held.playbook)).filter(move |held| {
+            incidents.get(held).is_some_and(|incident| {
+                let ruling = &incident.current.ruling;
+                matches!(ruling.guard, Some(Guard::InFlight | Guard::Budget | Guard::Rate | Guard::Database))
+                    && !is_planned(&ruling.finding)
+                    && ruling.dry_run == dry_run
+                    && incident.healthy_since.is_none()
+            })
+        })
     }
 
     /// The real repairs, and for a dry run the other dry runs too.

@@ -1,10 +1,12 @@
-//! `in-flight`: too many repairs are open, or another has the same place.
+//! `in-flight`: too many repairs are open, or another has the same place, or a failure goes ahead of planned work.
 
 use salve_proto::Guard;
 use salve_proto::wire::{Slot, numbers};
 
+use super::budgets::Budgets;
 use super::proposal::{Passed, Proposal};
-use crate::model::{Hold, count};
+use super::rate;
+use crate::model::{Hold, count, is_planned};
 
 pub fn ask(proposal: &Proposal) -> Passed {
     if let Some((place, holder)) =
@@ -13,6 +15,9 @@ pub fn ask(proposal: &Proposal) -> Passed {
         let message = format!("{} is already under repair, as {holder} in {}.", place.key, holder.cluster);
         return Hold::new(Guard::InFlight, holder.clone(), message).into();
     }
+    if let Some(hold) = failure_ahead(proposal) {
+        return hold.into();
+    }
     let held = proposal.admitted().map_or(&[][..], |repair| &repair.claims.slots);
     let is_held = |slot: &Slot| held.iter().any(|own| own.scope == slot.scope && own.domain == slot.domain);
     let mut first = None;
@@ -20,6 +25,19 @@ pub fn ask(proposal: &Proposal) -> Passed {
         first.get_or_insert(has_room(proposal, slot)?);
     }
     Ok(first.unwrap_or_default())
+}
+
+/// Planned work takes no slot, budget or token that a failure waits for.
+fn failure_ahead(proposal: &Proposal) -> Option<Hold> {
+    if !is_planned(proposal.finding) || proposal.admitted().is_some() {
+        return None;
+    }
+    let slots = proposal.step.slots.iter().map(|slot| slot.scope.clone());
+    let buckets = rate::buckets(proposal).into_iter().map(|(bucket, _)| bucket);
+    let mut scopes = slots.chain(Budgets::over(&proposal.step.places, proposal.view)).chain(buckets);
+    let failure = scopes.find_map(|scope| proposal.view.failures_behind(&scope).next())?;
+    let message = format!("{failure} in {} has failed, and its repair goes first.", failure.cluster);
+    Some(Hold::new(Guard::InFlight, failure.clone(), message))
 }
 
 fn has_room(proposal: &Proposal, slot: &Slot) -> Passed {

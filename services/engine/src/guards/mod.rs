@@ -1,5 +1,6 @@
 //! The guards. Each is a file with one function, `ask`, and a row in `table`.
 
+pub mod ahead_of_time;
 mod approval;
 mod budget;
 pub mod budgets;

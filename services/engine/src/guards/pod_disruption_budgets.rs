@@ -81,6 +81,20 @@ pub fn objection(step: &Step, view: &View) -> Option<Hold> {
     None
 }
 
+/// A budget that would let a drain evict none of its pods.
+pub fn closed(step: &Step, view: &View) -> Option<Hold> {
+    let pods = pods_at(&step.places, &view.topology.hosts, view.world);
+    pods.filter(|(cluster, pod)| !is_daemon(*pod) && pod.serves(cluster, view.world)).find_map(
+        |(cluster, pod)| {
+            let (meta, _) =
+                selecting(view.world, cluster, pod.meta).find(|(_, budget)| budget.allowed == 0)?;
+            let id = Subject::of(Playbook::Budgets, cluster, meta);
+            let message = format!("{id} allows no disruption, so {} could not be evicted.", pod.meta.name);
+            Some(Hold::new(Guard::Budget, id, message))
+        },
+    )
+}
+
 pub fn wake(change: &Change, world: &World, wake: &mut Schedule) {
     match change.meta.kind {
         Kind::PodDisruptionBudget => {

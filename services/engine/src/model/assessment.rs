@@ -63,6 +63,8 @@ pub enum Next {
     Observed(OutcomeKind, String),
     /// Ends the open repair, unless its last command has no result yet.
     End(Ending),
+    /// Settles how the planned work ends, with a sentence on why. It is then wound up, whatever changes.
+    Conclude(Ending, String),
 }
 
 #[derive(Clone, Debug)]

@@ -4,6 +4,7 @@ mod assessment;
 mod circuit;
 mod collections;
 mod hold;
+mod planned;
 mod standing;
 mod step;
 mod subjects;
@@ -15,10 +16,11 @@ pub use collections::{
     FixedState, IndexMap, IndexSet, Lookup, add_new, count, in_cluster, lists, remove_from,
 };
 pub use hold::Hold;
+pub use planned::{MAINTENANCE, REQUESTED, Readiness, Stake, Work, is_planned};
 pub use standing::{FIND_THE_SILENCE, Standing, TargetState};
 pub use step::Step;
 pub use subjects::{
     BRAKES, POD, REPAIRING, cluster_subject, fault_subject, invalid_subject, is_fleet_fault, is_zone,
-    stuck_subject, zone_subject,
+    policy_files_subject, stuck_subject, zone_subject,
 };
 pub use time::soonest;

@@ -3,6 +3,8 @@
 use salve_proto::Name;
 use salve_proto::wire::{FLEET, Key, Kind, Playbook, Subject};
 
+use super::planned::is_planned;
+
 pub const POD: &str = Kind::Pod.as_str();
 /// One that has never been readable is not known to be off.
 pub const BRAKES: [Kind; 6] = [
@@ -21,13 +23,17 @@ pub fn cluster_subject(cluster: &Name) -> Subject {
     Subject::new(Playbook::Fleet, cluster, CLUSTER, "", cluster)
 }
 
+pub fn policy_files_subject() -> Subject {
+    Subject::new(Playbook::Fleet, &FLEET, "Policies", "", "files")
+}
+
 pub fn invalid_subject(cluster: &Name, key: &Key) -> Subject {
     Subject::new(Playbook::Fleet, cluster, key.kind.as_str(), &key.namespace, &key.name)
 }
 
 /// The fleet's circuit for a finding. Databases have none, since one of them may span many clusters.
 pub fn fault_subject(playbook: Playbook, finding: &Name) -> Option<Subject> {
-    let has_circuit = matches!(playbook, Playbook::Machines | Playbook::Pods) && finding != "requested";
+    let has_circuit = matches!(playbook, Playbook::Machines | Playbook::Pods) && !is_planned(finding);
     has_circuit.then(|| Subject::new(Playbook::Fleet, &FLEET, FAULT, "", finding))
 }
 

@@ -1,5 +1,6 @@
 //! What to do about each kind of target. No playbook imports another, and only the registry names them.
 
+pub mod campaigns;
 pub mod fdb;
 pub mod fleet;
 pub mod gate;

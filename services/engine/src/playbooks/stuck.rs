@@ -54,8 +54,11 @@ impl Rules for Stuck {
         }
         let (first, guard) = (&oldest.ruling.subject, oldest.ruling.guard.map_or("", Guard::as_str));
 
-        let is_outsider = first.playbook == Playbook::Gate;
-        let what = if is_outsider { "eviction or reservation" } else { "repair" };
+        let what = match first.playbook {
+            Playbook::Gate => "eviction or reservation",
+            Playbook::Campaigns => "planned work",
+            _ => "repair",
+        };
         let finding = Finding {
             name: Name::new_static("stuck-hold"),
             since,
@@ -63,7 +66,7 @@ impl Rules for Stuck {
             evidence: vec![oldest.seq],
             message: format!("The {guard} guard has let no {what} through since {since}:"),
         };
-        let way_round = if setback.is_some() || is_outsider {
+        let way_round = if setback.is_some() || !REPAIRING.contains(&first.playbook) {
             ""
         } else {
             " or use `salve request` to override the guard"

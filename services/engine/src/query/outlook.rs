@@ -85,8 +85,10 @@ impl Engine {
             Turn::Rest { until, hold } => soonest(now, [until, hold.and_then(|hold| hold.until)]),
             Turn::Record(_) => None,
         };
-        let next_check =
-            soonest(now, [rests_until, assessment.recheck, view.request().map(|request| request.until)]);
+        let next_check = soonest(
+            now,
+            [rests_until, assessment.recheck, view.request().and_then(|request| request.expires())],
+        );
         let mode = self.state.world.mode_for(&subject.cluster, subject.playbook, assessment.mode);
         let outlook = Outlook { time: now, state, message, policy, mode, due, next_check, advice, evidence };
         (subject.target(&assessment.uid), outlook)
@@ -97,6 +99,9 @@ impl Engine {
 fn advice_on(ruling: &Ruling) -> String {
     let action = ruling.action.as_deref().and_then(Action::named);
     match (ruling.verdict, action, ruling.guard.and_then(row_of)) {
+        (Verdict::Act | Verdict::Hold, ..) if ruling.subject.playbook == Playbook::Campaigns => {
+            format!("`salve maintain status {}` says what it waits for.", ruling.subject.name)
+        }
         (Verdict::Act, ..) if ruling.subject.playbook == Playbook::Gate => {
             format!("Nothing. To end the reservation early: salve release {} --reason ...", ruling.incident)
         }

@@ -16,10 +16,11 @@ use crate::run::{ALL_PLAYBOOKS, Engine, label_in_status};
 use crate::state::ledger::{CircuitState, Incident};
 use crate::state::world::Cluster;
 
-/// The gate's grants and refusals have lists of their own.
+/// Campaigns, and the gate's grants and refusals, have lists of their own.
 fn is_listed(incident: &Incident) -> bool {
     let ruling = &incident.current.ruling;
-    ruling.subject.playbook != Playbook::Gate || ruling.verdict == Verdict::Escalate
+    !matches!(ruling.subject.playbook, Playbook::Gate | Playbook::Campaigns)
+        || ruling.verdict == Verdict::Escalate
 }
 
 impl Engine {

@@ -46,6 +46,9 @@ impl Engine {
             }
             Ask::Repair { target, action, overrides, until } => {
                 not_past(until)?;
+                if let Some((name, _)) = self.view(target, now).campaign() {
+                    return Err(format!("{target} has its turn in campaign {name}; `salve release` ends that"));
+                }
                 let known = self.playbooks.get(target.playbook).requestable(target);
                 refuse_if(known.is_empty(), format!("no repair can be requested for {target}"))?;
                 if let Some(action) = action.as_ref().filter(|action| known.iter().all(|it| it.as_str() != *action)) {
@@ -77,6 +80,7 @@ let is_requested = view.request().is_some() || view.reservation().is_some();
                     || self.state.ledger.attempts.get(target, now).is_some();
                 refuse_if(!stopped, format!("nothing is counted against {target}"))
             }
+            Ask::Campaign { name, change } => self.admit_change(name, change, now),
             Ask::Forget(cluster) => {
                 self.known_cluster(cluster)?;
                 refuse_if(
@@ -91,7 +95,7 @@ let is_requested = view.request().is_some() || view.reservation().is_some();
         self.state.ledger.people.pauses.get(reach).filter(|pause| pause.is_in_force(now))
     }
 
-    fn known_cluster(&self, name: &Name) -> Result<(), String> {
+    pub(super) fn known_cluster(&self, name: &Name) -> Result<(), String> {
         if self.state.world.view_of(name).is_some() {
             Ok(())
         } else {

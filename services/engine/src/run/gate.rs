@@ -253,7 +253,7 @@ fn reserved_pod(pod: SeenPod, view: &View) -> ReservedPod {
 }
 
 /// The Node and its Machines, in every cluster that sees it.
-fn node_places(world: &World, subject: &Subject) -> Vec<Place> {
+pub(super) fn node_places(world: &World, subject: &Subject) -> Vec<Place> {
     let own = Place::new(&subject.cluster, Kind::Node, &subject.namespace, &subject.name);
     let Some(node) = world.at(&own) else { return vec![own] };
     let mut places = Vec::new();
@@ -272,7 +272,7 @@ fn node_places(world: &World, subject: &Subject) -> Vec<Place> {
 }
 
 /// It may stop every pod without an eviction, and keeps the disks.
-fn stop_node(places: Vec<Place>) -> Step {
+pub(super) fn stop_node(places: Vec<Place>) -> Step {
     host_step(
         Change::Reboot(Annotation { on_machine: false, key: Name::default(), value: Name::default() }),
         places,

@@ -2,6 +2,7 @@
 
 mod admit;
 mod apply;
+pub mod campaigns;
 mod decide;
 mod engine;
 mod gate;

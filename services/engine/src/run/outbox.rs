@@ -4,7 +4,7 @@ use salve_proto::wire::{Mode, Notice, ObjectRef, Order, Ruling};
 use salve_proto::{Name, Timestamp, Verdict};
 
 use crate::guards::row_of;
-use crate::model::{Assessment, Next};
+use crate::model::{Assessment, MAINTENANCE, Next};
 use crate::run::engine::Engine;
 use crate::state::schedule::Schedule;
 
@@ -61,7 +61,8 @@ impl Engine {
         let cluster = &ruling.subject.cluster;
         if let (None, Some(finding)) = (self.state.ledger.incidents.get(&ruling.subject), &assessment.finding)
         {
-            self.notify(cluster, object, false, "DetectedUnhealthy", &finding.message);
+            let reason = if finding.name == MAINTENANCE { "MaintenanceStarted" } else { "DetectedUnhealthy" };
+            self.notify(cluster, object, false, reason, &finding.message);
         }
         let (warning, reason) = match (ruling.verdict, ruling.guard, &assessment.next) {
             (Verdict::Escalate, _, Next::Escalate(escalation)) => (true, escalation.event),
@@ -69,6 +70,7 @@ impl Engine {
             (_, Some(guard), _) if row_of(guard).is_some_and(|row| row.is_announced) => {
                 (false, "RemediationHeld")
             }
+            (Verdict::Resolve, ..) if ruling.finding == MAINTENANCE => (false, "MaintenanceEnded"),
             (Verdict::Resolve, _, Next::Healthy) => (false, "Recovered"),
             _ => return,
         };

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use crate::contract::{AllPlaybooks, Rules, View};
 use crate::guards::budgets::Budgets;
 use crate::model::{Circuit, Hold, Step};
+use crate::playbooks::campaigns::Campaigns;
 use crate::playbooks::fdb::Fdb;
 use crate::playbooks::fleet::Fleet;
 use crate::playbooks::gate::Gate;
@@ -50,6 +51,7 @@ registry! {
     budgets: Budgets,
     gate: Gate,
     safety: Safety,
+    campaigns: Campaigns,
 }
 
 /// Where several would object, a database's reason says most. The rest are asked after these.
@@ -63,13 +65,20 @@ pub fn label_in_status(playbook: Playbook) -> Option<&'static str> {
         Playbook::Mongodb => Some("mongodb"),
         Playbook::Fdb => Some("foundationdb"),
         Playbook::Gate => Some("gate"),
-        Playbook::Fleet | Playbook::Stuck | Playbook::Budgets | Playbook::Safety => None,
+        Playbook::Fleet | Playbook::Stuck | Playbook::Budgets | Playbook::Safety | Playbook::Campaigns => {
+            None
+        }
     }
 }
 
 impl Playbooks {
     pub fn all(&self) -> impl Iterator<Item = &dyn Rules> {
         ALL_PLAYBOOKS.iter().map(|playbook| self.get(*playbook))
+    }
+
+    /// Campaigns work on hosts alone.
+    pub fn machines(&self) -> &Machines {
+        &self.machines
     }
 
     pub fn budgets(&self) -> &Budgets {

@@ -83,6 +83,16 @@ impl Engine {
         codec::terms_in(&(self.remembered(), views))
     }
 
+    /// For asking the guards about work that has not begun.
+    pub(crate) fn copy_of_ledger(&self) -> Ledger {
+        let mut bytes = SNAPSHOT.begin();
+        let copy = append(&self.state.ledger, &mut bytes).and_then(|()| SNAPSHOT.open(&bytes)?.take());
+        let mut copy: Ledger = copy.expect("memory is read back as it was written");
+        copy.incidents.reindex();
+        copy.gate.reindex();
+        copy
+    }
+
     fn remembered(&self) -> impl Serialize {
         (&self.state.ledger, &self.state.topology, &self.playbooks)
     }

@@ -21,6 +21,8 @@ pub struct Schedule {
     queue_of: Lookup<Subject, (Queue, Timestamp)>,
     /// Those held by something that any repair's end may lift.
     held_by_repairs: BTreeSet<Subject>,
+    /// Those that wait for any of several causes, by each cause.
+    watchers: BTreeMap<Subject, BTreeSet<Subject>>,
     pub reports: BTreeSet<Subject>,
     pub spread: Spread,
 }
@@ -83,6 +85,15 @@ impl Schedule {
     pub(crate) fn next_in_turn(&mut self, cause: &Subject) {
         let first = self.queues.get(&Queue { cause: cause.clone(), in_turn: true }).and_then(BTreeSet::first);
         self.woken.extend(first.map(|(_, subject)| subject.clone()));
+        self.woken.extend(self.watchers.remove(cause).into_iter().flatten());
+    }
+
+    /// Wakes the subject once when any of these causes is woken, or when any repair ends.
+    pub(crate) fn watch(&mut self, subject: &Subject, causes: impl IntoIterator<Item = Subject>) {
+        self.held_by_repairs.insert(subject.clone());
+        for cause in causes {
+            self.watchers.entry(cause).or_default().insert(subject.clone());
+        }
     }
 
     /// A fault across the fleet pages only once it holds a repair, and a zone as its circuit closes.

@@ -3,8 +3,9 @@
 use salve_adapters::api::ApiError;
 use salve_adapters::json::Json;
 use salve_adapters::machines::{self, CAPI_CLUSTER_LABEL};
-use salve_adapters::{Watched, meta};
-use salve_proto::wire::machines::Effect;
+use salve_adapters::{Watched, alerts, meta};
+use salve_proto::wire::alerts::State;
+use salve_proto::wire::machines::{Effect, Still};
 use salve_proto::wire::{Body, Kind, ObjectRef};
 
 use super::still::still_holds;
@@ -19,10 +20,13 @@ pub(super) struct Host<'h> {
     node: Option<Live>,
     policy: Option<Live>,
     is_cluster_paused: bool,
+    /// Why the alert that the command rests on is no ground for it.
+    alert_lapse: Option<String>,
 }
 
 impl<'h> Host<'h> {
     pub async fn read(cx: &'h Context<'h>, effect: &'h Effect) -> Result<Self, ApiError> {
+        let alert_lapse = still_fires(cx, effect).await.err();
         let policy = effect.policy.as_ref().filter(|policy| !policy.uid.is_empty());
         let (machine, node, policy) = tokio::try_join!(
             named(cx, effect.machine.as_ref()),
@@ -37,7 +41,7 @@ impl<'h> Host<'h> {
             _ => None,
         };
         let is_cluster_paused = cluster.is_some_and(|cluster| machines::capi_cluster(&cluster.object).paused);
-        Ok(Self { cx, effect, machine, node, policy, is_cluster_paused })
+        Ok(Self { cx, effect, machine, node, policy, is_cluster_paused, alert_lapse })
     }
 
     pub fn machine(&self) -> Result<&Live, Stop> {
@@ -69,6 +73,7 @@ impl<'h> Host<'h> {
         if self.node.is_some() && self.effect.node.as_ref().is_some_and(|node| !node.uid.is_empty()) {
             self.node()?;
         }
+        self.alert_lapse.clone().map_or(Ok(()), |why| Err(Stop::Refused(why)))?;
         let machine = self.effect.machine.as_ref().map(|_| self.machine()).transpose()?;
         let machine = machine.map(|machine| machines::machine(&machine.object));
         let node = self.node.as_ref().map(|node| machines::node(&node.object));
@@ -94,6 +99,18 @@ impl<'h> Host<'h> {
             }
             None => Ok(()),
         }
+    }
+}
+
+async fn still_fires(cx: &Context<'_>, effect: &Effect) -> Result<(), String> {
+    let (Still::Alert(query), Some(node)) = (&effect.still, &effect.node) else { return Ok(()) };
+    let reading = alerts::read(cx.api, &cx.cluster.own_namespace, query).await;
+    let reading =
+        reading.map_err(|cause| format!("it is not known whether the alert still fires: {cause}"))?;
+    match reading.on(&node.name).first().map(|alert| alert.state) {
+        Some(State::Firing) => Ok(()),
+        Some(State::Silenced) => Err("the alert has been silenced".to_owned()),
+        Some(State::Pending) | None => Err("the alert no longer fires".to_owned()),
     }
 }
 

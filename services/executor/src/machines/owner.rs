@@ -18,6 +18,7 @@ pub(crate) fn health_check(fault: Option<&Still>) -> Condition<'static> {
         Some(Still::NodeCondition { .. }) => {
             ("UnhealthyNode", "UnhealthyNode", "A condition of the Node has timed out")
         }
+        Some(Still::Alert(_)) => ("UnhealthyNode", "UnhealthyNode", "An alert fires for the Node"),
         Some(Still::MachineCondition { .. }) => {
             ("UnhealthyMachine", "UnhealthyMachine", "A condition of the Machine has timed out")
         }

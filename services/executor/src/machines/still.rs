@@ -10,9 +10,14 @@ pub fn still_holds(effect: &Effect, machine: Option<&Machine>, node: Option<&Nod
         expect(*joined == meant.name, "the Machine has another Node now")?;
     }
     match &effect.still {
-        Still::Anything => Ok(()),
-        Still::NodeCondition { kind, statuses } => {
-            has("Node", node.map(|node| &*node.conditions), kind, statuses)
+        // An alert is asked of its own source.
+        Still::Anything | Still::Alert(_) => Ok(()),
+        Still::NodeCondition { kind, statuses, reasons } => {
+            has("Node", node.map(|node| &*node.conditions), kind, statuses)?;
+            let reason =
+                node.and_then(|node| node.condition(kind)?.detail.as_ref()).map(|detail| &detail.reason);
+            let is_same = reasons.is_empty() || reason.is_some_and(|reason| reasons.contains(reason));
+            expect(is_same, &format!("the Node's {kind} has another reason now"))
         }
         Still::MachineCondition { kind, statuses } => {
             has("Machine", machine.map(|machine| &*machine.conditions), kind, statuses)

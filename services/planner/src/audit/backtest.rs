@@ -265,10 +265,8 @@ impl Simulated {
                 && (new.meta.namespace.is_empty() || new.meta.namespace == old.meta.namespace)
         };
         let kept = config.policies.iter().filter(|old| !self.policies.iter().any(|new| replaces(new, old)));
-        Input::Configure(Box::new(Config {
-            mode: config.mode,
-            policies: kept.chain(&self.policies).cloned().collect(),
-        }))
+        let policies = kept.chain(&self.policies).cloned().collect();
+        Input::Configure(Box::new(Config { mode: config.mode, policies, fault: config.fault.clone() }))
     }
 
     /// Lives through the time before `batch`. A deadline that the real engine shared is met in the batch itself.

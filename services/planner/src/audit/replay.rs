@@ -159,6 +159,9 @@ fn cluster_of(output: &Output) -> &str {
         Output::Note(
             Note::Ended { subject, .. }
             | Note::Recovering { subject, .. }
+            | Note::Turn { subject, .. }
+            | Note::PassedOver { subject, .. }
+            | Note::Concluded { subject, .. }
             | Note::GateClosed(subject)
             | Note::GateCooling { pool: subject, .. }
             | Note::GateSettled(subject),

@@ -1,5 +1,7 @@
 //! A line on a record that a decision cites.
 
+use salve_proto::wire::alerts::Reading;
+use salve_proto::wire::campaign::Change;
 use salve_proto::wire::machines::{Condition, Cordon, Status};
 use salve_proto::wire::{
     Ask, Body, Event, Input, Kind, Object, Output, Record, fdb, mongodb, pods, qualified, safety, volumes,
@@ -72,6 +74,7 @@ fn facts(object: &Object) -> Vec<String> {
         Body::Mongodb(object) => mongodb_facts(object),
         Body::Fdb(object) => fdb_facts(object),
         Body::Safety(object) => safety_facts(object),
+        Body::Alerts(reading) => vec![alert_fact(reading)],
         Body::Invalid { cause } => vec![format!("unusable ({cause})")],
         _ => Vec::new(),
     };
@@ -160,6 +163,13 @@ fn fdb_facts(object: &fdb::Object) -> Vec<String> {
     }
 }
 
+fn alert_fact(reading: &Reading) -> String {
+    match &reading.unreadable {
+        Some((cause, _)) => format!("no answer ({cause})"),
+        None => format!("{} has active alerts for {} Nodes", reading.query.server, reading.nodes.len()),
+    }
+}
+
 fn safety_facts(object: &safety::Object) -> Vec<String> {
     let safety::Object::Answer(answer) = object else { return Vec::new() };
     vec![match answer.says {
@@ -179,5 +189,9 @@ fn asked(ask: &Ask) -> &'static str {
         Ask::Release(_) => "released the repair",
         Ask::Reset(_) => "reset the count of failed repairs",
         Ask::Forget(_) => "dropped the cluster",
+        Ask::Campaign { change: Change::Start(_), .. } => "started the campaign",
+        Ask::Campaign { change: Change::Pause, .. } => "paused the campaign",
+        Ask::Campaign { change: Change::Resume, .. } => "resumed the campaign",
+        Ask::Campaign { change: Change::Cancel, .. } => "cancelled the campaign",
     }
 }

@@ -36,6 +36,7 @@ pub(super) enum Call {
     Query(Query),
     Submit(Input, Reply),
     Reserve(Disruption, Granting),
+    Configure(Vec<Input>),
     Trim(Position, oneshot::Sender<()>),
     Halt(Error),
 }
@@ -109,6 +110,12 @@ impl Handle {
         self.call(|reply| Call::Submit(input, reply)).await?
     }
 
+    /// Replaces the opening inputs, which a leader also records at once.
+    pub async fn configure(&self, opening: Vec<Input>) -> Result<(), Error> {
+        check_opening(&opening)?;
+        self.calls.send(Call::Configure(opening)).await.map_err(|_| Error::Stopped)
+    }
+
     /// Returns once a grant is committed.
     pub async fn reserve(&self, disruption: Disruption) -> Result<(Permission, Receipt), Error> {
         self.call(|reply| Call::Reserve(disruption, reply)).await?
@@ -121,7 +128,11 @@ impl Handle {
     }
 }
 
-pub(super) fn check_size(input: &Input, what: &str) -> Result<(), Error> {
+pub fn check_opening(opening: &[Input]) -> Result<(), Error> {
+    opening.iter().try_for_each(|input| check_size(input, "the policies from files"))
+}
+
+fn check_size(input: &Input, what: &str) -> Result<(), Error> {
     match codec::BATCH.encode(input) {
         Ok(bytes) if bytes.len() <= salve_bus::MAX_BATCH_BYTES => Ok(()),
         _ => Err(Error::TooLarge(what.into())),

@@ -86,6 +86,12 @@ impl Worker {
             Some(Call::Reserve(disruption, reply)) if self.may_lead() => {
                 term.gate.hear_api(disruption, reply, core)
             }
+            Some(Call::Configure(opening)) => {
+                for input in &opening {
+                    core.submit(input.clone());
+                }
+                self.options.opening = opening;
+            }
             Some(call) => self.serve(call, core)?,
             None => {}
         }

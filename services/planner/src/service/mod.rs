@@ -28,13 +28,13 @@ use tokio_util::sync::CancellationToken;
 use uuid::Uuid;
 
 pub use feed_reader::Feed;
-pub use handle::{Clock, Handle, Receipt};
+pub use handle::{Clock, Handle, Receipt, check_opening};
 pub use health::{Health, Role};
 pub use options::Options;
 pub use retention::Retention;
 
 use self::blocking::blocking;
-use self::handle::{Call, check_size};
+use self::handle::Call;
 use self::lease::Lease;
 use self::worker::Worker;
 use crate::error::Error;
@@ -56,9 +56,7 @@ impl Planner {
     }
 
     pub async fn start_with_clock(bus: Bus, options: Options, clock: Clock) -> Result<Self, Error> {
-        for input in &options.opening {
-            check_size(input, "the policies from files")?;
-        }
+        check_opening(&options.opening)?;
         options.retention.prepare()?;
         let dir = options.data_dir.clone();
         let journal = blocking(move || Ok(Journal::open(&dir, Uuid::new_v4())?)).await?;

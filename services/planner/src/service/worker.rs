@@ -80,6 +80,7 @@ impl Worker {
             Call::Reserve(_, reply) => {
                 let _ = reply.send(Err(Error::NotLeader));
             }
+            Call::Configure(opening) => self.options.opening = opening,
             Call::Trim(position, done) => {
                 if self.journal.reader().snapshots().contains(&position) {
                     self.journal.trim(&position)?;

@@ -28,7 +28,7 @@ fn object(kind: Kind, name: &str, body: Body) -> Object {
 pub fn node(name: &str, ready: bool, since: Timestamp) -> Event {
     let status = if ready { Status::True } else { Status::False };
     let boot = if ready { since.millis() as u32 } else { 0 };
-    let conditions = [Condition { kind: "Ready".into(), status, since }].into();
+    let conditions = [Condition { kind: "Ready".into(), status, since, detail: None }].into();
     object(Kind::Node, name, Body::Node(Node { conditions, cordon: Cordon::None, boot, ..Node::default() }))
         .into()
 }
@@ -43,7 +43,7 @@ pub fn policy(timeout: u64, max_unhealthy: u32) -> Object {
         clusters: Vec::new(),
         population: Population::Nodes,
         selector: Default::default(),
-        node_rules: vec![Rule { kind: "Ready".into(), status: Status::False, timeout }],
+        node_rules: vec![Rule { kind: "Ready".into(), status: Status::False, timeout, reasons: Vec::new() }],
         machine_rules: Vec::new(),
         startup_timeout: None,
         gate: Gate::MaxUnhealthy(Amount::Count(max_unhealthy)),
@@ -57,12 +57,13 @@ pub fn policy(timeout: u64, max_unhealthy: u32) -> Object {
         ignores_new_machines: false,
         disabled: false,
         adopted: false,
+        alerts: None,
     };
     object(Kind::RemediationPolicy, "nodes", Body::MachinePolicy(policy.into()))
 }
 
 pub fn opening(mode: Mode) -> Vec<Input> {
-    vec![Input::Configure(Config { mode, policies: vec![policy(300, 2)] }.into())]
+    vec![Input::Configure(Config::new(mode, vec![policy(300, 2)]).into())]
 }
 
 /// Numbers its batches as a watcher does.

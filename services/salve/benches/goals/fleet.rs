@@ -26,7 +26,7 @@ impl Shape {
 }
 
 pub fn opening() -> Vec<Input> {
-    vec![Input::Configure(Box::new(Config { mode: Mode::Observe, policies: Vec::new() }))]
+    vec![Input::Configure(Box::new(Config::new(Mode::Observe, Vec::new())))]
 }
 
 /// With what a kubelet reports: four conditions and its images.

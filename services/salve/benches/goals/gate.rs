@@ -132,10 +132,7 @@ fn day_of_refusals() {
     };
     let mut bytes_after_a_day = |asks: bool| {
         let (mut core, mut log) = (Core::new(Uuid::nil()), MemoryLog::new(Uuid::nil()));
-        core.lead(
-            vec![Input::Configure(Box::new(Config { mode: Mode::Enforce, policies: Vec::new() }))],
-            now,
-        );
+        core.lead(vec![Input::Configure(Box::new(Config::new(Mode::Enforce, Vec::new())))], now);
         let batch = |seq, events, sent_at| EventBatch { incarnation: Uuid::max(), seq, sent_at, events };
         core.receive_events(&"lab".into(), batch(0, events.clone(), now), now);
         for _ in 0..24 * 3600 / 5 {

@@ -1,6 +1,7 @@
 //! Measures each performance goal; docs/benchmarks.md has the method. Arguments name the parts to run.
 
 mod api_server;
+mod campaign;
 mod fleet;
 mod gate;
 mod ingest;
@@ -15,9 +16,10 @@ use std::process::ExitCode;
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
-const PARTS: [(&str, fn()); 5] = [
+const PARTS: [(&str, fn()); 6] = [
     ("api-server", api_server::run),
     ("gate", gate::run),
+    ("campaign", campaign::run),
     ("ingest", ingest::run),
     ("scale", scale::run),
     ("journal", journal::run),

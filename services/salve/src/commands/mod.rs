@@ -8,6 +8,7 @@ pub mod demo;
 pub mod doctor;
 pub mod gate;
 pub mod journal;
+pub mod maintain;
 pub mod people;
 pub mod plan;
 pub mod replay;

@@ -84,7 +84,7 @@ pub struct Answer {
 pub struct Repair {
     #[command(flatten)]
     named: Named,
-    /// Such as reboot-machine [default: the policy's own steps]
+    /// Such as reboot or reboot-machine [default: the policy's own steps]
     #[arg(long)]
     action: Option<String>,
     /// A guard to set aside for this one step; may be repeated

@@ -21,29 +21,35 @@ pub struct OutputFlag {
     pub format: Format,
 }
 
-#[derive(Args)]
+#[derive(Args, Clone)]
 pub struct PolicyFlag {
     /// A file or folder of policies; may be repeated
     #[arg(long = "policy", value_name = "FILE")]
     pub paths: Vec<PathBuf>,
 }
 
+#[derive(Clone)]
 pub struct Policies {
     pub documents: Vec<Document>,
     pub parsed: Vec<salve_proto::wire::Policy>,
+    /// What is wrong with the files as they are now. These are then the last good ones.
+    pub fault: Option<String>,
 }
 
 impl PolicyFlag {
     /// A flag that yields no policy is an error: its brakes would be missing without a word.
     pub fn read(&self) -> Result<Policies> {
-        let documents = self.documents()?;
+        self.parse(self.documents()?)
+    }
+
+    pub fn parse(&self, documents: Vec<Document>) -> Result<Policies> {
         let parsed = salve_adapters::policies(&documents)?;
         if let (Some(path), true) = (self.paths.first(), parsed.is_empty()) {
             return Err(
                 Failure::unusable("there is no policy of a kind that Salve knows").about(path.display())
             );
         }
-        Ok(Policies { documents, parsed })
+        Ok(Policies { documents, parsed, fault: None })
     }
 
     pub fn documents(&self) -> Result<Vec<Document>> {
@@ -54,7 +60,11 @@ impl PolicyFlag {
 impl Policies {
     /// What a planner journals when it takes the lead.
     pub fn opening(&self, mode: Mode) -> Vec<Input> {
-        vec![Input::Configure(Box::new(Config { mode, policies: self.parsed.clone() }))]
+        vec![Input::Configure(Box::new(Config {
+            mode,
+            policies: self.parsed.clone(),
+            fault: self.fault.clone(),
+        }))]
     }
 }
 

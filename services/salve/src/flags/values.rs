@@ -5,9 +5,10 @@ use std::net::SocketAddr;
 use std::str::FromStr;
 use std::time::Duration;
 
-use clap::builder::{PossibleValuesParser, TypedValueParser};
+use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 use jiff::SpanRelativeTo;
 use reqwest::Url;
+use salve_proto::wire::Action;
 use salve_proto::{Span, Timestamp};
 
 /// `90s`, `1h30m` or `30d`.
@@ -58,6 +59,16 @@ where
     // clap keeps names for the life of the process.
     let names = all.iter().map(|value| &*value.to_string().leak());
     PossibleValuesParser::new(names).try_map(|name| name.parse::<T>())
+}
+
+/// An action in either spelling, by the name that decisions give it.
+pub fn action() -> impl TypedValueParser<Value = String> {
+    let spellings = Action::ALL.iter().map(|action| {
+        let steps = Action::STEP_NAMES.into_iter().filter(|(_, meant)| meant == action);
+        PossibleValue::new(action.as_str()).aliases(steps.map(|(name, _)| name))
+    });
+    PossibleValuesParser::new(spellings)
+        .map(|typed| Action::spelt(&typed).map_or(typed, |action| action.to_string()))
 }
 
 /// A cluster's or a fleet's name, which becomes part of NATS subjects.

@@ -1,5 +1,6 @@
 //! Standard output and standard error. Everything printed here is made [`neutral`] first.
 
+pub mod campaigns;
 pub mod decisions;
 pub mod difference;
 pub mod explanation;

@@ -5,7 +5,7 @@ use salve_proto::wire::Mode;
 
 use super::decisions::verdict;
 use super::text::{count, or_dash, time};
-use super::{Cell, Table, Terminal, Tone};
+use super::{Cell, Table, Terminal, Tone, campaigns};
 
 pub fn print(status: &Status, terminal: &mut Terminal) {
     let totals = &status.totals;
@@ -95,6 +95,7 @@ fn print_events(status: &Status, terminal: &mut Terminal) {
             ]
         },
     );
+    section(terminal, campaigns::HEADER, &status.campaigns, campaigns::row);
     let header = &["INCIDENT", "CLUSTER", "OPENED", "FINDING", "VERDICT", "ACTION", "GUARD", "MESSAGE"];
     section(terminal, header, &status.incidents, |incident| {
         let decision = &incident.decision;

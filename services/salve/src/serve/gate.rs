@@ -9,9 +9,10 @@ use salve_bus::Link;
 use salve_gate::{Files, Gate, Options};
 use tokio::sync::oneshot;
 
+use super::policy_files::PolicyFiles;
 use super::process::Services;
 use crate::failure::{Failure, Result};
-use crate::flags::{Policies, values};
+use crate::flags::values;
 
 #[derive(Args)]
 #[command(next_help_heading = "Gate")]
@@ -38,7 +39,7 @@ pub struct Gated<'a> {
     pub cluster: &'a str,
     pub api: &'a Api,
     pub namespace: Option<&'a str>,
-    pub policies: &'a Policies,
+    pub policies: &'a PolicyFiles,
     pub observes: bool,
 }
 
@@ -71,7 +72,7 @@ impl GateFlags {
             // A kubeconfig that names no namespace does not make `default` Salve's.
             is_namespace_own: gated.namespace.is_some() || namespace != "default",
             observes: self.gate_observe || gated.observes,
-            policies: gated.policies.parsed.clone(),
+            policies: gated.policies.parsed.subscribe(),
         };
         let files = Files { certificate, key, secret: self.gate_secret.clone() };
         let gate = Gate::open(address, files, gated.api.clone(), options).await;

@@ -8,13 +8,16 @@ use clap::Args;
 use reqwest::Url;
 use salve_bus::Bus;
 use salve_console::{Alerts, Console, Tokens};
-use salve_planner::{Handle, Options, Planner, Retention};
-use salve_proto::wire::{Input, Mode};
+use salve_planner::{Error, Handle, Options, Planner, Retention};
+use salve_proto::wire::Mode;
+use tokio::sync::watch;
+use tokio_util::sync::CancellationToken;
 
+use super::policy_files::PolicyFiles;
 use super::probes::Listener;
 use super::process::Services;
 use crate::failure::{Failure, Result, with_causes};
-use crate::flags::{ModeFlag, Policies, values};
+use crate::flags::{ModeFlag, Policies, PolicyFlag, values};
 use crate::source::DEFAULT_DATA_DIR;
 
 pub const DEFAULT_ADDRESS: &str = "127.0.0.1:7258";
@@ -61,15 +64,16 @@ pub struct HubFlags {
 pub struct Hub<'a> {
     flags: &'a HubFlags,
     fleet: String,
-    opening: Vec<Input>,
+    pub policies: PolicyFiles,
     tokens: Option<Tokens>,
 }
 
 impl HubFlags {
-    pub fn prepare(&self, fleet: &str, policies: &Policies) -> Result<Hub<'_>> {
+    pub fn prepare(&self, fleet: &str, policy: &PolicyFlag) -> Result<Hub<'_>> {
+        let policies = PolicyFiles::open(policy, Some(&self.data_dir))?;
         let tokens = self.tokens.as_deref().map(Tokens::read).transpose().map_err(Failure::unusable)?;
         refuse_open_access(self.listen, tokens.is_some())?;
-        Ok(Hub { flags: self, fleet: fleet.into(), opening: policies.opening(self.mode.mode), tokens })
+        Ok(Hub { flags: self, fleet: fleet.into(), policies, tokens })
     }
 }
 
@@ -89,10 +93,12 @@ impl Hub<'_> {
 
     pub async fn start(self, bus: Bus, services: &mut Services) -> Result<Handle> {
         let flags = self.flags;
+        let mut policies = self.policies.in_force.subscribe();
+        let opening = policies.borrow_and_update().opening(flags.mode.mode);
         let options = Options {
             data_dir: flags.data_dir.clone(),
             fleet: self.fleet.clone(),
-            opening: self.opening,
+            opening,
             retention: Retention {
                 max_age: flags.retain_age,
                 max_bytes: flags.retain_size,
@@ -101,6 +107,11 @@ impl Hub<'_> {
             seed_stream: flags.seed_stream,
         };
         let handle = spawn_planner(Planner::start(bus, options).await?, services);
+        self.policies.follow(services);
+        services.spawn_fallible(
+            "the planner's policies",
+            reconfigure(handle.clone(), policies, flags.mode.mode, services.stop.clone()),
+        );
         for url in &flags.alertmanager {
             let alerts = Alerts::new(handle.clone(), &self.fleet, url, flags.external_url.as_ref())
                 .map_err(|error| Failure::unusable(with_causes(error)).about("--alertmanager"))?;
@@ -123,6 +134,25 @@ impl Hub<'_> {
         services.routes = console.routes(services.stop.clone());
         Ok(handle)
     }
+}
+
+async fn reconfigure(
+    planner: Handle,
+    mut policies: watch::Receiver<Policies>,
+    mode: Mode,
+    stop: CancellationToken,
+) -> Result<()> {
+    while let Some(Ok(())) = stop.run_until_cancelled(policies.changed()).await {
+        let opening = policies.borrow_and_update().opening(mode);
+        match planner.configure(opening).await {
+            // It says itself why it has stopped.
+            Ok(()) | Err(Error::Stopped) => {}
+            Err(error) => return Err(error.into()),
+        }
+    }
+    // Files that are not followed never change.
+    stop.cancelled().await;
+    Ok(())
 }
 
 pub fn spawn_planner(planner: Planner, services: &mut Services) -> Handle {

@@ -3,6 +3,7 @@
 mod gate;
 pub mod hub;
 pub mod node_agent;
+mod policy_files;
 pub mod probes;
 pub mod process;
 mod replica;
@@ -12,17 +13,17 @@ use std::net::SocketAddr;
 
 use clap::Args;
 use salve_adapters::api::Api;
-use salve_adapters::input::Document;
 use salve_bus::Link;
 use salve_executor::Executor;
 use salve_planner::Handle;
-use salve_proto::wire::{Action, Mode};
+use salve_proto::wire::Mode;
 use salve_watcher::Watcher;
 
 use crate::failure::{Exit, Failure, Result};
-use crate::flags::{AgentFlags, BusFlags, ClustersFlags, Policies, PolicyFlag};
+use crate::flags::{AgentFlags, BusFlags, ClustersFlags, PolicyFlag};
 use gate::{GateFlags, Gated};
 use hub::HubFlags;
+use policy_files::PolicyFiles;
 use probes::Listener;
 use process::{LogFlag, Services, serve};
 use replica::while_leading;
@@ -125,7 +126,7 @@ struct ProbeFlag {
 #[command(next_help_heading = "Executor")]
 struct BrakeFlags {
     /// Refuse every action but these [default: allow all]
-    #[arg(long, value_name = "ACTION", value_delimiter = ',', value_parser = Vec::from_iter(Action::names()))]
+    #[arg(long, value_name = "ACTION", value_delimiter = ',', value_parser = crate::flags::values::action())]
     allow: Option<Vec<String>>,
     /// Refuse more disruptive actions than this in one cluster; 0 lifts the ceiling
     #[arg(long, value_name = "N", default_value_t = salve_executor::Options::default().per_minute)]
@@ -150,8 +151,8 @@ impl Run {
                 "--gate-listen serves one cluster, but there are several --context flags",
             ));
         }
-        let policies = self.policy.read()?;
-        let hub = self.hub.prepare(&self.bus.fleet.name, &policies)?;
+        let hub = self.hub.prepare(&self.bus.fleet.name, &self.policy)?;
+        let policies = hub.policies.clone();
         serve("salve", self.log, Some(hub.listen()?), async |services| {
             let clusters = self.clusters.connect().await?;
             let mut gates = Vec::new();
@@ -172,13 +173,13 @@ impl Run {
                 let link = bus.link(&name)?;
                 gate.connect(&link);
                 if self.replicated {
-                    self.start_replica(&planner, api, link, policies.documents.clone(), services);
+                    self.start_replica(&planner, api, link, policies.clone(), services);
                     continue;
                 }
                 if self.hub.mode.mode != Mode::Observe {
                     self.brakes.start_executor(api.clone(), link.clone(), &self.home, services);
                 }
-                start_watcher(api, link, self.home.watching(policies.documents.clone()), services);
+                start_watcher(api, link, self.home.watching(), &policies, services);
             }
             Ok(())
         })
@@ -189,13 +190,15 @@ impl Run {
         planner: &Handle,
         api: Api,
         link: Link,
-        policies: Vec<Document>,
+        policies: PolicyFiles,
         services: &mut Services,
     ) {
-        let watching = self.home.watching(policies);
+        let watching = self.home.watching();
         let acting = (self.hub.mode.mode != Mode::Observe).then(|| self.brakes.options(&self.home));
         let work = while_leading(planner.clone(), services.stop.clone(), move |term| {
-            let watcher = Watcher::new(api.clone(), watching.clone()).run(link.clone(), term.clone());
+            let watcher = Watcher::new(api.clone(), watching.clone())
+                .following(policies.documents.subscribe())
+                .run(link.clone(), term.clone());
             let executor =
                 acting.clone().map(|options| Executor::new(api.clone(), options).run(link.clone(), term));
             async {
@@ -212,7 +215,7 @@ impl Run {
 
 impl PlannerService {
     pub fn run(self) -> Result<Exit> {
-        let hub = self.hub.prepare(&self.bus.fleet.name, &self.policy.read()?)?;
+        let hub = self.hub.prepare(&self.bus.fleet.name, &self.policy)?;
         serve("salve-planner", self.log, Some(hub.listen()?), async |services| {
             hub.start(self.bus.connect(None, self.hub.nats_replicas.into()).await?, services).await?;
             Ok(())
@@ -222,17 +225,17 @@ impl PlannerService {
 
 impl WatcherService {
     pub fn run(self) -> Result<Exit> {
-        let policies = self.policy.read()?;
+        let policies = PolicyFiles::open(&self.policy, None)?;
         serve("salve-watcher", self.log, self.probes.listen()?, async |services| {
             let (api, link) = self.connect(&policies, services).await?;
-            let options =
-                salve_watcher::Options { sends_policies: true, ..self.home.watching(policies.documents) };
-            start_watcher(api, link, options, services);
+            let options = salve_watcher::Options { sends_policies: true, ..self.home.watching() };
+            start_watcher(api, link, options, &policies, services);
             Ok(())
         })
     }
 
-    async fn connect(&self, policies: &Policies, services: &mut Services) -> Result<(Api, Link)> {
+    async fn connect(&self, policies: &PolicyFiles, services: &mut Services) -> Result<(Api, Link)> {
+        policies.follow(services);
         let (api, cluster) = (self.agent.connect().await?, &self.agent.cluster);
         let gated = Gated {
             cluster,
@@ -250,7 +253,7 @@ impl WatcherService {
 
 impl GateService {
     pub fn run(self) -> Result<Exit> {
-        let (flags, policies) = (&self.flags, self.flags.policy.read()?);
+        let (flags, policies) = (&self.flags, PolicyFiles::open(&self.flags.policy, None)?);
         serve("salve-gate", flags.log, flags.probes.listen()?, async |services| {
             flags.connect(&policies, services).await?;
             Ok(())
@@ -269,8 +272,8 @@ impl ExecutorService {
 }
 
 impl NamespaceFlag {
-    fn watching(&self, policies: Vec<Document>) -> salve_watcher::Options {
-        salve_watcher::Options { policies, namespace: self.namespace.clone(), ..Default::default() }
+    fn watching(&self) -> salve_watcher::Options {
+        salve_watcher::Options { namespace: self.namespace.clone(), ..Default::default() }
     }
 }
 
@@ -284,8 +287,14 @@ async fn link_of(agent: &AgentFlags, bus: &BusFlags) -> Result<Link> {
     Ok(bus.connect(Some(&agent.cluster), 1).await?.link(&agent.cluster)?)
 }
 
-fn start_watcher(api: Api, link: Link, options: salve_watcher::Options, services: &mut Services) {
-    let watcher = Watcher::new(api, options);
+fn start_watcher(
+    api: Api,
+    link: Link,
+    options: salve_watcher::Options,
+    policies: &PolicyFiles,
+    services: &mut Services,
+) {
+    let watcher = Watcher::new(api, options).following(policies.documents.subscribe());
     services.probes.watchers.push((link.cluster().to_string(), watcher.readiness()));
     services.spawn("a watcher", watcher.run(link, services.stop.clone()));
 }

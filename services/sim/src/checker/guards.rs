@@ -91,6 +91,7 @@ impl<'a> Admission<'a> {
             }
             _ => None,
         });
+        let requested_overrides = checker.turns.contains(subject).then_some(&[][..]).or(requested_overrides);
         let host = mirror.hosts.get(&subject.name).filter(|_| subject.playbook == Playbook::Machines);
         Some(Self { checker, command, mirror, host, repair, requested_overrides, at, now })
     }

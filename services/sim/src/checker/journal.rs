@@ -10,6 +10,8 @@ use super::{Checker, Invariant, Issued};
 
 /// Far more than any scenario needs. Only a loop gets here.
 const COMMANDS_MAX: usize = 1500;
+/// What a campaign needs.
+const COMMANDS_A_HOST: usize = 6;
 const RECORDS_AT_ONCE_MAX: usize = 300;
 /// A deadline may fall between two turns of the planner.
 const DECIDED_WITHIN: Span = Span::seconds(1);
@@ -37,7 +39,9 @@ impl Checker {
             mirror.outage_until.extend(mirror.outages.iter().map(|zone| (zone.clone(), at)));
         }
         let outputs = batch.records.iter().filter(|record| matches!(record, Record::Output(_))).count();
-        if outputs > RECORDS_AT_ONCE_MAX || self.issued.len() > COMMANDS_MAX {
+        let hosts: usize = self.mirrors.values().map(|mirror| mirror.hosts.len()).sum();
+        if outputs > RECORDS_AT_ONCE_MAX + hosts || self.issued.len() > COMMANDS_MAX + COMMANDS_A_HOST * hosts
+        {
             self.fail(
                 Invariant::Bounded,
                 format!("{outputs} records at once, and {} commands in all", self.issued.len()),
@@ -115,11 +119,23 @@ impl Checker {
             Ask::Deny { target, .. } => _ = self.approvals.remove(target),
             Ask::Release(target) => {
                 self.repairs.0.remove(target);
+                self.turns.remove(target);
                 self.give_hope(&target.cluster);
             }
             Ask::Reset(target) | Ask::Repair { target, .. } => self.give_hope(&target.cluster),
-            Ask::Forget(_) => {}
+            Ask::Forget(_) | Ask::Campaign { .. } => {}
         }
+    }
+
+    /// A request that has made way may wait as long again, and none lasts longer than this.
+    fn ask_again(&mut self, subject: &Subject) {
+        let ask = Ask::Repair {
+            target: subject.clone(),
+            action: None,
+            overrides: Vec::new(),
+            until: self.head.1 + Span::minutes(5),
+        };
+        self.requests.push(Request { actor: Name::default(), reason: String::new(), ask });
     }
 
     fn give_hope(&mut self, cluster: &Name) {
@@ -165,6 +181,18 @@ impl Checker {
             Output::Ruling(ruling) => self.ruling(ruling, at, now),
             Output::Note(Note::Observed(result)) => self.result(result, "observed", now),
             Output::Note(Note::Ended { subject, ending }) => self.ended(subject, *ending, now),
+            Output::Note(note @ Note::Turn { subject, .. }) => {
+                self.trace(now, || format!("{note:?}"));
+                self.turns.insert(subject.clone());
+                self.give_hope(&subject.cluster);
+            }
+            Output::Note(note @ Note::Concluded { subject, ending, .. }) => {
+                self.trace(now, || format!("{note:?}"));
+                self.reach(&format!("planned work {ending:?}").to_lowercase());
+                if !self.repairs.0.contains_key(subject) {
+                    self.turns.remove(subject);
+                }
+            }
             Output::Note(note) => self.trace(now, || format!("{note:?}")),
         }
     }
@@ -181,8 +209,12 @@ impl Checker {
                 format!("{subject} gave up its slot while its command could still run"),
             );
         }
-        if ending == Ending::Helped {
-            self.helped(subject, &repair);
+        let had_turn = self.turns.remove(subject);
+        match ending {
+            Ending::Helped => self.helped(subject, &repair),
+            Ending::Maintained => self.maintained(subject, &repair),
+            Ending::GaveWay if !had_turn => self.ask_again(subject),
+            _ => {}
         }
         if ending != Ending::Failed {
             self.give_hope(&subject.cluster);
@@ -200,6 +232,10 @@ impl Checker {
         match *verdict {
             Verdict::Resolve => _ = self.rulings.remove(subject),
             _ => _ = self.rulings.insert(subject.clone(), ruling.clone()),
+        }
+        self.has_escalated_in_turn |= *verdict == Verdict::Escalate && self.turns.contains(subject);
+        if ruling.dry_run {
+            self.turns.remove(subject);
         }
         let Some(command) = ruling.issued.as_ref().filter(|_| !ruling.dry_run).map(|issued| &issued.command)
         else {
@@ -221,6 +257,7 @@ impl Checker {
                 format!("{} of {subject} in {} was admitted although {why}", command.action, subject.cluster),
             );
         }
+        self.planned_step(ruling, command, starts);
         if let Some(mirror) = self.mirrors.get_mut(&command.cluster).filter(|_| starts) {
             mirror.tokens_full_at = mirror.tokens_full_at.max(at) + self.cluster_rate.every;
         }

@@ -5,11 +5,12 @@ mod guards;
 mod hosts;
 mod journal;
 mod mirror;
+mod planned;
 mod repairs;
 mod rest;
 mod wire_tap;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
 use salve_proto::wire::gate::Disruption;
@@ -41,6 +42,8 @@ pub enum Invariant {
     ViewOrder,
     Ladder,
     Fence,
+    /// Planned work went ahead of a failure, or out of its order.
+    Planned,
     Success,
     Wait,
     Leftover,
@@ -90,6 +93,10 @@ pub struct Checker {
     mode: Mode,
     pauses: BTreeMap<Reach, Option<Timestamp>>,
     requests: Vec<Request>,
+    /// The hosts that a campaign is working on.
+    turns: BTreeSet<Subject>,
+    /// Such a host has failed and keeps its slot, so its campaign may have moved on.
+    has_escalated_in_turn: bool,
     /// Each approval that no step has used yet, with its expiry.
     approvals: BTreeMap<Subject, Timestamp>,
     /// The last epoch, and the planner that recorded it.
@@ -117,6 +124,8 @@ impl Checker {
             mode: Mode::Observe,
             pauses: BTreeMap::new(),
             requests: Vec::new(),
+            turns: BTreeSet::new(),
+            has_escalated_in_turn: false,
             approvals: BTreeMap::new(),
             leader: (0, 0),
             head: (0, Timestamp::default()),

@@ -185,6 +185,7 @@ impl Checker {
         let name = &cluster.layout.name;
         let incident = self
             .rulings_in(cluster)
+            .chain(self.rulings.values().filter(|ruling| ruling.subject.playbook == Playbook::Campaigns))
             .next()
             .map(|it| format!("{} is still `{}`: {}", it.subject, it.verdict, it.message));
         let slot = self

@@ -376,7 +376,8 @@ impl Host {
     }
 
     fn node(&self, Signs { ready, deadlock, cordon, boot, is_fenced, deleting, .. }: Signs) -> Object {
-        let condition = |kind: &str, (status, since)| Condition { kind: kind.into(), status, since };
+        let condition =
+            |kind: &str, (status, since)| Condition { kind: kind.into(), status, since, detail: None };
         let conditions = [condition("Ready", ready), condition(DEADLOCK, deadlock)].into();
         Object {
             meta: Meta { created: self.registered, deleting, ..self.meta(Kind::Node, "", &self.node_uid) },

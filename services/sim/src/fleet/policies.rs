@@ -114,7 +114,12 @@ fn machine_policy(platform: Platform, pool: &str, terms: PolicyLimits) -> Body {
         population: if platform == Platform::Nodes { Population::Nodes } else { Population::Machines },
         selector: Selector::equals([(POOL_LABEL, pool)].into_iter().chain(platform.label())),
         node_rules: faults
-            .map(|(kind, status)| Rule { kind: kind.into(), status, timeout: FAULT_TIMEOUT })
+            .map(|(kind, status)| Rule {
+                kind: kind.into(),
+                status,
+                timeout: FAULT_TIMEOUT,
+                reasons: Vec::new(),
+            })
             .into(),
         machine_rules: Vec::new(),
         startup_timeout: Some(STARTUP_TIMEOUT),
@@ -129,6 +134,7 @@ fn machine_policy(platform: Platform, pool: &str, terms: PolicyLimits) -> Body {
         ignores_new_machines: false,
         disabled: false,
         adopted: false,
+        alerts: None,
     }))
 }
 

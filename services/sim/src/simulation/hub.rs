@@ -114,10 +114,8 @@ impl Hub {
             core.sabotage(guard);
         }
         let limits = Limits { cluster_rate: Some(self.cluster_rate), ..Limits::default() };
-        let config = Config {
-            mode: self.mode,
-            policies: vec![policies::fleet(FleetPolicy { limits, ..FleetPolicy::default() })],
-        };
+        let config =
+            Config::new(self.mode, vec![policies::fleet(FleetPolicy { limits, ..FleetPolicy::default() })]);
         let skew = weather.skew();
         core.lead(vec![Input::Configure(Box::new(config))], skew.at(now));
         self.started += 1;

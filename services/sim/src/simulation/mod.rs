@@ -1,5 +1,6 @@
 //! The seeded simulator. docs/simulation.md says what is real in it, and what is checked.
 
+mod campaigns;
 mod foundationdb;
 mod hub;
 mod outsiders;
@@ -20,6 +21,7 @@ use std::thread;
 
 use salve_proto::Guard;
 
+pub use self::campaigns::{CAMPAIGNS, Pace, pace};
 use self::run::Run;
 use self::scenario::Noise;
 pub(crate) use self::scenario::SKEW_MAX;

@@ -1,9 +1,11 @@
 //! What the people on call ask of Salve.
 
 use salve_engine::Engine;
+use salve_proto::wire::campaign::Change;
 use salve_proto::wire::{Ask, Playbook, Reach, Request, Ruling, Subject};
 use salve_proto::{Guard, Span, Timestamp, Verdict};
 
+use super::campaigns;
 use super::scenario::PersonRequest;
 use crate::fleet::host::MACHINES;
 use crate::fleet::{Cluster, WORKERS};
@@ -27,10 +29,12 @@ pub fn approvals(engine: &Engine, now: Timestamp) -> impl Iterator<Item = Reques
 }
 
 /// Frees the slots that escalations ask a person to free, and those of repairs that a database holds for good.
+/// Cancels a campaign that is left.
 pub fn releases(engine: &Engine) -> impl Iterator<Item = Request> {
     let is_stuck =
         |ruling: &Ruling| ruling.verdict == Verdict::Escalate || ruling.guard == Some(Guard::Database);
-    subjects(engine, is_stuck).map(|target| request(Ask::Release(target)))
+    let cancel = Ask::Campaign { name: campaigns::NAME.into(), change: Change::Cancel };
+    subjects(engine, is_stuck).map(Ask::Release).chain([cancel]).map(request)
 }
 
 pub fn act(
@@ -69,6 +73,9 @@ pub fn act(
             overrides: Vec::new(),
             until: now + VALID_FOR,
         },
+        PersonRequest::Campaign(change) => {
+            Ask::Campaign { name: campaigns::NAME.into(), change: change.clone() }
+        }
         PersonRequest::Deny => {
             Ask::Deny { target: awaiting_approval(engine).next()?, until: now + VALID_FOR }
         }

@@ -1,5 +1,6 @@
 //! One run: a storm of faults, calm until Salve has done what it can, then people mend the rest.
 
+use salve_engine::campaigns::CampaignStatus;
 use salve_planner::{Recorded, ReplayOptions};
 use salve_proto::{Guard, Span, Timestamp};
 
@@ -33,18 +34,7 @@ pub struct Run<'a> {
 
 impl<'a> Run<'a> {
     pub fn play(scenario: &'a Scenario, sabotaged: Option<Guard>, traced: bool) -> Self {
-        let mut weather = Weather::new(scenario.seed, scenario.noise);
-        let site = |(layout, number): (&_, _)| {
-            Site::new(Cluster::new(Clone::clone(layout), number, START), weather.skew())
-        };
-        let mut run = Self {
-            scenario,
-            sites: scenario.clusters.iter().zip(1..).map(site).collect(),
-            hub: Hub::new(scenario.seed, scenario.mode, scenario.cluster_rate, sabotaged),
-            weather,
-            checker: Checker::new(START, scenario.cluster_rate, traced),
-            now: START,
-        };
+        let mut run = Self::new(scenario, sabotaged, traced);
         // A sabotaged engine cannot replay, and is to be caught by what it does.
         let phases = [Self::storm, Self::calm, Self::mend, Self::plan_again, Self::replay];
         for phase in &phases[..if sabotaged.is_some() { 2 } else { phases.len() }] {
@@ -53,6 +43,39 @@ impl<'a> Run<'a> {
             }
         }
         run
+    }
+
+    /// Plays the script, and goes on until its campaign has ended.
+    pub fn play_campaign(scenario: &'a Scenario, name: &str) -> Result<CampaignStatus, String> {
+        let mut run = Self::new(scenario, None, false);
+        run.storm();
+        while run.checker.violation.is_none()
+            && run.checker.open_incident().is_some()
+            && run.now < START + SETTLING_MAX
+        {
+            run.tick(STORM_TICK);
+        }
+        match (&run.checker.violation, run.hub.leader()) {
+            (Some(violation), _) => Err(violation.to_string()),
+            (None, leader) => leader
+                .and_then(|core| core.engine().campaign(name, run.now))
+                .ok_or("it never started".to_owned()),
+        }
+    }
+
+    fn new(scenario: &'a Scenario, sabotaged: Option<Guard>, traced: bool) -> Self {
+        let mut weather = Weather::new(scenario.seed, scenario.noise);
+        let site = |(layout, number): (&_, _)| {
+            Site::new(Cluster::new(Clone::clone(layout), number, START), weather.skew())
+        };
+        Self {
+            scenario,
+            sites: scenario.clusters.iter().zip(1..).map(site).collect(),
+            hub: Hub::new(scenario.seed, scenario.mode, scenario.cluster_rate, sabotaged),
+            weather,
+            checker: Checker::new(START, scenario.cluster_rate, traced),
+            now: START,
+        }
     }
 
     fn tick(&mut self, length: Span) {

@@ -3,11 +3,12 @@
 use std::ops::Range;
 
 use fastrand::Rng;
+use salve_proto::wire::campaign::Change;
 use salve_proto::wire::{Kind, Mode, Rate};
 use salve_proto::{Guard, Span};
 
 use super::outsiders::{Errand, OUTSIDERS};
-use super::{foundationdb, platforms};
+use super::{campaigns, foundationdb, platforms};
 use crate::fleet::foundation::Driver;
 use crate::fleet::host::{EndedBy, Malfunction};
 use crate::fleet::platform::Platform;
@@ -94,6 +95,7 @@ pub enum PersonRequest {
     Deny,
     Release,
     Reset,
+    Campaign(Change),
 }
 
 pub(super) struct Dice(pub Rng);
@@ -106,6 +108,9 @@ impl Scenario {
         }
         if foundationdb::BOUNCES.contains(&seed) {
             return Self::with_bounces(seed, dice);
+        }
+        if campaigns::CAMPAIGNS.contains(&seed) {
+            return Self::with_campaign(seed, dice);
         }
         if OUTSIDERS.contains(&seed) {
             return Self::with_outsiders(seed, dice);

@@ -3,6 +3,7 @@ use super::*;
 const SEEDS: u64 = 1000;
 const LOCAL_DISK_SEEDS: u64 = 24;
 const BOUNCE_SEEDS: u64 = 30;
+const CAMPAIGN_SEEDS: u64 = 200;
 const OUTSIDER_SEEDS: u64 = 200;
 /// A planner that never acts is safe, so the seeds must get to all of these.
 const MUST_REACH: &[&str] = &[
@@ -109,6 +110,23 @@ fn grants_and_salves_own_steps_together_keep_every_quorum_and_budget() {
     {
         assert!(sweep.paths.contains_key(path), "no seed reached: {path}");
     }
+}
+
+#[test]
+fn campaigns_in_the_midst_of_faults_keep_every_invariant() {
+    let sweep = sweep(CAMPAIGNS.start..CAMPAIGNS.start + CAMPAIGN_SEEDS, None);
+    let failures: Vec<_> = sweep.failures.iter().map(Failure::to_string).collect();
+    assert!(failures.is_empty(), "{}", failures.join("\n"));
+    let endings = ["maintained", "gaveway", "failed", "abandoned"].map(|it| format!("planned work {it}"));
+    for path in endings.iter().map(String::as_str).chain(["escalate maintenance"]) {
+        assert!(sweep.paths.contains_key(path), "no seed reached: {path}");
+    }
+}
+
+#[test]
+fn a_campaign_keeps_its_budget_nearly_full() {
+    let Pace { took, shortest } = pace(120, 4).unwrap();
+    assert!(shortest < took && took.millis() * 10 <= shortest.millis() * 12, "{took} against {shortest}");
 }
 
 #[test]

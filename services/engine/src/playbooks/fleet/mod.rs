@@ -10,11 +10,12 @@ use std::collections::BTreeMap;
 use salve_proto::wire::{Ask, Body, Request, Subject, numbers};
 use salve_proto::{Name, Span, Timestamp};
 use serde::{Deserialize, Serialize};
+use uuid::Uuid;
 
 use crate::contract::{Rules, Veto, View};
 use crate::model::{
     Assessment, BRAKES, Circuit, Finding, Hold, Next, Step, cluster_subject, count, invalid_subject,
-    is_fleet_fault, is_zone, stuck_subject,
+    is_fleet_fault, is_zone, policy_files_subject, stuck_subject,
 };
 use crate::state::State;
 use crate::state::ledger::CircuitState;
@@ -88,6 +89,23 @@ impl Fleet {
         Assessment { uid: invalid.meta.uid.clone(), object: Some(invalid.meta.reference()), ..assessment }
     }
 
+    fn assess_files(view: &View) -> Assessment {
+        let Some(fault) = &view.ledger.files.fault else {
+            return Assessment {
+                why_over: Some("The policy files are in force again."),
+                ..Next::Gone.into()
+            };
+        };
+        let message = format!("The policy files cannot be used: {}.", fault.trim_end_matches('.'));
+        let advice = "The last good set stays in force. Correct them; `salve check` lists every mistake.";
+        Assessment {
+            // Another mistake is news.
+            uid: Uuid::new_v5(&Uuid::nil(), fault.as_bytes()).into(),
+            why_over: Some("The policy files have changed, and are still wrong."),
+            ..escalation("invalid-policy", view.now, message, Next::escalate(advice, Vec::new()))
+        }
+    }
+
     fn assess_fault(&self, fault: &Subject, view: &View) -> Assessment {
         let is_tripped = view.ledger.circuits.get(fault) == Some(&CircuitState::Closed);
         let Some(circuit) = self.circuit(fault, view).filter(|_| is_tripped) else {
@@ -118,6 +136,7 @@ impl Rules for Fleet {
 
     fn wake_all(&self, cluster: &Name, state: &State, wake: &mut Schedule) {
         zones::wake_all(cluster, state, wake);
+        wake.subjects(state.ledger.files.fault.as_ref().map(|_| policy_files_subject()));
         if let Some(seen) = state.world.view_of(cluster) {
             wake.subject(cluster_subject(cluster));
             wake.subjects(seen.invalid.keys().map(|key| invalid_subject(cluster, key)));
@@ -129,6 +148,9 @@ impl Rules for Fleet {
     fn assess(&self, subject: &Subject, view: &View) -> Assessment {
         if is_zone(subject) {
             return zones::assess(subject, view);
+        }
+        if *subject == policy_files_subject() {
+            return Self::assess_files(view);
         }
         let Some(seen) = view.world.view_of(&subject.cluster) else {
             return self.assess_fault(subject, view);

@@ -4,6 +4,7 @@ use salve_proto::wire::Kind;
 use salve_proto::wire::machines::Rung;
 use salve_proto::{Guard, Span};
 
+use super::alerts::Doubt;
 use super::planner::{HostPlanner, NO_CONTROLLER, Plan, wait};
 use crate::model::{Escalation, Hold, Next};
 use crate::state::ledger::Repair;
@@ -46,7 +47,7 @@ impl HostPlanner<'_> {
                 refusal.trim_end_matches('.')
             );
             escalate("RemediationEscalated", advice)
-        } else if self.marks.exhausted {
+        } else if self.is_exhausted() {
             escalate("NoTemplateLeft", self.what_was_tried(ladder))
         } else if self.marks.returns_by.is_some() || is_fenced && !is_asked && self.marks.fenced.is_none() {
             return self.await_return();
@@ -76,11 +77,35 @@ impl HostPlanner<'_> {
             let due = condition.since + DOUBT_TIME;
             return if self.view.now < due { wait(due) } else { (Next::escalate(advice, Vec::new()), None) };
         }
+        match self.alert_doubt() {
+            Some(Doubt::Unreadable(hold)) => return (hold.into(), None),
+            Some(Doubt::Pending) => return (Next::Wait, None),
+            Some(Doubt::NotReady(since)) if self.view.now < since + DOUBT_TIME => {
+                return wait(since + DOUBT_TIME);
+            }
+            Some(Doubt::NotReady(since)) => {
+                let advice = format!(
+                    "The Node has not been Ready since {since}, so the end of its alert shows nothing, and no policy repairs \
+                     that. Look at the host."
+                );
+                return (Next::escalate(advice, Vec::new()), None);
+            }
+            None => {}
+        }
         let is_fenced = self.marks.fenced.is_some() || self.host.node_state().is_some_and(|node| node.fenced);
         if is_fenced && !self.has_recovered() {
             return self.await_return();
         }
         self.undo().unwrap_or((if self.selecting.is_empty() { Next::Gone } else { Next::Healthy }, None))
+    }
+
+    /// A fault that another policy knows by its reason or its alert gets that policy's ladder too.
+    fn is_exhausted(&self) -> bool {
+        let tried = self.marks.exhausted_policy.as_ref();
+        let is_other = self.due().zip(tried).is_some_and(|((pool, fault), tried)| {
+            fault.is_specific() && *tried != pool.object.meta.qualified_name()
+        });
+        self.marks.exhausted && !is_other
     }
 
     fn await_return(&self) -> Plan {

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use salve_proto::wire::alerts::{self, Alert};
 use salve_proto::wire::machines::{Condition, Remedy, Rule, Status, Still};
 use salve_proto::wire::{Kind, Place};
 use salve_proto::{Name, Span, Timestamp};
@@ -31,6 +32,7 @@ pub enum FaultKind<'a> {
     NoNode(Span),
     Failed,
     Annotated,
+    Alert(&'a Alert, &'a alerts::Rule),
 }
 
 /// When each Node condition that has moved between its two bad statuses first went bad.
@@ -52,7 +54,11 @@ impl Flips {
             let first = earlier.get(&now.kind).copied();
             // A list may have missed a recovery, and so may a status that is the same with a new time.
             let is_flip = before.status != now.status && !change.listed;
-            let since = if before == now { first } else { is_flip.then(|| first.unwrap_or(before.since)) };
+            let since = if (before.status, before.since) == (now.status, now.since) {
+                first
+            } else {
+                is_flip.then(|| first.unwrap_or(before.since))
+            };
             Some((now.kind.clone(), since?))
         });
         let streaks: BTreeMap<_, _> = streaks.collect();
@@ -91,9 +97,25 @@ impl Pool<'_> {
 impl<'a> Pool<'a> {
     /// The one that is due first.
     pub fn fault(&self, member: Host<'a>, flips: &Flips) -> Option<Fault<'a>> {
+        self.fault_beside(member, flips, &Vec::from_iter(self.claims(member)))
+    }
+
+    /// The types of the member's conditions whose very reason a rule names.
+    pub fn claims(&self, member: Host<'a>) -> impl Iterator<Item = &'a Name> + use<'a> {
+        let matches =
+            matching(&self.spec.node_rules, member.node_state().map_or(&[], |node| &node.conditions));
+        matches.filter(|(_, rule)| !rule.reasons.is_empty()).map(|(_, rule)| &rule.kind)
+    }
+
+    /// The same as `fault`, where only a rule with reasons may judge the `claimed` types of condition.
+    pub fn fault_beside(&self, member: Host<'a>, flips: &Flips, claimed: &[&Name]) -> Option<Fault<'a>> {
         let at_once = |kind| Some(Fault { kind, since: None, due: Timestamp::default() });
-        let on_node =
-            || self.condition(member.node_state().map_or(&[], |node| &node.conditions), member, flips);
+        let on_node = || {
+            let alerts = self
+                .firing(member)
+                .map(|(alert, rule)| timed(FaultKind::Alert(alert, rule), alert.since, rule.timeout));
+            self.condition(member, flips, claimed).into_iter().chain(alerts).min_by_key(|fault| fault.due)
+        };
         let Some(machine) = member.machine() else { return on_node() };
         if machine.remediate_now {
             return at_once(FaultKind::Annotated);
@@ -126,16 +148,19 @@ impl<'a> Pool<'a> {
         Some(infrastructure.max(control_plane))
     }
 
-    fn condition(&self, conditions: &'a [Condition], member: Host, flips: &Flips) -> Option<Fault<'a>> {
+    fn condition(&self, member: Host<'a>, flips: &Flips, claimed: &[&Name]) -> Option<Fault<'a>> {
         let rules = &self.spec.node_rules;
-        let faults = matching(rules, conditions).flat_map(|(condition, rule)| {
-            let kind = FaultKind::NodeCondition(condition, rule);
-            let other = rules.iter().find(|other| other.kind == rule.kind && other.status != rule.status);
-            let in_all = other.and_then(|other| {
-                Some(timed(kind, flips.began(member, condition)?, rule.timeout.max(other.timeout)))
+        let matches = matching(rules, &member.node_state()?.conditions);
+        let faults = matches
+            .filter(|(_, rule)| !rule.reasons.is_empty() || !claimed.contains(&&rule.kind))
+            .flat_map(|(condition, rule)| {
+                let kind = FaultKind::NodeCondition(condition, rule);
+                let other = rules.iter().find(|other| other.kind == rule.kind && other.status != rule.status);
+                let in_all = other.and_then(|other| {
+                    Some(timed(kind, flips.began(member, condition)?, rule.timeout.max(other.timeout)))
+                });
+                [Some(timed(kind, condition.since, rule.timeout)), in_all]
             });
-            [Some(timed(kind, condition.since, rule.timeout)), in_all]
-        });
         faults.flatten().min_by_key(|fault| fault.due)
     }
 }
@@ -149,11 +174,35 @@ fn matching<'a>(
     conditions: &'a [Condition],
 ) -> impl Iterator<Item = (&'a Condition, &'a Rule)> {
     rules.iter().filter_map(|rule| {
-        Some((conditions.iter().find(|found| found.status == rule.status && found.kind == rule.kind)?, rule))
+        let found = conditions.iter().find(|found| found.status == rule.status && found.kind == rule.kind)?;
+        // An older watcher gives no reason. Its executor gets no step that rests on one, so the host is held.
+        let has_reason = rule.reasons.is_empty()
+            || found.detail.as_ref().is_none_or(|it| rule.reasons.contains(&it.reason));
+        has_reason.then_some((found, rule))
     })
 }
 
+/// What a condition or an alert says of itself, in brackets.
+fn quoted(parts: &[&str]) -> String {
+    let parts =
+        Vec::from_iter(parts.iter().map(|part| part.trim_end_matches('.')).filter(|part| !part.is_empty()));
+    if parts.is_empty() { String::new() } else { format!(" ({})", parts.join(": ")) }
+}
+
 impl Fault<'_> {
+    /// It is known by its reason or its alert, and not only by a type of condition.
+    pub fn is_specific(&self) -> bool {
+        matches!(self.kind, FaultKind::Alert(..))
+            || matches!(self.kind, FaultKind::NodeCondition(_, rule) if !rule.reasons.is_empty())
+    }
+
+    /// A sentence, if someone has told Alertmanager that they know.
+    pub fn silence(&self) -> Option<String> {
+        let FaultKind::Alert(alert, _) = self.kind else { return None };
+        (alert.state == alerts::State::Silenced)
+            .then(|| format!("Alertmanager has {} silenced or inhibited.", alert.name))
+    }
+
     pub fn finding(&self, host: Host) -> &'static str {
         match self.kind {
             FaultKind::NodeCondition(..) => "node-condition",
@@ -163,6 +212,7 @@ impl Fault<'_> {
             FaultKind::NoNode(_) => "startup-timeout",
             FaultKind::Failed => "machine-failed",
             FaultKind::Annotated => "machine-annotated",
+            FaultKind::Alert(..) => super::alerts::FINDING,
         }
     }
 
@@ -175,8 +225,10 @@ impl Fault<'_> {
             } else {
                 format!("{}, or its other bad status,", found.status)
             };
+            let detail =
+                found.detail.as_ref().map(|it| quoted(&[&it.reason, &it.message])).unwrap_or_default();
             format!(
-                "{whose} has had {}={status} since {since}, and the timeout is {}.",
+                "{whose} has had {}={status} since {since}{detail}, and the timeout is {}.",
                 found.kind, rule.timeout
             )
         };
@@ -187,6 +239,11 @@ impl Fault<'_> {
             FaultKind::NoNode(timeout) => {
                 format!("The Machine has had no Node since {since}, and the timeout is {timeout}.")
             }
+            FaultKind::Alert(Alert { name, summary, .. }, rule) => format!(
+                "The alert {name} has fired for Node {node} since {since}{}, and the timeout is {}.",
+                quoted(&[summary]),
+                rule.timeout
+            ),
             FaultKind::Failed => "The Machine has failed.".to_owned(),
             FaultKind::Annotated => "The Machine is annotated cluster.x-k8s.io/remediate-machine.".to_owned(),
         }
@@ -201,6 +258,7 @@ impl Fault<'_> {
             FaultKind::NodeCondition(_, rule) => Still::NodeCondition {
                 kind: rule.kind.clone(),
                 statuses: statuses(&pool.spec.node_rules, rule),
+                reasons: rule.reasons.clone(),
             },
             FaultKind::MachineCondition(_, rule) => Still::MachineCondition {
                 kind: rule.kind.clone(),
@@ -210,6 +268,9 @@ impl Fault<'_> {
             FaultKind::NoNode(_) => Still::NoNode,
             FaultKind::Failed => Still::MachineFailed,
             FaultKind::Annotated => Still::RemediateNow,
+            FaultKind::Alert(_, rule) => pool.spec.alerts.as_deref().map_or(Still::Anything, |query| {
+                Still::Alert(Box::new(alerts::Query { rules: vec![rule.clone()], ..query.clone() }))
+            }),
         }
     }
 }

@@ -1,11 +1,13 @@
 //! The machines playbook: every MachineHealthCheck family, NodeHealthCheck and RemediationPolicy.
 
+mod alerts;
 mod departed;
 mod etcd;
 mod first_step;
 mod health;
 mod host;
 mod ladder;
+mod maintenance;
 mod memory;
 mod next_step;
 mod planner;
@@ -21,10 +23,11 @@ pub mod tests;
 mod undo;
 mod unknown_outcome;
 
+use salve_proto::wire::alerts::Reading;
 use salve_proto::wire::{
     Action, Ask, Command, CommandResult, Ending, Kind, Mode, Playbook, Report, Request, Subject,
 };
-use salve_proto::{Name, OutcomeKind, Timestamp};
+use salve_proto::{Name, OutcomeKind, Timestamp, Uid};
 
 use self::host::Host;
 use self::planner::HostPlanner;
@@ -36,7 +39,7 @@ use crate::state::ledger::Repair;
 use crate::state::schedule::Schedule;
 use crate::state::topology::PodOwners;
 use crate::state::world::hosts::MACHINE_KINDS;
-use crate::state::world::{Change, Move, World};
+use crate::state::world::{Change, Cluster, Move, Seen, World};
 
 pub use memory::Machines;
 
@@ -57,7 +60,9 @@ impl Machines {
     fn recount(&mut self, direction: Move, change: &Change, world: &World, wake: &mut Schedule) {
         match change.meta.kind {
             kind if policy::KINDS.contains(&kind) => self.count_pool(direction, change, world, wake),
-            kind if is_host(kind) || matches!(kind, Kind::CapiCluster | Kind::Remediation) => {
+            kind if is_host(kind)
+                || matches!(kind, Kind::CapiCluster | Kind::Remediation | Kind::NodeAlerts) =>
+            {
                 self.count(direction, change, world, wake)
             }
             _ => {}
@@ -85,6 +90,8 @@ impl Machines {
         if !self.repairs.open.contains_key(&subject)
             && members.all(|(pool, member)| pool.fault(member, &self.flips).is_none())
             && self.doubt(host, &marks, pools().filter(|pool| pool.member(host).is_some())).is_none()
+            && !(marks.alert
+                && pools().any(|pool| pool.member(host).is_some() && pool.alert_doubt(host).is_some()))
             && (marks.returns_by.is_none() || host.is_ready())
         {
             self.repairs.start_over(&subject);
@@ -116,6 +123,47 @@ impl Machines {
         }
     }
 
+    /// A source has answered, or stopped answering: any incident may have been waiting for that.
+    fn review_alerts(
+        &mut self,
+        change: &Change,
+        now: Timestamp,
+        State { world, ledger, .. }: &State,
+        wake: &mut Schedule,
+    ) {
+        let incidents = in_cluster(ledger.incidents.all(), Playbook::Machines, change.cluster);
+        wake.subjects(incidents.map(|(subject, _)| subject.clone()));
+        wake.subject(Subject::new(Playbook::Machines, change.cluster, alerts::SOURCE, "", &change.meta.name));
+        let before = change.old.and_then(|old| Reading::of(old)).filter(|old| old.unreadable.is_none());
+        let marked = in_cluster(&self.repairs.marks, Playbook::Machines, change.cluster)
+            .filter(|(_, marks)| marks.alert);
+        for host in Vec::from_iter(marked.filter_map(|(subject, _)| Host::named(world, subject))) {
+            if before.zip(alerts::own_node(host)).is_none_or(|(before, node)| !before.on(node).is_empty()) {
+                self.repairs.marks_mut(&host.subject(), &host.primary.meta.uid).quiet_since = Some(now);
+            }
+            self.forgive(host, world);
+        }
+    }
+
+    fn assess_source(&self, subject: &Subject, view: &View) -> Assessment {
+        let is_meant = |pool: &Pool| pool.spec.alerts.is_some() && pool.alert_source() == *subject;
+        let pool = policy::pools(view.world, &subject.cluster).find(is_meant);
+        let pool = pool.filter(|pool| self.tallies.get(&pool.id()).is_some_and(|tally| tally.total > 0));
+        let found = pool.zip(view.world.clusters.get(&subject.cluster));
+        found.map_or(Next::Gone.into(), |(pool, cluster)| pool.assess_source(cluster, view))
+    }
+
+    /// The subject of the host that has this Node.
+    pub fn subject_of(&self, name: &Name, cluster: &Cluster, node: &Seen) -> (Subject, Uid) {
+        let host = Host::of(name, cluster, node).joined();
+        (host.subject(), host.primary.meta.uid.clone())
+    }
+
+    /// The name of what replaces the subject of an open repair.
+    pub fn successor_of(&self, subject: &Subject) -> Option<Name> {
+        Some(self.repairs.open.get(subject)?.successor.as_ref()?.name.clone())
+    }
+
     fn review_marks(&mut self, change: &Change, world: &World, wake: &mut Schedule) {
         let marked = in_cluster(&self.repairs.marks, Playbook::Machines, change.cluster).next().is_some();
         if let Some((cluster, new)) = world.clusters.get(change.cluster).zip(change.new).filter(|_| marked) {
@@ -138,8 +186,11 @@ impl Rules for Machines {
         }
     }
 
-    fn remember(&mut self, change: &Change, _: Timestamp, State { world, .. }: &State, wake: &mut Schedule) {
-        let kind = change.meta.kind;
+    fn remember(&mut self, change: &Change, now: Timestamp, state: &State, wake: &mut Schedule) {
+        let (kind, world) = (change.meta.kind, &state.world);
+        if kind == Kind::NodeAlerts {
+            self.review_alerts(change, now, state, wake);
+        }
         if kind == Kind::Node {
             self.flips.remember(change);
         }
@@ -164,6 +215,9 @@ impl Rules for Machines {
     }
 
     fn assess(&self, subject: &Subject, view: &View) -> Assessment {
+        if subject.kind == alerts::SOURCE {
+            return self.assess_source(subject, view);
+        }
         let job = self.repairs.open.get(subject).zip(view.repair());
         if let Some((job, repair)) =
             job.filter(|(job, _)| job.awaits_replacement(view.world.objects(&subject.cluster)))
@@ -230,9 +284,13 @@ impl Rules for Machines {
         repair: &Repair,
         ending: Ending,
         now: Timestamp,
-        State { world, .. }: &State,
+        State { world, ledger, .. }: &State,
         wake: &mut Schedule,
     ) {
+        // A host that a campaign has broken gets its policy's whole ladder.
+        let is_planned =
+            ledger.people.requests.get(subject).is_some_and(|request| request.campaign.is_some());
+        let ending = if is_planned && ending == Ending::Failed { Ending::Abandoned } else { ending };
         let called_off = Host::named(world, subject).filter(|_| ending == Ending::Abandoned);
         if let Some(host) = called_off.filter(|host| repairs::misses_cordon(repair, *host, now)) {
             self.repairs.uncordoned(host);
@@ -240,7 +298,7 @@ impl Rules for Machines {
         if let Some(host) = Host::named(world, subject) {
             self.note_ending(host, repair, ending);
         }
-        self.repairs.end(subject, ending, wake);
+        self.repairs.end(subject, ending, repair.policy.as_ref(), wake);
         if let Some(host) = Host::named(world, subject).filter(|_| ending != Ending::Failed) {
             self.forgive(host, world);
         }

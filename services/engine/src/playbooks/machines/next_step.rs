@@ -5,6 +5,7 @@ use salve_proto::wire::machines::{Change, Cordon, Remedy, Rung};
 use salve_proto::wire::{Action, Ending};
 use salve_proto::{OutcomeKind, Span, Timestamp};
 
+use super::alerts::Doubt;
 use super::ladder::{CurrentRung, lasting, makes};
 use super::planner::{HostPlanner, Plan, wait};
 use super::repairs::{NO_TRACE_AFTER, host_effect, misses_cordon};
@@ -36,6 +37,11 @@ impl HostPlanner<'_> {
         if let Some(advice) = self.stuck(last).filter(|_| !is_urged) {
             return if now < overdue { wait(overdue) } else { (Next::escalate(advice, Vec::new()), None) };
         }
+        match self.alert_doubt().filter(|_| !self.may_act()) {
+            Some(Doubt::Unreadable(hold)) => return (hold.into(), None),
+            Some(Doubt::Pending) => return (Next::Wait, None),
+            Some(Doubt::NotReady(_)) | None => {}
+        }
         let (above, preface, retry_until) = self.rungs_left(last, above);
         let next = self.first_possible(above, Some(last), &preface);
         if next.is_none() && !is_urged && self.is_safely_off(last) {
@@ -57,7 +63,7 @@ impl HostPlanner<'_> {
         self.is_forced() || self.due().is_some()
     }
 
-    fn overdue(&self, last: &CurrentRung) -> Timestamp {
+    pub fn overdue(&self, last: &CurrentRung) -> Timestamp {
         let began = lasting(last.change).and_then(|remedy| self.attempted_since(&remedy));
         began.unwrap_or(last.step.began) + last.timeout_or_default()
     }
@@ -212,8 +218,10 @@ impl HostPlanner<'_> {
     }
 
     /// Undoes what the repair has left, and then ends it.
-    fn wind_up(&self, ending: Ending) -> Plan {
-        if let Some(until) = self.on_probation_until().filter(|_| ending != Ending::Abandoned) {
+    pub fn wind_up(&self, ending: Ending) -> Plan {
+        if let Some(until) =
+            self.on_probation_until().filter(|_| !matches!(ending, Ending::Abandoned | Ending::GaveWay))
+        {
             return wait(until);
         }
         let undo = self.undo().filter(|(next, _)| matches!(next, Next::Step(_) | Next::Escalate(_)));

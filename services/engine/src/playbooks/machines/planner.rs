@@ -1,17 +1,18 @@
 //! What is known of a host that exists, and which of `first_step`, `next_step` and `undo` says what comes next.
 
-use salve_proto::wire::machines::{Condition, OwnerKind, Remedy, Rung, Still};
-use salve_proto::wire::{Action, Kind};
+use salve_proto::wire::machines::{Change, Condition, OwnerKind, Remedy, Rung, Still};
+use salve_proto::wire::{Action, Ending, Kind};
 use salve_proto::{Name, OutcomeKind, Timestamp};
 
+use super::alerts::{self, Doubt};
 use super::health::{Fault, FaultKind};
 use super::host::Host;
-use super::ladder::{self, climb};
+use super::ladder::{self, CurrentRung, climb};
 use super::memory::Machines;
 use super::policy::{Pool, pools};
 use super::repairs::{HostRepair, Marks, host_effect};
 use crate::contract::View;
-use crate::model::{Assessment, Finding, Next, soonest};
+use crate::model::{Assessment, Finding, MAINTENANCE, Next, REQUESTED, soonest};
 use crate::state::ledger::RepairRequest;
 
 pub const NO_CONTROLLER: &str = "no controller that would replace it owns the Machine";
@@ -23,6 +24,8 @@ pub struct HostPlanner<'a> {
     pub marks: Marks,
     /// Every pool that selects the host, with what it finds.
     pub selecting: Vec<(Pool<'a>, Option<Fault<'a>>)>,
+    /// The action that a campaign asks for, or is about to.
+    pub planned: Option<Action>,
 }
 
 /// What to do, and when to look again.
@@ -34,8 +37,14 @@ pub fn wait(until: Timestamp) -> Plan {
 
 impl<'a> HostPlanner<'a> {
     pub fn new(machines: &'a Machines, view: &'a View<'a>, host: Host<'a>) -> Self {
-        let judge = |pool: Pool<'a>| Some((pool, pool.fault(pool.member(host)?, &machines.flips)));
-        let mut selecting: Vec<_> = pools(view.world, host.cluster_name).filter_map(judge).collect();
+        let members = Vec::from_iter(
+            pools(view.world, host.cluster_name).filter_map(|pool| Some((pool, pool.member(host)?))),
+        );
+        let claimed = Vec::from_iter(members.iter().flat_map(|(pool, member)| pool.claims(*member)));
+        let judge = |(pool, member): (Pool<'a>, Host<'a>)| {
+            (pool, pool.fault_beside(member, &machines.flips, &claimed))
+        };
+        let mut selecting: Vec<_> = members.into_iter().map(judge).collect();
         // A repair keeps its policy. Otherwise the first with a due finding leads.
         let policy = view.repair().and_then(|repair| repair.policy.as_deref());
         selecting.sort_by_key(|(pool, fault)| {
@@ -46,7 +55,15 @@ impl<'a> HostPlanner<'a> {
                 fault.is_none(),
             )
         });
-        Self { machines, view, host, marks: machines.repairs.marks_on(view.subject, host), selecting }
+        let planned = view.campaign().map(|(_, campaign)| campaign.action());
+        Self {
+            machines,
+            view,
+            host,
+            marks: machines.repairs.marks_on(view.subject, host),
+            selecting,
+            planned,
+        }
     }
 
     pub fn assess(&self) -> Assessment {
@@ -93,20 +110,26 @@ impl<'a> HostPlanner<'a> {
         let request = self.view.request();
         let (name, since, message) =
             match (self.due().or_else(|| pending().filter(|_| request.is_none())), request) {
+                (_, Some(RepairRequest { by, campaign: Some(name), .. })) => (
+                    MAINTENANCE,
+                    None,
+                    format!("Campaign {name}, by {}: {}.", by.actor, by.reason.trim_end_matches('.')),
+                ),
                 (Some((_, fault)), _) => (fault.finding(self.host), fault.since, fault.describe(self.host)),
                 (None, Some(RepairRequest { by, .. })) => (
-                    "requested",
+                    REQUESTED,
                     None,
                     format!("{} asked for it: {}.", by.actor, by.reason.trim_end_matches('.')),
                 ),
                 (None, None) => return None,
             };
         let lead = self.lead();
+        let alerts = self.faults().filter_map(|(pool, _)| Some(pool.reading(self.host.cluster)?.1));
         Some(Finding {
             name: Name::new_static(name),
             since: since.unwrap_or(self.view.now),
             policy: lead.map(|pool| pool.object.meta.qualified_name().into()),
-            evidence: self.host.evidence().chain(lead.map(|pool| pool.object.seq)).collect(),
+            evidence: self.host.evidence().chain(lead.map(|pool| pool.object.seq)).chain(alerts).collect(),
             message,
         })
     }
@@ -117,21 +140,24 @@ impl<'a> HostPlanner<'a> {
             self.view.repair().and_then(|repair| repair.steps.iter().find(|step| !step.command.restorative));
         let began_unprompted =
             first.and_then(|step| host_effect(&step.command)).map(|effect| effect.still == Still::Anything);
-        self.view.request().is_some_and(|request| {
-            request.action.is_some() || began_unprompted.unwrap_or(self.due().is_none())
-        })
+        self.planned.is_some()
+            || self.view.request().is_some_and(|request| {
+                request.action.is_some() || began_unprompted.unwrap_or(self.due().is_none())
+            })
     }
 
-    fn ladder(&self) -> Vec<Rung> {
+    pub fn ladder(&self) -> Vec<Rung> {
         let own = self.lead().map(|pool| pool.ladder(self.host)).unwrap_or_default();
-        let Some(action) = self.view.request().and_then(|request| request.action.as_ref()) else {
+        let asked = self.view.request().and_then(|request| request.action.as_deref());
+        let Some(action) = self.planned.map(Action::as_str).or(asked) else {
             return own;
         };
         let others = self
             .selecting
             .iter()
             .flat_map(|(pool, _)| pool.spec.workers.iter().chain(&pool.spec.control_plane).cloned());
-        ladder::leading_to(action, &own, others)
+        let asked = ladder::leading_to(action, &own, others);
+        if self.planned.is_some() { Self::planned_ladder(asked) } else { asked }
     }
 
     pub fn job(&self) -> Option<&HostRepair> {
@@ -145,7 +171,15 @@ impl<'a> HostPlanner<'a> {
             && self.host.is_ready()
             && !is_handed_over
             && self.doubt().is_none()
+            && self.alert_doubt().is_none()
             && !self.may_be_off()
+    }
+
+    /// Its incident is about an alert, and nothing shows that this has ended.
+    pub fn alert_doubt(&self) -> Option<Doubt> {
+        let finding = &self.view.ledger.incidents.get(self.view.subject)?.current.ruling.finding;
+        let pools = self.selecting.iter().filter(|_| self.marks.alert || finding == alerts::FINDING);
+        pools.map(|(pool, _)| pool).find_map(|pool| pool.alert_doubt(self.host))
     }
 
     /// The condition that was a fault, and is now unknown. Nothing shows that the fault has gone.
@@ -203,12 +237,30 @@ impl<'a> HostPlanner<'a> {
 
     fn plan(&self) -> Plan {
         let ladder = self.ladder();
-        match climb(&ladder, self.view.repair()) {
-            (Some(last), _) if last.step.outcome == Some(OutcomeKind::Unknown) => {
+        let (last, above) = climb(&ladder, self.view.repair());
+        let concluded = self.view.request().and_then(|request| request.concluded.as_ref());
+        match (last, concluded, self.view.campaign()) {
+            (Some(last), ..) if last.step.outcome == Some(OutcomeKind::Unknown) => {
                 self.look_for(last.step, last.change)
             }
-            (Some(last), above) => self.go_on(&last, above, &ladder),
-            (None, _) => self.begin(&ladder),
+            // Its cordon stays for the repair that follows.
+            (_, Some((ending, _)), _) if !self.host.is_ready() => (Next::End(*ending), None),
+            (_, Some((ending, _)), _) => self.wind_up(*ending),
+            (.., Some((_, campaign))) => self.maintain(campaign, &ladder),
+            (Some(last), ..) => {
+                self.request_gives_way(&last, above).unwrap_or_else(|| self.go_on(&last, above, &ladder))
+            }
+            (None, ..) => self.begin(&ladder),
         }
+    }
+
+    /// A person's request that is only preparing a healthy host. One for a cordon or a drain is what they wanted.
+    fn request_gives_way(&self, last: &CurrentRung, above: &[Rung]) -> Option<Plan> {
+        let is_preparing = matches!(last.change, Change::Cordon | Change::Drain)
+            && above.iter().any(|it| it.remedy != Remedy::Drain);
+        if !is_preparing || !self.is_forced() || !self.has_recovered() {
+            return None;
+        }
+        Some((Next::Conclude(Ending::GaveWay, self.make_way()?), None))
     }
 }

@@ -6,6 +6,7 @@ use salve_proto::wire::{
     Feed, Kind, Meta, Place, Playbook, PoolReport, Population, Report, Subject, UnhealthyNode,
 };
 
+use super::alerts;
 use super::host::Host;
 use super::memory::Machines;
 use super::policy::{KINDS, Pool, pools};
@@ -64,6 +65,16 @@ fn each_touched<'a>(
                 visit(Host::of(change.cluster, cluster, member));
             }
         }
+        Kind::NodeAlerts => {
+            for node in alerts::nodes_in(change)
+                .into_iter()
+                .filter_map(|name| cluster.objects.get(Kind::Node, "", name))
+            {
+                for member in cluster.machines_on(&node.meta).into_iter().chain([node]) {
+                    visit(host(member, Some(node)));
+                }
+            }
+        }
         _ => {
             for machine in cluster.machines_joined_by(meta) {
                 visit(Host::of(change.cluster, cluster, machine));
@@ -91,7 +102,8 @@ impl Machines {
     fn count_in(&mut self, pool: Pool, direction: Move, member: Host, wake: &mut Schedule) {
         let (id, is_healthy) = (pool.id(), pool.is_healthy(member));
         // An incident stays open while a condition is unknown, and must hear when that ends.
-        if !is_healthy || direction == Move::Out && pool.has_unknown_condition(member) {
+        let was_in_doubt = || pool.has_unknown_condition(member) || pool.alert_doubt(member).is_some();
+        if !is_healthy || direction == Move::Out && was_in_doubt() {
             wake.subject(member.joined().subject());
         }
         if pool.kind() == Kind::CapiHealthCheck
@@ -103,6 +115,7 @@ impl Machines {
             let down = (!is_healthy).then(|| Place::of(pool.cluster, &member.primary.meta));
             self.tallies.get_or_default(&id).count(direction, down);
         }
+        wake.subjects(pool.spec.alerts.as_ref().map(|_| pool.alert_source()));
         wake.pool(id);
     }
 
@@ -139,6 +152,7 @@ impl Machines {
     pub(super) fn wake_pools(&self, name: &Name, world: &World, wake: &mut Schedule) {
         let Some(cluster) = world.clusters.get(name) else { return };
         for pool in pools(world, name) {
+            wake.subjects(pool.spec.alerts.as_ref().map(|_| pool.alert_source()));
             if pool.spec.ignores_new_machines {
                 wake.subjects(
                     Self::members(pool, cluster).filter(|it| !pool.counts(*it)).map(|it| it.subject()),

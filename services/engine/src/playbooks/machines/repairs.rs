@@ -68,6 +68,12 @@ pub struct Marks {
     pub owner_refusal: Option<Name>,
     /// The last reboot that was asked for was not seen to happen.
     pub never_rebooted: bool,
+    /// It was repaired for an alert.
+    pub alert: bool,
+    /// Since when its alert has been seen not to fire.
+    pub quiet_since: Option<Timestamp>,
+    /// The policy whose rungs were all tried.
+    pub exhausted_policy: Option<Name>,
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -276,12 +282,13 @@ impl HostRepairs {
         if let Still::NodeCondition { kind, .. } = &effect.still {
             marks.condition = Some(kind.clone());
         }
+        marks.alert |= matches!(effect.still, Still::Alert(_));
         if marks != blank {
             self.marks.insert(command.target.clone(), marks);
         }
     }
 
-    pub fn end(&mut self, subject: &Subject, ending: Ending, wake: &mut Schedule) {
+    pub fn end(&mut self, subject: &Subject, ending: Ending, policy: Option<&Name>, wake: &mut Schedule) {
         let Some(job) = self.open.remove(subject) else { return };
         wake.pools(&job.pools);
         if let Some(successor) = &job.successor {
@@ -289,7 +296,8 @@ impl HostRepairs {
             self.lineage.insert(subject_of(&subject.cluster, successor), job.root);
             wake.subject(subject_of(&subject.cluster, successor));
         } else if ending == Ending::Failed {
-            self.marks_mut(subject, &job.primary.uid).exhausted = true;
+            let marks = self.marks_mut(subject, &job.primary.uid);
+            (marks.exhausted, marks.exhausted_policy) = (true, policy.cloned());
         }
     }
 
@@ -298,7 +306,8 @@ impl HostRepairs {
         let Some(marks) = self.marks.get_mut(subject) else { return };
         (marks.exhausted, marks.interrupted, marks.never_rebooted) = (false, false, false);
         (marks.condition, marks.returns_by, marks.owner_refusal) = (None, None, None);
-        if *marks == (Marks { uid: marks.uid.clone(), ..Marks::default() }) {
+        (marks.alert, marks.exhausted_policy) = (false, None);
+        if *marks == (Marks { uid: marks.uid.clone(), quiet_since: marks.quiet_since, ..Marks::default() }) {
             self.marks.remove(subject);
         }
     }

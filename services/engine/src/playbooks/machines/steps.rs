@@ -70,13 +70,16 @@ impl HostPlanner<'_> {
                     + rung.timeout.unwrap_or(remedy.action().timeout())
             });
         let line = Futility::Relapses(self.machines.repairs.root(self.view.subject));
+        let base = self.base(still, change, until, format!("{preface}{doing}"));
+        let silence = self.due().filter(|_| !self.is_forced()).and_then(|(_, fault)| fault.silence());
         Step {
+            paused: base.paused.clone().or(silence),
             feeds: self.host.needed_node_feed().into_iter().chain(requests).collect(),
 
             slots: self.slots(),
             futility: pools.iter().cloned().map(Futility::Failures).chain([line]).collect(),
             pools,
-            ..self.base(still, change, until, format!("{preface}{doing}"))
+            ..base
         }
     }
 

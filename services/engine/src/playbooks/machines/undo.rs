@@ -38,7 +38,9 @@ impl HostPlanner<'_> {
     fn healthy_delay_until(&self) -> Option<Timestamp> {
         let (policy, node) = (self.lead()?.spec, self.host.node_state()?);
         let judged = policy.node_rules.iter().filter_map(|rule| node.condition(&rule.kind));
-        let until = judged.map(|condition| condition.since).max()? + policy.healthy_delay;
+        let ready = node.condition("Ready").filter(|_| policy.alerts.is_some());
+        let until = judged.chain(ready).map(|it| it.since).chain(self.marks.quiet_since).max()?
+            + policy.healthy_delay;
         let is_delayed = policy.healthy_delay.millis() > 0 && node.condition(CONFIRMED_HEALTHY).is_none();
         (is_delayed && self.view.now < until).then_some(until)
     }

@@ -6,6 +6,7 @@ mod diagnosis;
 mod handover;
 mod member;
 mod memory;
+mod planned;
 mod set;
 mod standing;
 #[cfg(test)]
@@ -20,7 +21,7 @@ use salve_proto::{Name, Timestamp};
 use self::catalog::{SET_KIND, SetId, reading, set_of};
 use self::set::Set;
 use crate::contract::{Rules, View};
-use crate::model::{Assessment, Hold, Next, POD, Standing, Step, remove_from};
+use crate::model::{Assessment, Hold, Next, POD, Stake, Standing, Step, remove_from};
 use crate::state::State;
 use crate::state::schedule::Schedule;
 use crate::state::topology::PodOwners;
@@ -138,6 +139,14 @@ impl Rules for Mongodb {
 
     fn prepare_for(&self, step: &Step, view: &View) -> Option<Hold> {
         handover::demand(self, step, view)
+    }
+
+    fn stake(&self, step: &Step, view: &View) -> Stake {
+        planned::stake(self, step, view)
+    }
+
+    fn not_whole(&self, step: &Step, view: &View) -> Option<Hold> {
+        planned::not_whole(self, step, view)
     }
 
     fn taken(&mut self, command: &Command, now: Timestamp, _: &State, _: &mut Schedule) {

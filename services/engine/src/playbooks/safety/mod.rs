@@ -3,22 +3,26 @@
 mod index;
 mod veto;
 
-use salve_proto::wire::Subject;
 use salve_proto::wire::safety::Says;
+use salve_proto::wire::{Meta, Subject};
 use salve_proto::{Name, Span};
 
 use self::index::{KINDS, in_force};
 use crate::contract::{Rules, View};
-use crate::model::{Assessment, Finding, Next, Standing};
+use crate::model::{Assessment, Finding, Next, Stake, Standing, Step};
 use crate::state::State;
 use crate::state::schedule::Schedule;
-use crate::state::topology::PodOwners;
+use crate::state::topology::{PodOwners, pods_at};
 use crate::state::world::{Change, Move, World};
 
 pub use index::Safety;
 
 /// Long enough for a source to restart.
 const UNANSWERED_PAGE_AFTER: Span = Span::minutes(5);
+
+/// Those of Patroni, Spilo, Crunchy Data's operator and CloudNativePG.
+const ROLE_LABELS: [&str; 4] =
+    ["role", "spilo-role", "postgres-operator.crunchydata.com/role", "cnpg.io/instanceRole"];
 
 impl Rules for Safety {
     fn before(&mut self, change: &Change, state: &State, wake: &mut Schedule) {
@@ -59,6 +63,18 @@ impl Rules for Safety {
         };
         let advice = "No member that serves can be repaired or drained. `salve doctor` asks it now.";
         Assessment { finding: Some(finding), ..Next::escalate(advice, Vec::new()).into() }
+    }
+
+    fn stake(&self, step: &Step, view: &View) -> Stake {
+        let pods = pods_at(&step.places, &view.topology.hosts, view.world);
+        let members = pods
+            .filter(|(cluster, pod)| in_force(view.world, cluster).any(|it| it.selects(cluster, pod.meta)));
+        let leads =
+            |pod: &Meta| ROLE_LABELS.iter().any(|key| matches!(pod.label(key), Some("primary" | "master")));
+        members
+            .map(|(_, pod)| if leads(pod.meta) { Stake::Primary } else { Stake::Member })
+            .max()
+            .unwrap_or_default()
     }
 
     fn standing(&self, subject: &Subject, view: &View) -> Option<Standing> {

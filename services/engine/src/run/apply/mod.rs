@@ -1,5 +1,6 @@
 //! Folds records into the state. Recovery runs only this half, so it holds whichever rules wrote the journal.
 
+mod campaigns;
 mod events;
 mod gate;
 mod notes;
@@ -11,7 +12,7 @@ mod rulings;
 use salve_proto::Timestamp;
 use salve_proto::wire::{Config, Input, Output, Record};
 
-use crate::model::cluster_subject;
+use crate::model::{cluster_subject, policy_files_subject};
 use crate::run::engine::Engine;
 use crate::state::world::Seen;
 
@@ -39,7 +40,7 @@ impl Engine {
             Input::Checkpoint => self.checkpoint(now),
             // The planner joins the pieces of a rules checkpoint, and calls `adopt_memory`.
             Input::Tick | Input::Rules(_) => {}
-            Input::Configure(config) => self.configure(seq, config),
+            Input::Configure(config) => self.configure(seq, now, config),
             Input::Event { cluster, event } => self.apply_event(seq, now, cluster, event),
             Input::View { cluster, fresh } => self.apply_view(now, cluster, *fresh),
             Input::Executor { cluster, knows } => {
@@ -70,7 +71,11 @@ impl Engine {
         self.restart_schedule();
     }
 
-    fn configure(&mut self, seq: u64, config: &Config) {
+    fn configure(&mut self, seq: u64, now: Timestamp, config: &Config) {
+        if self.state.ledger.files.fault != config.fault {
+            self.state.ledger.files.fault.clone_from(&config.fault);
+            self.schedule.subject(policy_files_subject());
+        }
         let same_policies = self.state.world.has_policies_of(config);
         if same_policies && self.state.world.mode == config.mode {
             return;
@@ -80,6 +85,7 @@ impl Engine {
         }
         self.state.world.mode = config.mode;
         if !same_policies {
+            self.state.ledger.files.changed = now;
             self.state
                 .world
                 .set_files(config.policies.iter().map(|policy| Seen { object: policy.clone().into(), seq }));

@@ -5,7 +5,7 @@ use salve_proto::wire::Note;
 
 use crate::model::is_zone;
 use crate::run::engine::Engine;
-use crate::state::ledger::CircuitState;
+use crate::state::ledger::{CircuitState, Progress};
 
 impl Engine {
     pub(super) fn apply_note(&mut self, now: Timestamp, note: &Note) {
@@ -16,8 +16,15 @@ impl Engine {
                 if let Some(incident) = self.state.ledger.incidents.get_mut(subject) {
                     incident.healthy_since = healthy.then_some(now);
                 }
+                self.schedule.waiters(subject);
                 return self.schedule.subject(subject.clone());
             }
+            Note::Turn { campaign, subject } => return self.begin_turn(campaign, subject, now),
+            Note::PassedOver { campaign, subject, has_failed, why } => {
+                let progress = if *has_failed { Progress::Failed } else { Progress::Skipped };
+                return self.pass_over(campaign, subject, progress, why, now);
+            }
+            Note::Concluded { subject, ending, why } => return self.conclude(subject, *ending, why, now),
             Note::GateClosed(pool) => (pool, Some(CircuitState::Closed)),
             Note::GateCooling { pool, unhealthy, cool_down } => {
                 (pool, Some(CircuitState::Cooling { until: now + *cool_down, unhealthy: *unhealthy }))

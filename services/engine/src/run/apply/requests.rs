@@ -27,6 +27,7 @@ impl Engine {
                 return self.wake_incidents();
             }
             Ask::Forget(cluster) => return self.forget(cluster, now),
+            Ask::Campaign { name, change } => return self.change_campaign(name, change, by, now),
             Ask::Approve { target, until } | Ask::Deny { target, until } => {
                 let approved = matches!(request.ask, Ask::Approve { .. });
                 let answer = self.awaited(target).map(|(action, uid)| Answer {
@@ -41,18 +42,22 @@ impl Engine {
             }
             Ask::Repair { target, action, overrides, until } => {
                 let wanted = RepairRequest {
-                    by,
-                    action: action.clone(),
                     overrides: overrides.clone(),
-                    since: now,
-                    until: *until,
-                    started: false,
+                    ..RepairRequest::new(by, action.clone(), now, *until)
                 };
                 self.state.ledger.people.requests.insert(target.clone(), wanted);
                 self.forget_setback(target);
                 target
             }
             Ask::Release(target) => {
+                if self.view(target, now).campaign().is_some() {
+                    self.conclude(
+                        target,
+                        Ending::Failed,
+                        &format!("{} released it: {}", by.actor, by.reason),
+                        now,
+                    );
+                }
                 self.outbox.extend(
                     self.state.ledger.repairs.get(target).and_then(|repair| repair.last()).and_then(cancel),
                 );
@@ -70,7 +75,7 @@ impl Engine {
         self.schedule.subject(target.clone());
     }
 
-    fn forget_setback(&mut self, target: &Subject) {
+    pub(super) fn forget_setback(&mut self, target: &Subject) {
         if let Some(incident) = self.state.ledger.incidents.get_mut(target) {
             incident.setback = None;
         }

@@ -58,8 +58,12 @@ impl Engine {
 
     pub(crate) fn end_repair(&mut self, subject: &Subject, ending: Ending, now: Timestamp) {
         let Some(repair) = self.state.ledger.repairs.remove(subject) else { return };
+        let request = self.state.ledger.people.requests.get(subject);
+        // Planned work that goes wrong says nothing of whether repairs help.
+        let counted =
+            if request.is_some_and(|it| it.concluded.is_some()) { Ending::Abandoned } else { ending };
         for futility in &repair.claims.futility {
-            self.state.ledger.attempts.count(futility, ending, repair.started, now);
+            self.state.ledger.attempts.count(futility, counted, repair.started, now);
             self.schedule.waiters(futility.scope());
         }
         for place in &repair.claims.places {
@@ -74,10 +78,15 @@ impl Engine {
         let is_met = |request: &RepairRequest| {
             request.started || request.action.is_none() && matches!(ending, Ending::Helped | Ending::Unproved)
         };
-        if self.state.ledger.people.requests.get(subject).is_some_and(is_met) {
-            self.state.ledger.people.requests.remove(subject);
+        match self.state.ledger.people.requests.get_mut(subject).filter(|request| request.campaign.is_none())
+        {
+            Some(request) if ending == Ending::GaveWay => request.start_again(now),
+            Some(request) if is_met(request) => _ = self.state.ledger.people.requests.remove(subject),
+            _ => {}
         }
+        let replacement = self.playbooks.machines().successor_of(subject);
         self.free(subject, &repair, ending, now);
+        self.end_turn(subject, ending, replacement, now);
     }
 
     fn free(&mut self, subject: &Subject, repair: &Repair, ending: Ending, now: Timestamp) {

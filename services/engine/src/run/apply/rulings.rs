@@ -3,7 +3,7 @@
 use salve_proto::wire::{Claims, Issued, Playbook, Rate, Ruling, Subject};
 use salve_proto::{Guard, Timestamp, Verdict};
 
-use crate::model::stuck_subject;
+use crate::model::{REPAIRING, is_planned, stuck_subject};
 use crate::run::engine::Engine;
 use crate::state::ledger::Recorded;
 
@@ -33,6 +33,19 @@ impl Engine {
         {
             self.state.ledger.attempts.stood_down(scope, subject, before.healthy_since.is_some(), now);
             self.schedule.waiters(scope);
+        }
+        self.note_in_campaign(ruling, now);
+        // Planned work waits behind a failure, and makes way for one.
+        if !is_planned(&ruling.finding) && REPAIRING.contains(&subject.playbook) {
+            self.schedule.waiters(subject);
+            let under_way = self
+                .state
+                .ledger
+                .people
+                .requests
+                .iter()
+                .filter(|(_, it)| it.started && ruling.guard.is_some());
+            self.schedule.subjects(under_way.map(|(subject, _)| subject.clone()));
         }
         match (ruling.verdict, &ruling.cause, &ruling.issued) {
             (Verdict::Escalate, Some(scope), _) => self.state.ledger.attempts.escalated(scope, subject),

@@ -1,18 +1,22 @@
 //! Says which record comes next.
 
+mod campaigns;
 mod circuits;
 mod gate;
 mod turn;
 
-use salve_proto::Timestamp;
-use salve_proto::wire::{Output, Subject};
+use salve_proto::wire::{Output, Playbook, Subject};
+use salve_proto::{Span, Timestamp};
 
 use crate::guards::row_of;
-use crate::model::{Next, soonest};
+use crate::model::{Next, is_planned, soonest};
 use crate::run::engine::Engine;
 use crate::state::schedule::{Task, Waiting};
 
 pub use self::turn::{Decider, Turn};
+
+/// Queues go by age, and planned work is younger by this much.
+const BEHIND_EVERY_FAILURE: Span = Span::hours(100 * 365 * 24);
 
 impl Engine {
     /// The output to record at position `seq`, or `None` when there is nothing more to decide at this time.
@@ -26,6 +30,9 @@ impl Engine {
                     None
                 }
                 Task::Pool(pool) => self.judge_circuit(pool, now).map(Output::Note),
+                Task::Decide(since, subject) if subject.playbook == Playbook::Campaigns => {
+                    self.steer(subject, since, seq, now)
+                }
                 Task::Decide(since, subject) => self.rule(subject, since, seq, now),
             };
             if output.is_some() {
@@ -41,6 +48,8 @@ impl Engine {
         let incident = self.state.ledger.incidents.get(&subject);
         let since = assessment.finding.as_ref().map_or(now, |finding| finding.since);
         let since = incident.map_or(since, |incident| since.min(incident.opened));
+        let is_planned = assessment.finding.as_ref().is_some_and(|finding| is_planned(&finding.name));
+        let since = if is_planned { since + BEHIND_EVERY_FAILURE } else { since };
         let is_quiet = matches!(assessment.next, Next::Healthy | Next::Gone) && incident.is_none();
         // Every cluster has crash loops that no policy covers.
         let covered = assessment.finding.filter(|finding| finding.policy.is_some());
@@ -68,7 +77,7 @@ impl Engine {
             }
             Turn::Rest { until, hold } => {
                 let request_expires =
-                    self.state.ledger.people.requests.get(&subject).map(|request| request.until);
+                    self.state.ledger.people.requests.get(&subject).and_then(|request| request.expires());
                 let until = soonest(now, [until, assessment.recheck, request_expires]);
                 let waiting = hold.as_ref().map(|hold| Waiting {
                     hold,

@@ -9,7 +9,7 @@ use uuid::Uuid;
 use super::gate;
 use crate::contract::View;
 use crate::guards::{Clearance, Proposal, row_of};
-use crate::model::{Assessment, Hold, Next, Step, soonest};
+use crate::model::{Assessment, Hold, MAINTENANCE, Next, REQUESTED, Step, soonest};
 use crate::run::engine::{Engine, decision_id};
 use crate::run::registry::Playbooks;
 use crate::state::ledger::{Incident, REMOVED, Taken};
@@ -114,6 +114,9 @@ impl<'a> Decider<'a> {
             Next::Healthy => self.end(Ending::Helped).unwrap_or_else(|| self.recover()),
             Next::Gone => self.end(Ending::Abandoned).unwrap_or_else(|| self.resolve_gone()),
             Next::End(ending) => self.end(*ending).unwrap_or(rest(None)),
+            Next::Conclude(ending, why) => {
+                note(Note::Concluded { subject: self.subject.clone(), ending: *ending, why: why.clone() })
+            }
             _ if is_recovering => note(Note::Recovering { subject: self.subject.clone(), healthy: false }),
             Next::Wait | Next::Observed(..) => rest(None),
             Next::Step(step) => self.step(step),
@@ -171,7 +174,12 @@ impl<'a> Decider<'a> {
         let (earlier, now) = (&self.incident?.current.ruling.uid, &self.assessment.uid);
         let was_replaced =
             self.view.repair().is_none() && earlier != now && !earlier.is_empty() && !now.is_empty();
-        was_replaced.then(|| self.resolve("Another object has taken its name.", true))
+        was_replaced.then(|| {
+            match self.assessment.why_over.filter(|_| self.subject.playbook == Playbook::Fleet) {
+                Some(why) => self.resolve(why, false),
+                None => self.resolve("Another object has taken its name.", true),
+            }
+        })
     }
 
     fn end(&self, ending: Ending) -> Option<Turn> {
@@ -180,7 +188,9 @@ impl<'a> Decider<'a> {
 
     fn recover(&self) -> Turn {
         let Some(incident) = self.incident else { return rest(None) };
-        let is_settled = incident.ending == Some(Ending::Helped) || self.subject.playbook == Playbook::Stuck;
+        let is_settled = incident.ending == Some(Ending::Helped)
+            || incident.current.ruling.finding == MAINTENANCE
+            || self.subject.playbook == Playbook::Stuck;
         let lasts =
             if self.subject.playbook == Playbook::Gate { SUCCESSOR_SETTLES } else { SUSTAINED_HEALTH };
         match incident.healthy_since.map(|since| since + lasts) {
@@ -207,11 +217,13 @@ impl<'a> Decider<'a> {
             _ => "",
         };
         let last = &incident.current.ruling;
+        let planned =
+            self.view.ledger.campaigns.account_of(self.subject).filter(|_| last.finding == MAINTENANCE);
         record(Ruling {
             uid: last.uid.clone(),
             finding: last.finding.clone(),
             numbers: numbers(removed.then_some((REMOVED, 1))),
-            ..self.ruling(Verdict::Resolve, format!("{why}{repair}"))
+            ..self.ruling(Verdict::Resolve, planned.unwrap_or_else(|| format!("{why}{repair}")))
         })
     }
 
@@ -358,13 +370,13 @@ impl<'a> Decider<'a> {
         format!("{finding} {sentence}").trim().to_owned()
     }
 
-    fn ruling(&self, verdict: Verdict, message: String) -> Ruling {
+    pub(super) fn ruling(&self, verdict: Verdict, message: String) -> Ruling {
         let Assessment { uid, finding, .. } = &self.assessment;
         let (finding, last) = (finding.as_ref(), self.incident.map(|incident| &incident.current.ruling));
         let id = decision_id(self.engine.journal, self.seq);
         let uid = last.map(|last| &last.uid).filter(|_| uid.is_empty()).unwrap_or(uid);
         let name = finding.map(|finding| &finding.name).or(last.map(|last| &last.finding));
-        let unprompted = if self.view.request().is_some() { "requested" } else { "left-over" };
+        let unprompted = if self.view.request().is_some() { REQUESTED } else { "left-over" };
         let mut evidence = finding.map(|finding| finding.evidence.clone()).unwrap_or_default();
         evidence.sort_unstable();
         evidence.dedup();

@@ -44,7 +44,7 @@ impl Attempts {
     pub(crate) fn count(&mut self, futility: &Futility, ending: Ending, started: Timestamp, now: Timestamp) {
         let (scope, relapses) = (futility.scope(), matches!(futility, Futility::Relapses(_)));
         match ending {
-            Ending::Abandoned => {}
+            Ending::Abandoned | Ending::Maintained | Ending::GaveWay => {}
             Ending::Helped if !relapses => self.reset(scope),
             Ending::Unproved if !relapses => {}
             Ending::Helped | Ending::Unproved | Ending::Failed => {

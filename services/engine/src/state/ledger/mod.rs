@@ -1,6 +1,7 @@
 //! What Salve itself has decided, spent and been asked.
 
 mod attempts;
+mod campaigns;
 mod gate;
 mod incidents;
 mod people;
@@ -16,6 +17,7 @@ use serde::{Deserialize, Serialize};
 use crate::state::schedule::Schedule;
 
 pub use attempts::{Attempts, Streak};
+pub use campaigns::{Boot, Campaign, Campaigns, Member, Progress};
 pub use gate::{Asked, Gate};
 pub use incidents::{Incident, Incidents, REMOVED, Recorded, Setback};
 pub use people::{Answer, Pause, People, RepairRequest, Signature};
@@ -43,6 +45,16 @@ pub struct Ledger {
     pub people: People,
     expiries: BTreeSet<(Timestamp, Expiry)>,
     pub gate: Gate,
+    pub campaigns: Campaigns,
+    pub files: PolicyFiles,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+pub struct PolicyFiles {
+    /// When other policies last came into force.
+    pub changed: Timestamp,
+    /// What is wrong with the files as they are now.
+    pub fault: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use salve_proto::wire::{Action, Reach, Subject};
+use salve_proto::wire::{Action, Ending, Reach, Subject};
 use salve_proto::{Guard, Name, Timestamp, Uid};
 use serde::{Deserialize, Serialize};
 
@@ -51,9 +51,37 @@ pub struct RepairRequest {
     pub until: Timestamp,
     /// A step of it has run.
     pub started: bool,
+    /// The campaign whose work it is.
+    pub campaign: Option<Name>,
+    /// How it ends and why, once that is settled.
+    pub concluded: Option<(Ending, String)>,
 }
 
 impl RepairRequest {
+    pub fn new(by: Signature, action: Option<Name>, since: Timestamp, until: Timestamp) -> Self {
+        Self {
+            by,
+            action,
+            overrides: Vec::new(),
+            since,
+            until,
+            started: false,
+            campaign: None,
+            concluded: None,
+        }
+    }
+
+    /// It may wait for as long again as it was given at first.
+    pub fn start_again(&mut self, now: Timestamp) {
+        (self.since, self.until) = (now, now + (self.until - self.since));
+        (self.started, self.concluded) = (false, None);
+    }
+
+    /// A campaign's lasts for as long as its turn.
+    pub fn expires(&self) -> Option<Timestamp> {
+        self.campaign.is_none().then_some(self.until)
+    }
+
     pub fn names(&self, action: Action) -> bool {
         self.action.as_deref() == Some(action.as_str())
     }

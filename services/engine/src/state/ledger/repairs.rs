@@ -151,6 +151,14 @@ impl Repairs {
         self.insert(ruling.subject.clone(), repair);
     }
 
+    /// For a copy of the ledger, in which to ask the guards what could go beside this subject.
+    pub(crate) fn suppose(&mut self, subject: Subject, claims: Claims, now: Timestamp) {
+        self.insert(
+            subject,
+            Repair { uid: Uid::default(), started: now, policy: None, steps: Vec::new(), claims },
+        );
+    }
+
     /// Records the last step's outcome. Returns the repair if that leaves nothing of it.
     pub(crate) fn answer(
         &mut self,

@@ -40,9 +40,9 @@ pub enum FeedState {
 /// Whether an object of the feed could ask for, or forbid, any step of the playbook. In doubt it could.
 fn bears_on(feed: &Feed, playbook: Playbook) -> bool {
     match feed.kind {
-        // A workload cluster's Nodes, and a kind of remediation request, concern only the steps that name them.
+        // A workload cluster's Nodes, a kind of remediation request and alerts concern only the steps that name them.
         Kind::Node => *feed == Feed::of(Kind::Node),
-        Kind::Remediation => false,
+        Kind::Remediation | Kind::NodeAlerts => false,
         Kind::OpenShiftMachine
         | Kind::CapiMachine
         | Kind::OpenShiftMachineSet

@@ -335,6 +335,7 @@ pub fn deadlock_policy() -> Object {
             kind: "KernelDeadlock".into(),
             status: Status::True,
             timeout: TIMEOUT,
+            reasons: Vec::new(),
         });
         policy.in_flight = Some(Amount::Count(10));
     })

@@ -12,6 +12,7 @@ pub fn ladder_policy() -> Object {
             kind: "KernelDeadlock".into(),
             status: Status::True,
             timeout: TIMEOUT,
+            reasons: Vec::new(),
         });
         policy.workers = rungs([Remedy::Cordon, Remedy::Drain, reboot(), Remedy::Replace]);
         policy.control_plane = rungs([reboot()]);

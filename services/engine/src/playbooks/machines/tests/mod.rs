@@ -40,7 +40,7 @@ fn node_with(
 ) -> Object {
     let conditions = conditions
         .iter()
-        .map(|&(kind, status, since)| Condition { kind: kind.into(), status, since })
+        .map(|&(kind, status, since)| Condition { kind: kind.into(), status, since, detail: None })
         .collect();
     let mut node = machines::Node { conditions, ..Default::default() };
     edit(&mut node);
@@ -91,7 +91,7 @@ pub fn policy(kind: Kind, edit: impl FnOnce(&mut machines::Policy)) -> Object {
         population: if selects_nodes { Population::Nodes } else { Population::Machines },
         selector: Selector::default(),
         node_rules: [Status::False, Status::Unknown]
-            .map(|status| Rule { kind: "Ready".into(), status, timeout: TIMEOUT })
+            .map(|status| Rule { kind: "Ready".into(), status, timeout: TIMEOUT, reasons: Vec::new() })
             .into(),
         machine_rules: Vec::new(),
         startup_timeout: Some(Span::minutes(10)),
@@ -106,6 +106,7 @@ pub fn policy(kind: Kind, edit: impl FnOnce(&mut machines::Policy)) -> Object {
         ignores_new_machines: false,
         disabled: false,
         adopted: false,
+        alerts: None,
     };
     edit(&mut policy);
     object(kind, if selects_nodes { "" } else { NAMESPACE }, "workers", Body::MachinePolicy(Box::new(policy)))
