@@ -97,6 +97,8 @@ pub enum Body {
         /// It carries Salve's mark.
         by_salve: bool,
         api_version: Name,
+        /// Why it has failed or cannot go on, in its remediator's words.
+        trouble: Option<Name>,
     },
     MachinePolicy(Box<machines::Policy>),
     Budget(Box<Budget>),

@@ -28,7 +28,12 @@ impl Api {
     pub async fn workload(&self, namespace: &str, cluster: &str) -> Result<Self, ApiError> {
         let secret = format!("{cluster}-kubeconfig");
         let name = format!("Secret {namespace}/{secret}");
-        let text = self.secret(namespace, &secret).await?.and_then(|mut data| data.remove("value"));
+        let mut data = self.secret(namespace, &secret).await;
+        // `doctor` runs with a person's credentials, and so does not see this.
+        if let Err(ApiError::Status { code: 403, message, .. }) = &mut data {
+            message.push_str(&format!("; add {namespace} to the chart's rbac.secretNamespaces"));
+        }
+        let text = data?.and_then(|mut data| data.remove("value"));
         let text =
             text.ok_or_else(|| ApiError::Unusable(format!("{name} is missing or has no key `value`")))?;
         Self::from_kubeconfig(&name, self_contained(&name, &text)?, None).await

@@ -7,7 +7,8 @@ use salve_proto::wire::machines::{Remedy, Status, Template};
 use salve_proto::wire::{Body, Kind, Meta, Object};
 use serde_json::Value;
 
-use crate::json::Json;
+use super::{CAPI, OPENSHIFT};
+use crate::json::{Json, one_line};
 use crate::meta;
 use crate::resource::group_version;
 
@@ -60,9 +61,25 @@ pub fn request_kinds<'p>(policies: impl Iterator<Item = &'p Object>) -> Vec<Requ
     kinds.into_values().collect()
 }
 
+/// The template that a MachineHealthCheck's controller says that it made the request from.
+pub fn cloned_from(request: &Value) -> Option<&str> {
+    [OPENSHIFT, CAPI].into_iter().find_map(|family| request.annotation(&format!("{family}/cloned-from-name")))
+}
+
+/// Self Node Remediation keeps trying after an error, so its conditions do not show one.
+fn trouble(request: &Value) -> Option<Name> {
+    let failure = request.condition("status.conditions", "Succeeded");
+    let failure = failure.filter(|condition| super::status(condition) == Status::False);
+    let said = failure.into_iter().flat_map(|it| [it.text("message"), it.text("reason")]);
+    let mut said = [request.text("status.lastError")].into_iter().chain(said).map(one_line);
+    said.find(|words| !words.is_empty()).map(Into::into)
+}
+
 pub fn project(request: &Value) -> Object {
     let own = meta::of(Kind::Remediation, request);
-    let name = match request.annotation(NODE_NAME).filter(|node| *node != own.name) {
+    // A Machine's request goes by the Machine's name, also when it tells its remediator the Node's.
+    let node = request.annotation(NODE_NAME).filter(|_| cloned_from(request).is_none());
+    let name = match node.filter(|node| *node != own.name) {
         Some(node) => format!("{}/{}/{node}", own.namespace, own.name),
         None => format!("{}/{}", own.namespace, own.name),
     };
@@ -73,6 +90,7 @@ pub fn project(request: &Value) -> Object {
         template: request.annotation(TEMPLATE_NAME).map(Into::into),
         by_salve: request.annotation(REQUESTED).is_some(),
         api_version: request.text("apiVersion").into(),
+        trouble: trouble(request),
     };
     let meta =
         Meta { namespace: request.text("kind").into(), name: name.into(), labels: Default::default(), ..own };

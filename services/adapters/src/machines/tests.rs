@@ -70,6 +70,14 @@ fn a_request_is_known_by_its_node_whatever_its_name() {
 }
 
 #[test]
+fn a_machines_request_is_known_by_the_machine_although_it_names_the_node() {
+    let annotations = json!({remediation::NODE_NAME: "n", "machine.openshift.io/cloned-from-name": "off"});
+    let metadata = json!({"namespace": "ops", "name": "m", "annotations": annotations});
+    let read = remediation::project(&json!({"kind": "Fence", "metadata": metadata}));
+    assert_eq!(read.meta.qualified_name(), "Fence/ops/m");
+}
+
+#[test]
 fn saved_nodes_join_their_cluster_api_machines_inside_a_list() {
     let saved = [saved_node(json!([])), capi_machine("v1beta2", json!({"nodeRef": {"name": "n"}}))]
         .map(Document::live);

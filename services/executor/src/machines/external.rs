@@ -4,10 +4,10 @@ use salve_adapters::Watched;
 use salve_adapters::api::Resource;
 use salve_adapters::json::Json;
 use salve_adapters::machines::mark;
-use salve_adapters::machines::remediation::REQUESTED;
-use salve_proto::Span;
+use salve_adapters::machines::remediation::{REQUESTED, cloned_from};
 use salve_proto::wire::machines::{Remedy, Still, Template};
 use salve_proto::wire::{Body, Kind, qualified};
+use salve_proto::{Span, Timestamp};
 use serde_json::{Value, json};
 
 use super::host::Host;
@@ -91,6 +91,9 @@ pub(super) async fn request(
     let in_the_way: Vec<&Live> = in_the_way.collect();
     for old in &in_the_way {
         if old.is_deleting() {
+            if is_salves(host, old) {
+                stand_down(host, old).await?;
+            }
             return Err(Stop::Refused(format!("an earlier {} is still being deleted", title(old))));
         }
         if !is_salves(host, old) {
@@ -102,7 +105,7 @@ pub(super) async fn request(
         lease::take(host, lease::expect_free(host).await?, timeout_of(host, template)).await?;
     }
     for old in &in_the_way {
-        cx.write(cx.api.delete(&old.resource, &old.object)).await?;
+        discard(host, old).await?;
     }
     if let Some(earlier) = timed_out {
         mark_timed_out(host, earlier).await?;
@@ -140,7 +143,7 @@ fn is_salves(host: &Host, request: &Live) -> bool {
         let is_owner = |owner: &Value| owner["uid"] == *check.object.at("metadata.uid");
         let is_made_for_it = match kind {
             Kind::NodeHealthCheck => request.items("metadata.ownerReferences").iter().any(is_owner),
-            _ => requests::cloned_from(request).is_some(),
+            _ => cloned_from(request).is_some(),
         };
         is_made_for_it && mark::is_on(kind, &check.object)
     };
@@ -152,11 +155,7 @@ fn is_salves(host: &Host, request: &Live) -> bool {
 /// Its remediator will do nothing more about the present fault: it has ended, or is older than the fault or the host.
 fn is_left_over(host: &Host, request: &Live, about: About) -> bool {
     let (old, made) = (&request.object, request.object.time("metadata.creationTimestamp"));
-    let target = if let About::Machine(_) = about { host.machine() } else { host.node() };
-    let is_for_earlier_life = target.is_ok_and(|target| match old.annotation(TARGET_UID) {
-        Some(uid) => uid != target.object.text("metadata.uid"),
-        None => made < target.object.time("metadata.creationTimestamp"),
-    });
+    let is_for_earlier_life = target(host, about).is_some_and(|target| !is_made_for(request, target));
     let fault_began = match (&host.effect.still, host.node()) {
         (Still::NodeCondition { kind, .. }, Ok(node)) => node
             .object
@@ -166,6 +165,19 @@ fn is_left_over(host: &Host, request: &Live, about: About) -> bool {
     };
     let has_ended = matches!(succeeded(old), "True" | "False") || old.annotation(TIMED_OUT).is_some();
     is_salves(host, request) && (has_ended || is_for_earlier_life || made < fault_began)
+}
+
+fn target<'h>(host: &'h Host, about: About) -> Option<&'h Live> {
+    if let About::Machine(_) = about { host.machine() } else { host.node() }.ok()
+}
+
+/// And not for an earlier Node or Machine of that name.
+fn is_made_for(request: &Live, target: &Live) -> bool {
+    let made = |live: &Live| live.object.time("metadata.creationTimestamp");
+    match request.object.annotation(TARGET_UID) {
+        Some(uid) => uid == target.object.text("metadata.uid"),
+        None => made(request) >= made(target),
+    }
 }
 
 fn succeeded(request: &Value) -> &str {
@@ -184,12 +196,34 @@ async fn standing<'p>(
     Ok((Some(about), requests))
 }
 
+/// Its remediator stops, and lets a deleted request go. It is written again if it is there: Fence Agents Remediation
+/// keeps its finalizer while the Node is gone, and looks again only when the request changes.
+async fn stand_down(host: &Host<'_>, request: &Live) -> Result<Value, Stop> {
+    host.cx.write(request.patch(json!({"metadata": {"annotations": {TIMED_OUT: conditions::now()}}}))).await
+}
+
+/// Deletes a request that must have no more effect. Self Node Remediation finishes one that is only deleted, on
+/// whichever Node has the name by then.
+async fn discard(host: &Host<'_>, request: &Live) -> Result<(), Stop> {
+    let is_held = !request.object.items("metadata.finalizers").is_empty();
+    let object = match request.object.annotation(TIMED_OUT) {
+        None if is_held => &stand_down(host, request).await?,
+        _ => &request.object,
+    };
+    host.cx.write(request.api.delete(&request.resource, object)).await
+}
+
+/// Self Node Remediation takes the Node out of service at this time, even if it is healthy by then.
+fn at_work_until(request: &Value) -> Option<Timestamp> {
+    let is_at_work = succeeded(request) == "Unknown" && request.annotation(TIMED_OUT).is_none();
+    request.time("status.timeAssumedRebooted").filter(|_| is_at_work)
+}
+
 /// Tells the earlier remediator to stand down.
 async fn mark_timed_out(host: &Host<'_>, template: &Template) -> Result<(), Stop> {
     for request in standing(host, template).await?.1 {
         if succeeded(&request.object) != "True" && request.object.annotation(TIMED_OUT).is_none() {
-            let patch = json!({"metadata": {"annotations": {TIMED_OUT: conditions::now()}}});
-            host.cx.write(request.patch(patch)).await?;
+            stand_down(host, &request).await?;
         }
     }
     Ok(())
@@ -198,21 +232,28 @@ async fn mark_timed_out(host: &Host<'_>, template: &Template) -> Result<(), Stop
 /// It goes by names alone, so that it also works once the Node has gone or been created again.
 pub(super) async fn withdraw(host: &Host<'_>, templates: &[Template]) -> Result<Vec<String>, Stop> {
     let (mut done, mut may_hold_lease, mut has_left_any) = (Vec::new(), false, false);
+    let mut busy_until = None;
     for template in templates {
         let (about, requests) = standing(host, template).await?;
         may_hold_lease |= matches!(about, Some(About::Node(_)));
+        let target = about.and_then(|about| target(host, about));
         for request in requests {
-            if is_salves(host, &request) {
-                host.cx.write(request.api.delete(&request.resource, &request.object)).await?;
-                done.push(format!("deleted {}", title(&request)));
-            } else {
+            if !is_salves(host, &request) {
                 has_left_any = true;
                 done.push(format!("left {}, which Salve did not create", title(&request)));
+                continue;
             }
+            if target.is_some_and(|target| is_made_for(&request, target)) {
+                busy_until = busy_until.max(at_work_until(&request.object));
+                host.cx.write(request.api.delete(&request.resource, &request.object)).await?;
+            } else {
+                discard(host, &request).await?;
+            }
+            done.push(format!("deleted {}", title(&request)));
         }
     }
     if may_hold_lease && !has_left_any {
-        lease::release(host).await?;
+        lease::release(host, busy_until).await?;
     }
     Ok(done)
 }

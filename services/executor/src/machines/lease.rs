@@ -13,6 +13,8 @@ use crate::conditions;
 use crate::context::Stop;
 
 const DEFAULT_TIMEOUT: Span = Span::minutes(10);
+/// How long Self Node Remediation keeps the out-of-service taint on a healthy Node, at most.
+const CLEAN_UP_TIME: Span = Span::minutes(1);
 
 /// The operator's own for that check, so that either can go on with what the other began.
 fn holder(host: &Host) -> String {
@@ -80,12 +82,20 @@ fn unless_absent<T>(written: Result<T, ApiError>) -> Result<(), ApiError> {
     }
 }
 
-pub(super) async fn release(host: &Host<'_>) -> Result<(), Stop> {
+/// While a remediator is still busy with the Node, the Lease is left to run out shortly after that.
+pub(super) async fn release(host: &Host<'_>, busy_until: Option<Timestamp>) -> Result<(), Stop> {
     let (cx, Some(name)) = (host.cx, name(host)) else { return Ok(()) };
-    match cx.api.get(&LEASE, LEASE_NAMESPACE, &name).await? {
-        Some(lease) if lease.text("spec.holderIdentity") == holder(host) => {
-            cx.write(async { unless_absent(cx.api.delete(&LEASE, &lease).await) }).await
+    let lease = cx.api.get(&LEASE, LEASE_NAMESPACE, &name).await?;
+    let Some(lease) = lease.filter(|lease| lease.text("spec.holderIdentity") == holder(host)) else {
+        return Ok(());
+    };
+    let until = busy_until.map(|until| until + CLEAN_UP_TIME).filter(|until| *until > Timestamp::now());
+    match until.zip(lease.time("spec.renewTime")) {
+        Some((until, renewed)) => {
+            let seconds = ((until - renewed).millis() / 1000).clamp(1, i32::MAX as u64);
+            let patch = json!({"spec": {"leaseDurationSeconds": seconds}});
+            cx.write(async { unless_absent(cx.api.patch(&LEASE, &lease, patch).await) }).await
         }
-        _ => Ok(()),
+        None => cx.write(async { unless_absent(cx.api.delete(&LEASE, &lease).await) }).await,
     }
 }

@@ -45,7 +45,14 @@ pub(super) async fn of(
     let mut metadata =
         json!({"name": name(about, source), "labels": given("labels"), "annotations": given("annotations")});
     match about {
-        About::Machine(_) => as_machine_health_check(&mut metadata, host.machine()?, template),
+        About::Machine(_) => {
+            as_machine_health_check(&mut metadata, host.machine()?, template);
+            // Fence Agents Remediation would take the Machine's name for the Node's. A workload cluster's Node is left
+            // out, since a remediator here would act on whichever of this cluster's Nodes has that name.
+            if let Some(node) = host.effect.node.as_ref().filter(|node| node.namespace.is_empty()) {
+                metadata["annotations"][NODE_NAME] = json!(node.name);
+            }
+        }
         About::Node(node) => {
             metadata["annotations"][NODE_NAME] = node.into();
             as_node_health_check(&mut metadata, host, source.text("metadata.namespace")).await?;

@@ -2,10 +2,8 @@
 
 use salve_adapters::api::{Api, ApiError, Resource, group_version};
 use salve_adapters::json::Json;
-use salve_adapters::machines::remediation::{NODE_NAME, TEMPLATE_NAME};
-use salve_adapters::machines::{CAPI, OPENSHIFT};
+use salve_adapters::machines::remediation::{NODE_NAME, TEMPLATE_NAME, cloned_from};
 use salve_proto::wire::machines::Template;
-use serde_json::Value;
 
 use crate::cluster::Live;
 
@@ -45,11 +43,6 @@ pub(crate) async fn resolve(
 pub(crate) async fn list(api: &Api, resource: &Resource, namespace: &str) -> Result<Vec<Live>, ApiError> {
     let live = |object| Live { api: api.clone(), resource: resource.clone(), object };
     Ok(api.list(resource, namespace, "").await?.into_iter().map(live).collect())
-}
-
-/// The template that a MachineHealthCheck's controller says that it made the request from.
-pub(crate) fn cloned_from(request: &Value) -> Option<&str> {
-    [OPENSHIFT, CAPI].into_iter().find_map(|family| request.annotation(&format!("{family}/cloned-from-name")))
 }
 
 /// A request that names no template counts for every template of its kind.

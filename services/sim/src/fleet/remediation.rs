@@ -113,12 +113,14 @@ impl Request {
 
     fn show(&self, store: &mut Store) {
         let Template { api_version, name, .. } = self.remediator.template();
+        let has_failed = self.is_reported && self.remediator == Remediator::Fails;
         let body = Body::Remediation {
-            failed: self.is_reported && self.remediator == Remediator::Fails,
+            failed: has_failed,
             succeeded: self.is_reported && self.remediator == Remediator::Fences,
             template: Some(name),
             by_salve: true,
             api_version,
+            trouble: has_failed.then(|| "the login was refused".into()),
         };
         store.put(Object { meta: self.meta.clone(), body });
     }

@@ -5,6 +5,8 @@ use super::*;
 const LEASE: Kind = Kind::new("coordination.k8s.io/v1", "Lease");
 const LEASE_NAME: &str = "medik8s-leases/node-w-0";
 const SEVERAL: &str = "remediation.medik8s.io/multiple-templates-support";
+const TIMED_OUT: &str = "remediation.medik8s.io/nhc-timed-out";
+const NODE_NAME: &str = "remediation.medik8s.io/node-name";
 
 impl Bench {
     /// Its template's `spec.way` is the template's name.
@@ -45,6 +47,22 @@ impl Bench {
     #[track_caller]
     fn request(&mut self, template: &Template, outcome: OutcomeKind, text: &str) {
         self.run(&self.for_node(remediate(template)), outcome, text);
+    }
+
+    /// What Self Node Remediation does with a new request.
+    fn take_up(&self, request: &str, rebooted: Timestamp) {
+        let held = json!({"metadata": {"finalizers": ["lab.salve.dev/remediator"]}});
+        self.cluster.patch(SELF_NODE_REMEDIATION, request, &held);
+        let conditions = [objects::condition("Succeeded", "Unknown", 0)];
+        let status = json!({"conditions": conditions, "timeAssumedRebooted": rebooted});
+        self.cluster.patch_status(SELF_NODE_REMEDIATION, request, &status);
+    }
+
+    /// Whether the one request is being deleted, and whether its remediator has been told to stop.
+    #[track_caller]
+    fn is_deleted_and_stopped(&self) -> (bool, bool) {
+        let metadata = &self.only(SELF_NODE_REMEDIATION)["metadata"];
+        (metadata["deletionTimestamp"].is_string(), metadata["annotations"][TIMED_OUT].is_string())
     }
 
     #[track_caller]
@@ -149,6 +167,73 @@ fn a_left_over_request_is_replaced_and_one_that_outlives_its_node_is_withdrawn()
     bench.cluster.remove(NODE, NAME);
     bench.run(&for_second_life, Done, "deleted");
     assert_eq!(bench.cluster.list(SELF_NODE_REMEDIATION), [] as [Value; 0]);
+}
+
+#[test]
+fn a_machines_request_names_its_node_if_that_is_in_this_cluster() {
+    let mut bench = Bench::new();
+    let source = bench.template(SELF_NODE_REMEDIATION_TEMPLATE, "machines/soft", json!({}));
+    let soft = Template { namespace: "".into(), ..source };
+    bench.step(remediate(&soft), Done, "created");
+    assert_eq!(bench.only(SELF_NODE_REMEDIATION)["metadata"]["annotations"][NODE_NAME], NAME);
+    bench.step(withdraw(&soft), Done, "deleted");
+}
+
+#[test]
+fn a_request_for_a_node_that_has_gone_is_stopped_as_well_as_deleted() {
+    for has_registered_again in [false, true] {
+        let mut bench = Bench::new();
+        let soft = bench.template(SELF_NODE_REMEDIATION_TEMPLATE, "ops/soft", json!({}));
+        bench.request(&soft, Done, "created");
+        bench.take_up("ops/w-0", Timestamp::now() + Span::minutes(3));
+        let mut withdrawal = bench.for_node(withdraw(&soft));
+        bench.cluster.remove(NODE, NAME);
+        if has_registered_again {
+            bench.cluster.add_node(NAME, &[]);
+            withdrawal = bench.for_node(withdraw(&soft));
+        }
+        bench.run(&withdrawal, Done, "deleted");
+        assert_eq!(bench.is_deleted_and_stopped(), (true, true));
+    }
+}
+
+#[test]
+fn a_withdrawn_request_keeps_the_lease_while_it_is_at_work_and_gives_way_to_the_next_fault() {
+    let mut bench = Bench::new();
+    let soft = bench.template(SELF_NODE_REMEDIATION_TEMPLATE, "ops/soft", json!({}));
+    let mut expired = named(LEASE, LEASE_NAME);
+    expired["spec"] = json!({});
+    bench.cluster.create(&expired);
+    bench.request(&soft, Done, "created");
+    let renewed = bench.cluster.object(LEASE, LEASE_NAME)["spec"]["renewTime"].take();
+    bench.take_up("ops/w-0", renewed.as_str().unwrap().parse::<Timestamp>().unwrap() + Span::minutes(20));
+    bench.run(&bench.for_node(withdraw(&soft)), Done, "deleted");
+    assert_eq!(bench.is_deleted_and_stopped(), (true, false));
+    assert_eq!(bench.cluster.object(LEASE, LEASE_NAME)["spec"]["leaseDurationSeconds"], 21 * 60);
+
+    bench.request(&soft, Refused, "still being deleted");
+    assert_eq!(bench.is_deleted_and_stopped(), (true, true));
+
+    // A remediator that missed the first mark sees only a change.
+    let long_ago = json!("2020-01-01T00:00:00Z");
+    bench.annotate(SELF_NODE_REMEDIATION, "ops/w-0", TIMED_OUT, long_ago.clone());
+    bench.request(&soft, Refused, "still being deleted");
+    assert_ne!(bench.only(SELF_NODE_REMEDIATION)["metadata"]["annotations"][TIMED_OUT], long_ago);
+
+    bench.cluster.remove(SELF_NODE_REMEDIATION, "ops/w-0");
+    bench.request(&soft, Done, "created");
+}
+
+#[test]
+fn a_left_over_request_with_a_finalizer_is_stopped_before_it_is_made_again() {
+    let mut bench = Bench::new();
+    let soft = bench.template(SELF_NODE_REMEDIATION_TEMPLATE, "ops/soft", json!({}));
+    bench.request(&soft, Done, "created");
+    bench.take_up("ops/w-0", Timestamp::now());
+    let ended = json!({"conditions": [objects::condition("Succeeded", "False", 0)]});
+    bench.cluster.patch_status(SELF_NODE_REMEDIATION, "ops/w-0", &ended);
+    bench.request(&soft, Refused, "still being deleted");
+    assert_eq!(bench.is_deleted_and_stopped(), (true, true));
 }
 
 #[test]

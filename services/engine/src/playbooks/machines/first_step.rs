@@ -6,6 +6,7 @@ use salve_proto::{Guard, Span};
 
 use super::alerts::Doubt;
 use super::planner::{HostPlanner, NO_CONTROLLER, Plan, wait};
+use super::requests::Request;
 use crate::model::{Escalation, Hold, Next};
 use crate::state::ledger::Repair;
 
@@ -133,8 +134,11 @@ impl HostPlanner<'_> {
         };
         let reboot =
             if self.marks.never_rebooted { " No reboot was seen: its boot id is the same." } else { "" };
+        let requests = self.marks.templates.iter().filter_map(|it| Request::of(self.host.request_from(it)?));
+        let complaints: String =
+            requests.filter_map(Request::complaint).flat_map(|it| [" ".into(), it]).collect();
         format!(
-            "{steps} was tried and none helped.{reboot}{skipped} Look at the host; `salve reset` tries again."
+            "{steps} was tried and none helped.{reboot}{complaints}{skipped} Look at the host; `salve reset` tries again."
         )
     }
 

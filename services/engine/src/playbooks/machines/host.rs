@@ -116,7 +116,11 @@ impl<'a> Host<'a> {
             _ => (&template.namespace, self.node_key()?.name),
         };
         let of_kind = self.cluster.objects.within(Kind::Remediation, template.request_kind());
-        let mut requests = of_kind.filter_map(Request::of);
+        // A remediator may never let go of a request that was deleted while its Node was gone.
+        let is_remnant = |it: &Seen| {
+            it.meta.deleting.is_some() && self.node.is_some_and(|node| it.meta.created < node.meta.created)
+        };
+        let mut requests = of_kind.filter(|it| !is_remnant(it)).filter_map(Request::of);
         requests
             .find(|it| {
                 it.namespace == namespace

@@ -99,7 +99,7 @@ impl HostPlanner<'_> {
         let preface = match last.change {
             change if last.step.outcome == Some(OutcomeKind::Unfinished) => did_not_finish(change, timeout),
             Change::Reboot(_) if self.misses_reboot() => format!("No reboot was seen in {timeout}. "),
-            _ => String::new(),
+            _ => self.request_of(last).and_then(Request::complaint).map_or_else(String::new, |it| it + " "),
         };
         (above, preface, None)
     }

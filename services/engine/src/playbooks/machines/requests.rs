@@ -17,6 +17,7 @@ pub struct Request<'a> {
     pub succeeded: bool,
     by_salve: bool,
     api_version: &'a Name,
+    trouble: Option<&'a Name>,
 }
 
 /// The namespace of a request, and the name of its Machine or Node.
@@ -32,12 +33,21 @@ pub fn marked_requests(cluster: &Cluster) -> impl Iterator<Item = Request<'_>> {
 
 impl<'a> Request<'a> {
     pub fn of(object: &'a Seen) -> Option<Self> {
-        let Body::Remediation { failed, succeeded, template, by_salve, api_version } = &object.body else {
+        let Body::Remediation { failed, succeeded, template, by_salve, api_version, trouble } = &object.body
+        else {
             return None;
         };
         let (namespace, target) = addressee(&object.meta)?;
         let (template, failed, succeeded, by_salve) = (template.as_ref(), *failed, *succeeded, *by_salve);
-        Some(Self { object, namespace, target, template, failed, succeeded, by_salve, api_version })
+        let trouble = trouble.as_ref();
+        Some(Self { object, namespace, target, template, failed, succeeded, by_salve, api_version, trouble })
+    }
+
+    /// A sentence on why it did not help, if its remediator says.
+    pub fn complaint(self) -> Option<String> {
+        let (kind, words) = (&self.object.meta.namespace, self.trouble?.trim_end_matches('.'));
+        let from = self.template.map(|name| format!(" from {name}")).unwrap_or_default();
+        Some(format!("The {kind}{from} reports: {words}."))
     }
 
     /// Enough of its template to withdraw it by.

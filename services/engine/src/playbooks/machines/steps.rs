@@ -1,5 +1,6 @@
 //! Builds a host's steps, with everything that the guards and the executor need.
 
+use salve_proto::wire::hooks::Hook;
 use salve_proto::wire::machines::{self, Change, Remedy, Rung, Still};
 use salve_proto::wire::{Effect, Feed, Futility, Kind, ObjectRef, Playbook, Slot, Subject};
 use salve_proto::{Timestamp, Uid};
@@ -32,10 +33,12 @@ impl HostPlanner<'_> {
             Remedy::DeleteNode if self.host.machine().is_none() => {
                 (Change::DeleteNode, "Deleting the Node, for its provisioner to replace.".into())
             }
-            Remedy::Fence(hook) => (
-                Change::Fence(hook.clone()),
-                "Making sure that the host is off, then marking its Node out of service.".into(),
-            ),
+            Remedy::Fence(hook) => {
+                let comes_back = matches!(hook, Hook::Redfish(redfish) if !redfish.stays_off);
+                let after = if comes_back { "" } else { " Salve will not power it on again." };
+                let doing = "Making sure that the host is off, then marking its Node out of service.";
+                (Change::Fence(hook.clone()), format!("{doing}{after}"))
+            }
             Remedy::Run(hook) => (Change::Run(hook.clone()), "Running the policy's own repair.".into()),
             Remedy::Replace | Remedy::DeleteNode => {
                 (Change::Delete, "Deleting the Machine, for its owner to replace.".into())

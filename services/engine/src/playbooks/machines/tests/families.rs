@@ -46,7 +46,14 @@ fn capi_pool() -> Bench {
 }
 
 fn request(failed: bool) -> Body {
-    Body::Remediation { failed, succeeded: false, template: None, by_salve: false, api_version: "v1".into() }
+    Body::Remediation {
+        failed,
+        succeeded: false,
+        template: None,
+        by_salve: false,
+        api_version: "v1".into(),
+        trouble: None,
+    }
 }
 
 #[test]
