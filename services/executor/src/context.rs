@@ -115,10 +115,16 @@ impl<'c> Context<'c> {
         }
     }
 
+    /// Sends a write that only clears the way for the step. A stop after it is still a refusal, so the planner sends
+    /// the step again instead of waiting for it to work.
+    pub async fn prepare<T>(&self, request: impl Future<Output = Result<T, ApiError>>) -> Result<T, Stop> {
+        self.check()?;
+        request.await.map_err(write_failure)
+    }
+
     /// Sends a write, if the command may still act.
     pub async fn write<T>(&self, request: impl Future<Output = Result<T, ApiError>>) -> Result<T, Stop> {
-        self.check()?;
-        let reply = request.await.map_err(write_failure)?;
+        let reply = self.prepare(request).await?;
         self.has_acted.store(true, Ordering::Relaxed);
         Ok(reply)
     }

@@ -73,6 +73,8 @@ fn nodes_that_cannot_be_read_are_not_taken_for_missing() {
     // It may not read the kubeconfig Secret.
     let mut salve = enforce_unpaced(&management).start();
     wait_for_deleted(&local, &["workers-0"]);
+    let hold = salve.wait_for_decision(held("unreadable-0", "stale-view"));
+    assert!(hold["message"].as_str().unwrap().contains("rbac.secretNamespaces"), "{hold}");
     assert_eq!(with_verdict(&salve.stop_and_replay(), "act").len(), 1);
     wait_for_deleted(&unreadable, &[]);
 }

@@ -104,6 +104,29 @@ fn a_failed_remediation_climbs_the_ladder_and_then_asks_a_person() {
 }
 
 #[test]
+fn a_second_attempt_gets_its_request_once_the_remediator_lets_go_of_the_first() {
+    let cluster = Cluster::start();
+    add_nodes(&cluster, 3);
+    create_check(&cluster, json!({"minHealthy": 1}));
+    let (kind, name) = (SELF_NODE_REMEDIATION, "remediators/workers-0");
+    let mut earlier = object(kind, name, json!({}));
+    let marks =
+        json!({"annotations": {"salve.dev/request": "1"}, "finalizers": ["lab.salve.dev/remediator"]});
+    merge(&mut earlier["metadata"], marks);
+    cluster.create(&earlier);
+    cluster.patch_status(kind, name, &json!({"conditions": [objects::condition("Succeeded", "False", 0)]}));
+    cluster.break_node("workers-0");
+
+    let mut salve = enforce_unpaced(&cluster).start();
+    wait_until("the deletion", || cluster.is_deleted(kind, name));
+    salve.wait_for_decision(held("workers-0", "futile"));
+    cluster.patch(kind, name, &json!({"metadata": {"finalizers": null}}));
+    assert_eq!(wait_for_request(&cluster, kind, "workers-0")["spec"]["from"], "SelfNodeRemediationTemplate");
+    salve.stop_and_replay();
+    assert_eq!(cluster.denials(), []);
+}
+
+#[test]
 fn pause_requests_and_the_exclusion_label_hold() {
     let cluster = Cluster::start();
     add_nodes(&cluster, 5);

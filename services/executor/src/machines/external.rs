@@ -94,18 +94,25 @@ pub(super) async fn request(
             if is_salves(host, old) {
                 stand_down(host, old).await?;
             }
-            return Err(Stop::Refused(format!("an earlier {} is still being deleted", title(old))));
+            return Err(still_there(old));
         }
         if !is_salves(host, old) {
             return Err(Stop::Refused(format!("{} has the name, and is someone else's", title(old))));
         }
     }
+    let mut free_lease = None;
     if let About::Node(_) = place.about {
         upgrade::expect_none(host).await?;
-        lease::take(host, lease::expect_free(host).await?, timeout_of(host, template)).await?;
+        free_lease = Some(lease::expect_free(host).await?);
     }
     for old in &in_the_way {
-        discard(host, old).await?;
+        cx.prepare(cx.api.delete(&old.resource, &stopped(host, old).await?)).await?;
+    }
+    if let Some(old) = in_the_way.iter().find(|old| has_finalizer(old)) {
+        return Err(still_there(old));
+    }
+    if let Some(free) = free_lease {
+        lease::take(host, free, timeout_of(host, template)).await?;
     }
     if let Some(earlier) = timed_out {
         mark_timed_out(host, earlier).await?;
@@ -199,18 +206,24 @@ async fn standing<'p>(
 /// Its remediator stops, and lets a deleted request go. It is written again if it is there: Fence Agents Remediation
 /// keeps its finalizer while the Node is gone, and looks again only when the request changes.
 async fn stand_down(host: &Host<'_>, request: &Live) -> Result<Value, Stop> {
-    host.cx.write(request.patch(json!({"metadata": {"annotations": {TIMED_OUT: conditions::now()}}}))).await
+    host.cx.prepare(request.patch(json!({"metadata": {"annotations": {TIMED_OUT: conditions::now()}}}))).await
 }
 
-/// Deletes a request that must have no more effect. Self Node Remediation finishes one that is only deleted, on
-/// whichever Node has the name by then.
-async fn discard(host: &Host<'_>, request: &Live) -> Result<(), Stop> {
-    let is_held = !request.object.items("metadata.finalizers").is_empty();
-    let object = match request.object.annotation(TIMED_OUT) {
-        None if is_held => &stand_down(host, request).await?,
-        _ => &request.object,
-    };
-    host.cx.write(request.api.delete(&request.resource, object)).await
+/// The request, made ready to be deleted with no more effect. Self Node Remediation finishes one that is only deleted,
+/// on whichever Node has the name by then.
+async fn stopped(host: &Host<'_>, request: &Live) -> Result<Value, Stop> {
+    match request.object.annotation(TIMED_OUT) {
+        None if has_finalizer(request) => stand_down(host, request).await,
+        _ => Ok(request.object.clone()),
+    }
+}
+
+fn has_finalizer(request: &Live) -> bool {
+    !request.object.items("metadata.finalizers").is_empty()
+}
+
+fn still_there(request: &Live) -> Stop {
+    Stop::Refused(format!("an earlier {} is still being deleted", title(request)))
 }
 
 /// Self Node Remediation takes the Node out of service at this time, even if it is healthy by then.
@@ -243,12 +256,13 @@ pub(super) async fn withdraw(host: &Host<'_>, templates: &[Template]) -> Result<
                 done.push(format!("left {}, which Salve did not create", title(&request)));
                 continue;
             }
-            if target.is_some_and(|target| is_made_for(&request, target)) {
-                busy_until = busy_until.max(at_work_until(&request.object));
-                host.cx.write(request.api.delete(&request.resource, &request.object)).await?;
+            let object = if target.is_some_and(|target| is_made_for(&request, target)) {
+                &request.object
             } else {
-                discard(host, &request).await?;
-            }
+                &stopped(host, &request).await?
+            };
+            busy_until = busy_until.max(at_work_until(object));
+            host.cx.write(request.api.delete(&request.resource, object)).await?;
             done.push(format!("deleted {}", title(&request)));
         }
     }

@@ -69,8 +69,10 @@ pub(super) async fn take(host: &Host<'_>, free: Option<Value>, timeout: Option<S
         lease["spec"]["leaseTransitions"] = transitions.into();
     }
     match free {
-        Some(old) => cx.write(cx.api.patch(&LEASE, &old, lease)).await.map(drop),
-        None => cx.write(async { unless_absent(cx.api.create(&LEASE, LEASE_NAMESPACE, &lease).await) }).await,
+        Some(old) => cx.prepare(cx.api.patch(&LEASE, &old, lease)).await.map(drop),
+        None => {
+            cx.prepare(async { unless_absent(cx.api.create(&LEASE, LEASE_NAMESPACE, &lease).await) }).await
+        }
     }
 }
 
