@@ -66,12 +66,13 @@ impl Engine {
                 self.state.ledger.people.requests.remove(target);
                 target
             }
-            Ask::Reset(target) => {
-                self.reset(target, now);
-                target
-            }
+            Ask::Reset(target) => target,
         };
         self.playbooks.get_mut(target.playbook).asked(target, request, now, &mut self.schedule);
+        // Only now, since a target whose steps were all tried has no next step until its playbook has started over.
+        if let Ask::Reset(_) = request.ask {
+            self.reset(target, now);
+        }
         self.schedule.subject(target.clone());
     }
 
