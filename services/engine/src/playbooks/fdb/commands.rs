@@ -8,6 +8,7 @@ use super::member::{Bounce, Member, Stage};
 use super::site::Site;
 use super::site_view::SiteView;
 use super::source::Source;
+use crate::state::ledger::Taken;
 
 pub(super) fn step(command: &Command) -> Option<&Do> {
     if let Effect::Fdb(effect) = &command.effect { Some(&effect.step) } else { None }
@@ -106,6 +107,13 @@ impl Site {
             outage.restart = None;
         }
     }
+}
+
+/// When status must show a change whose fdbcli timed out, or it never committed. Both changes are safe to repeat.
+pub(super) fn shown_by(site: &SiteView, open: &Taken) -> Option<Timestamp> {
+    let is_repeatable = matches!(step(&open.command)?, Do::Exclude(_) | Do::ChangeCoordinators { .. });
+    let is_in_doubt = is_repeatable && open.outcome == Some(OutcomeKind::Unknown);
+    site.source.live_status().filter(|_| is_in_doubt).map(|_| open.updated + site.source.policy.status_lag)
 }
 
 /// Whether the effect of a disruptive command is there to see.

@@ -70,9 +70,13 @@ impl Rules for Fdb {
         };
         let member = id.and_then(|id| site.memory.members.get(id));
         let open = view.repair().and_then(|repair| repair.last()).filter(|last| last.is_open());
+        let shown_by = open.and_then(|open| commands::shown_by(&site, open));
         let assessment = match member {
             _ if open.is_some_and(|open| commands::is_shown(&site, member, &open.command)) => {
                 Next::Observed(OutcomeKind::Done, "the database shows the change".to_owned()).into()
+            }
+            _ if shown_by.is_some_and(|due| due <= view.now) => {
+                Next::Observed(OutcomeKind::Failed, "the database does not show the change".to_owned()).into()
             }
             Some(member) => removal::assess(&site, member),
             None if subject.kind == PARAMETERS => health::parameters(&site),
@@ -85,6 +89,7 @@ impl Rules for Fdb {
             uid: if member.is_some() { Default::default() } else { meta.uid.clone() },
             mode: site.source.policy.mode,
             object: (!view.world.is_from_file(site.source.object)).then(|| meta.reference()),
+            recheck: shown_by.filter(|due| *due > view.now).into_iter().chain(assessment.recheck).min(),
             ..assessment
         }
     }

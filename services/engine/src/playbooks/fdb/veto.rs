@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use salve_proto::wire::fdb::{RemovalMode, START_JITTER, Shortfall, Status, Step as Do, is_stateful};
-use salve_proto::wire::{Action, Effect, Kind, Playbook, numbers};
+use salve_proto::wire::{Action, Effect, Kind, Playbook, Subject, numbers};
 use salve_proto::{Guard, Name, Span, Timestamp};
 
 use super::member::Member;
@@ -207,10 +207,12 @@ fn own_step(site: &SiteView, member: Option<&Member>, action: &Do, step: &Step) 
         (Do::Exclude(_), Some(member)) => {
             replaceable(site, status, member)?;
             enough_others(site, status, member)?;
+            not_during(site, Action::ChangeCoordinators)?;
             calm(site, status, RECOVERY_PAUSE)
         }
         (Do::Unblock(_) | Do::Remove { .. }, Some(member)) => removable(site, status, member),
         (Do::ChangeCoordinators { .. }, _) => {
+            not_during(site, Action::Exclude)?;
             calm(site, status, if domain.is_some() { UNFORCED_CHANGE_PAUSE } else { RECOVERY_PAUSE })
         }
         (Do::Bounce { processes, minimum_uptime }, _) => {
@@ -287,6 +289,21 @@ fn calm(site: &SiteView, status: &Status, pause: Span) -> Verdict {
     })?;
     not_before(site, status.recovered_at.map(|at| at + pause), || {
         format!("the last recovery was less than {pause} ago")
+    })
+}
+
+/// Status shows a recovery only afterwards, and a command that meets one times out.
+fn not_during(site: &SiteView, action: Action) -> Verdict {
+    let is_under_way = |subject: Subject| {
+        let last = site.view.ledger.repairs.get(&subject).and_then(|repair| repair.last());
+        last.is_some_and(|last| last.is_open() && last.action() == action)
+    };
+    let is_busy = |part: &SiteView| {
+        let groups = part.members().filter_map(|member| part.fdb.group_subject(part.place, member.id()));
+        groups.chain([part.subject()]).any(is_under_way)
+    };
+    require(!site.sites().iter().any(is_busy), || {
+        site.hold(format!("the step `{action}` is under way, and may cause a recovery"))
     })
 }
 

@@ -104,3 +104,59 @@ fn a_step_is_not_sent_again_because_another_cut_in_before_status_showed_it() {
     rig.status.exclusions.clear();
     assert_eq!(rig.publish(), "release-volume db-storage-6");
 }
+
+#[test]
+fn an_exclude_that_timed_out_and_did_nothing_is_sent_again() {
+    let mut rig = Rig::direct();
+    rig.kill(6);
+    rig.publish();
+    assert_eq!(rig.pass(7200), "exclude db-storage-6");
+    assert_eq!(rig.answer(OutcomeKind::Unknown), "");
+    assert_eq!(rig.pass(89), "", "status may yet show it");
+    assert_eq!(rig.pass(10), "hold db-storage-6 (futile); exclude db-storage-6");
+}
+
+#[test]
+fn a_change_of_coordinators_that_timed_out_is_judged_only_by_an_available_database() {
+    let mut rig = Rig::direct();
+    rig.status.coordinators[0].reachable = false;
+    rig.publish();
+    rig.pass(90);
+    let database = rig.bench.subject("db");
+    approve(&mut rig, database.clone());
+    rig.answer(OutcomeKind::Unknown);
+    rig.status.available = false;
+    rig.publish();
+    assert_eq!(rig.pass(200), "");
+
+    rig.status.available = true;
+    rig.publish();
+    rig.pass(100);
+    approve(&mut rig, database);
+    assert!(matches!(rig.pending()[..], [fdb::Step::ChangeCoordinators { .. }]), "{:?}", rig.pending());
+}
+
+#[test]
+fn an_exclude_and_a_change_of_coordinators_are_never_under_way_together() {
+    let with_dead_coordinator = || {
+        let mut rig = Rig::direct();
+        rig.kill(1);
+        rig.status.coordinators[0].reachable = false;
+        rig.publish();
+        rig
+    };
+    let mut rig = with_dead_coordinator();
+    rig.pass(7200);
+    let database = rig.bench.subject("db");
+    approve(&mut rig, database.clone());
+    assert!(matches!(rig.pending()[..], [fdb::Step::Exclude(_)]), "{:?}", rig.pending());
+    rig.answer(OutcomeKind::Done);
+    assert!(matches!(rig.pending()[..], [fdb::Step::ChangeCoordinators { .. }]), "{:?}", rig.pending());
+
+    let mut rig = with_dead_coordinator();
+    rig.pass(7190);
+    approve(&mut rig, database);
+    assert!(rig.bench.said().contains("change-coordinators db"));
+    assert_eq!(rig.pass(10), "hold db-storage-1 (database)");
+    assert_eq!(rig.answer(OutcomeKind::Done), "exclude db-storage-1");
+}
