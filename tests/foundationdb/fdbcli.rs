@@ -7,6 +7,8 @@ use salve_adapters::json::Json;
 use salve_lab::fdb::Ended;
 use salve_lab::{Value, wait_for};
 
+use crate::world::{calls_data_whole, processes};
+
 const BATCHES: usize = 60;
 const KEYS_IN_BATCH: usize = 50;
 
@@ -45,6 +47,19 @@ impl Fdbcli {
         wait_for(what, || Some(self.status()).filter(&holds))
     }
 
+    /// For each shard in key order, whether all of these groups store it. The system's own keys are in the last.
+    pub fn shards_on(&self, groups: &[&str]) -> Vec<bool> {
+        let status = self.wait_for_status("a status", calls_data_whole);
+        let named = processes(&status).filter(|it| groups.contains(&it.text("locality.instance_id")));
+        let storage = named.flat_map(|it| it.items("roles")).filter(|role| role["role"] == "storage");
+        let ids: Vec<_> = storage.map(|role| as_printed(role.text("id"))).collect();
+        assert_eq!(ids.len(), groups.len());
+        let map =
+            self.ask(r"option on READ_SYSTEM_KEYS; getrange \xff/keyServers/ \xff/keyServers/\xff\xff 1000");
+        let shards = map.lines().filter(|line| line.starts_with('`'));
+        shards.map(|shard| ids.iter().all(|id| shard.contains(id))).collect()
+    }
+
     pub fn write_keys(&self) {
         for batch in 0..BATCHES {
             let sets: String = pairs(batch).map(|(key, value)| format!("set {key} {value}; ")).collect();
@@ -62,6 +77,16 @@ impl Fdbcli {
             assert!(read.eq(written), "batch {batch} differs from what was written");
         }
     }
+}
+
+/// A server's id from status, as fdbcli prints it within a value.
+fn as_printed(id: &str) -> String {
+    let print = |byte: u8| match byte {
+        b'\\' => r"\\".to_owned(),
+        b' '..=b'~' => char::from(byte).to_string(),
+        _ => format!(r"\x{byte:02x}"),
+    };
+    u64::from_str_radix(id, 16).unwrap().to_le_bytes().map(print).concat()
 }
 
 /// Values of 2 KB.

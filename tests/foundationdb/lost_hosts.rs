@@ -3,7 +3,7 @@
 use salve_adapters::json::Json;
 use salve_lab::*;
 
-use crate::decisions::{act, assert_says, count, escalation, steps};
+use crate::decisions::{act, count, escalation, steps};
 use crate::support::Salve;
 use crate::world::{World, calls_data_whole, processes};
 
@@ -11,12 +11,37 @@ fn held(host: &str) -> Value {
     json!({"verdict": "hold", "guard": "database", "target": {"name": host}})
 }
 
-/// Both Machines are due for deletion at once, and share some data's only two replicas.
+/// FoundationDB places shards at random. The first two hosts must have the only replicas of some keys, but not of its
+/// own: without those it has no data distributor, and status says nothing of the data.
+fn world_with_keys_on_two_hosts() -> World {
+    let is_fit = |world: &World| {
+        let shared = world.fdbcli.shards_on(&["main-storage-0", "main-storage-1"]);
+        shared.contains(&true) && shared.last() == Some(&false)
+    };
+    std::iter::repeat_with(World::start).take(8).find(is_fit).expect("a database with such shards")
+}
+
+/// Both Machines are due for deletion at once.
 fn lose_two_hosts(world: &World, salve: &Salve) {
     world.cluster.break_node("host-0");
     world.cluster.break_node("host-1");
     salve.wait_for_decision(held("host-0"));
     salve.wait_for_decision(held("host-1"));
+}
+
+/// Returns once the new one calls the data whole.
+fn restart_distributor(world: &World) {
+    let distributor = |status: &Value| {
+        processes(status).find_map(|process| {
+            let role = process.items("roles").iter().find(|role| role["role"] == "data_distributor")?;
+            Some((process.text("locality.instance_id").to_owned(), role["id"].clone()))
+        })
+    };
+    let (group, old) = wait_for("a data distributor", || distributor(&world.fdbcli.status()));
+    world.state().processes.restart(&group);
+    world.fdbcli.wait_for_status("a new distributor to call the data whole", |status| {
+        calls_data_whole(status) && distributor(status).is_some_and(|(_, id)| id != old)
+    });
 }
 
 fn bring_two_hosts_back(world: &World, salve: Salve) {
@@ -44,7 +69,7 @@ fn a_dead_host_is_deleted_only_after_its_storage_and_its_coordinator_have_moved(
     assert_eq!(world.pool.deleted(), ["host-2"]);
     let decisions = world.finish(salve);
     let place = |pattern: Value| decisions.iter().position(|it| contains(it, &pattern)).unwrap();
-    let deletion = place(act("delete-machine", "host-2"));
+    let deletion = place(act("replace-machine", "host-2"));
     for group in ["main-storage-2", "main-log-1"] {
         assert!(place(act("verify-drain", group)) < deletion, "{:?}", steps(&decisions, group));
     }
@@ -53,18 +78,23 @@ fn a_dead_host_is_deleted_only_after_its_storage_and_its_coordinator_have_moved(
 
 #[test]
 fn two_dead_hosts_are_kept_although_a_new_distributor_calls_the_data_healthy() {
-    let world = World::start();
+    let world = world_with_keys_on_two_hosts();
     let salve = world.salve(json!({}));
     lose_two_hosts(&world, &salve);
     salve.wait_for_decision(escalation("data-missing"));
 
     let is_missing = |status: &Value| status.text("data.state.name") == "missing_data";
-    let status = world.fdbcli.wait_for_status("missing data", is_missing);
-    let distributes = |it: &&Value| it.items("roles").iter().any(|role| role["role"] == "data_distributor");
-    let distributor = processes(&status).find(distributes).unwrap().text("locality.instance_id");
-    world.state().processes.restart(distributor);
-    world.fdbcli.wait_for_status("status to deny the loss", calls_data_whole);
+    world.fdbcli.wait_for_status("missing data", is_missing);
+    restart_distributor(&world);
     world.fdbcli.wait_for_status("status to admit it again", is_missing);
+
+    // The proof that Salve relies on cannot be had for a dead server that has the last replica.
+    // FORCE skips only the estimate of free space, which fails while a dead server is still in use.
+    let entry = "locality_instance_id:main-storage-0";
+    world.fdbcli.ask(&format!("exclude FORCE no_wait {entry}"));
+    let (code, _, stderr) = world.fdbcli.run("30", &format!("exclude FORCE {entry}"));
+    assert!(code != 0 && stderr.contains("Specified timeout reached"), "{stderr}");
+    world.fdbcli.ask(&format!("include {entry}"));
 
     assert!(salve.matching(json!({"verdict": "resolve", "finding": "data-missing"})).is_empty());
     bring_two_hosts_back(&world, salve);
@@ -72,9 +102,11 @@ fn two_dead_hosts_are_kept_although_a_new_distributor_calls_the_data_healthy() {
 
 #[test]
 fn two_dead_hosts_are_kept_while_storage_failures_are_ignored() {
-    let world = World::start();
-    let salve = world.salve(json!({"foundationdb": {"statusLag": "10s"}}));
+    let world = world_with_keys_on_two_hosts();
     world.fdbcli.ask("datadistribution disable ssfailure");
+    // Status shows the switch at once, but only a distributor that starts afterwards obeys it.
+    restart_distributor(&world);
+    let salve = world.salve(json!({"foundationdb": {"statusLag": "10s"}}));
     lose_two_hosts(&world, &salve);
 
     // Longer than FoundationDB's own minute, and many times the status lag.
@@ -97,7 +129,8 @@ fn without_leave_to_exclude_the_hold_names_a_proof_that_works() {
     assert_eq!(world.pool.deleted(), [] as [String; 0]);
 
     world.fdbcli.ask("maintenance off");
-    assert_says(&json!({"message": world.fdbcli.ask(proof)}), &["uccessfully excluded"]);
+    // Of a dead server fdbcli says only that it is missing. That the command finishes is the proof.
+    world.fdbcli.ask(proof);
     salve
         .ask(&["request", "Machine/machines/host-1", "--override", "database", "--reason", "excluded"])
         .success();

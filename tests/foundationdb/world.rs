@@ -112,6 +112,7 @@ impl World {
             "foundationdb": {"direct": {"unattended": ["remove-group", "change-coordinators"]}},
         });
         merge(&mut spec, changes);
+        let is_enforced = spec["mode"] == "enforce";
         let lifted = json!({"burst": 1, "every": "0s"});
         let limits =
             json!({"clusterRate": lifted, "fleetRate": lifted, "maxInFlight": "100%", "coolDown": "0s"});
@@ -119,9 +120,15 @@ impl World {
         let salve = Salve::on(&self.cluster).mode("enforce").exec_in("db").tokens();
         let salve = salve.policy(policy("DatabasePolicy", "db/main", spec));
         let salve = salve.policy(policy("FleetPolicy", "limits", limits)).start();
-        wait_until("Salve to have found every volume", || {
+        wait_until("Salve to have read status", || {
+            salve
+                .ask(&["explain", "ProcessGroup/db/main-stateless-0"])
+                .stdout
+                .contains("status lists its process")
+        });
+        wait_until("Salve to have protected every volume", || {
             let protections = salve.matching(json!({"verdict": "act", "action": "protect-volume"}));
-            protections.len() >= self.cluster.list(PV).len()
+            !is_enforced || protections.len() >= self.cluster.list(PV).len()
         });
         salve
     }
