@@ -54,6 +54,7 @@ fn the_operators_lock_is_read_as_they_write_it() {
     );
     world.fdbcli.ask(&format!("writemode on; option on ACCESS_SYSTEM_KEYS; set {key} {value}"));
     assert_eq!(read(), Ok(Some(Lock { owner: "dc1".into(), until: Timestamp::from_seconds(0x6b0e_5c27) })));
+    world.fdbcli.assert_every_key_is_there();
 }
 
 /// Their next start is without it.
