@@ -60,6 +60,8 @@ tests:
       - {series: 'salve_commands_unresolved{instance="a"}', values: 1x40}
       - {series: 'salve_messages_set_aside_total{instance="a",cluster="eu-1",reason="malformed"}', values: _x34 1x5}
       - {series: 'salve_alert_failures_total{instance="a"}', values: 0+1x40}
+      - {series: 'salve_feed_lag_records{instance="a"}', values: 7x40}
+      - {series: 'salve_journal_free_bytes{instance="a"}', values: 1000000x40}
     promql_expr_test:
       - expr: sum by (alertname) (ALERTS{alertstate="firing"})
         eval_time: 39m
@@ -71,3 +73,5 @@ tests:
           - {labels: '{alertname="SalveCommandsUnresolved"}', value: 1}
           - {labels: '{alertname="SalveMessagesSetAside"}', value: 1}
           - {labels: '{alertname="SalveAlertsNotDelivered"}', value: 1}
+          - {labels: '{alertname="SalveFeedLag"}', value: 1}
+          - {labels: '{alertname="SalveDiskFilling"}', value: 1}

@@ -71,6 +71,20 @@ groups:
         annotations:
           summary: Messages from {{ $labels.cluster }} were set aside as {{ $labels.reason }}.
           description: An agent may be newer than the hub. Upgrade the hub first.
+      - alert: SalveFeedLag
+        expr: max(salve_feed_lag_records and on (instance) salve_leader == 1) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: Subscribers are {{ $value }} records behind, and retention waits for them.
+          description: The planner's log says why NATS does not take the feed.
+      - alert: SalveDiskFilling
+        expr: salve_journal_free_bytes < 256 * 2^20 or predict_linear(salve_journal_free_bytes[6h], 86400) < 0
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: The journal's disk of {{ $labels.instance }} is nearly full, or will be within a day.
+          description: The planner halts then. Make room, or set a retention.
       - alert: SalveAlertsNotDelivered
         expr: increase(salve_alert_failures_total[5m]) > 0
         for: 10m

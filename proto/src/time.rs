@@ -84,12 +84,16 @@ impl Serialize for Timestamp {
     }
 }
 
+/// By this name, the codec can tell an instant from any other number.
+#[derive(Deserialize)]
+struct StoredInstant(i64);
+
 impl<'de> Deserialize<'de> for Timestamp {
     fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
         if from.is_human_readable() {
             String::deserialize(from)?.parse().map_err(serde::de::Error::custom)
         } else {
-            i64::deserialize(from).map(Self::from_millis)
+            StoredInstant::deserialize(from).map(|StoredInstant(millis)| Self::from_millis(millis))
         }
     }
 }

@@ -5,7 +5,7 @@ use std::net::{Shutdown, TcpListener, TcpStream};
 use std::process::Command;
 use std::thread;
 
-use salve_lab::{Nats, scratch, wait_until, write_file};
+use salve_lab::{Nats, http, scratch, wait_until, write_file};
 
 use crate::support::{Server, command, run, salve, text};
 
@@ -49,6 +49,57 @@ fn a_backup_restores_a_lost_stream_and_the_folder_that_went_further_is_a_fork() 
     lead(planner(&nats, restored), &["--seed-stream"]);
     assert_refuses(planner(&nats, original), 1, "differ at or before record");
     salve(&["replay", "--data-dir", restored]).success();
+}
+
+fn leader_with_token(mut planner: Command, files: &salve_lab::TempDir) -> Server {
+    let secret = "a-secret-for-the-lab-only";
+    planner.args(["--tokens", text(&write_file(files, "tokens", format!("on-call write {secret}\n")))]);
+    let mut server = Server::start("planner", planner);
+    server.token = Some(secret.into());
+    server.wait_ready();
+    server
+}
+
+#[test]
+fn idle_connections_leave_room_for_probes_and_for_a_pause() {
+    let (nats, folder, files) = (Nats::single(), scratch(), scratch());
+    let mut server = leader_with_token(planner(&nats, text(&folder)), &files);
+    let idle = Vec::from_iter(
+        (0..600).map(|_| TcpStream::connect(server.url.trim_start_matches("http://")).unwrap()),
+    );
+    server.wait_ready();
+    server.ask(&["pause", "--all", "--reason", "past the crowd"]).success();
+    let open = std::fs::read_dir(format!("/proc/{}/fd", server.process.id())).unwrap().count();
+    assert!((256..450).contains(&open), "{open} files are open for {} connections", idle.len());
+    server.stop();
+}
+
+#[test]
+fn without_nats_the_probe_and_a_pause_name_it_as_the_cause() {
+    let (mut nats, folder, files) = (Nats::single(), scratch(), scratch());
+    let mut server = leader_with_token(planner(&nats, text(&folder)), &files);
+    nats.node(0).kill();
+    let readiness = format!("{}/readyz", server.url);
+    wait_until("the cause", || {
+        http::get(&readiness)
+            .is_some_and(|it| it.status == 503 && it.body.starts_with("no planner can lead: cannot"))
+    });
+    let refused = server.ask(&["pause", "--all", "--reason", "nobody leads"]);
+    assert!(refused.code == 1 && refused.stderr.contains("no planner can lead"), "{refused:?}");
+    nats.node(0).restart();
+    server.wait_ready();
+}
+
+#[test]
+fn a_feed_that_is_asked_for_beyond_the_head_is_refused_and_any_list_of_exporters_is_taken() {
+    let (nats, folder) = (Nats::single(), scratch());
+    let mut command = planner(&nats, text(&folder));
+    command.env("OTEL_TRACES_EXPORTER", "None, console");
+    let mut server = Server::start("planner", command);
+    server.wait_ready();
+    assert!(server.process.log().contains(r#"passes over "console""#));
+    let reply = http::get(&format!("{}/api/v1/feed?after=9000", server.url)).unwrap();
+    assert!(reply.status == 409 && reply.body.contains("before 9000"), "{reply:?}");
 }
 
 /// Hands one connection to each server in turn, as a load balancer may. Returns its URL.

@@ -61,3 +61,24 @@ fn a_restart_loop_is_evicted_once_its_disruption_budget_allows_and_a_bare_pod_ne
     assert_eq!(evicted(&cluster), ["web-0"]);
     assert!(cluster.writes().iter().all(|write| write.verb != "delete"));
 }
+
+#[test]
+fn pods_with_huge_image_names_are_escalated_and_published_like_any_other() {
+    let cluster = Cluster::start();
+    for (name, image) in [
+        ("long", "x".repeat(400_000)),
+        ("longer", "y".repeat(600_000)),
+        ("unprintable", "\u{1}".repeat(95_000)),
+    ] {
+        let mut pod = owned_pod("shop", name, name, "workers-0", Condition::CrashLoop);
+        pod["spec"]["containers"][0]["image"] = image.into();
+        pod["status"]["containerStatuses"][0]["state"] = json!({"waiting": {"reason": "InvalidImageName"}});
+        cluster.create(&pod);
+    }
+    let mut salve = Salve::on(&cluster).split().mode("enforce").policy(workload_policy("shop")).start();
+    let escalations = || salve.matching(json!({"verdict": "escalate", "finding": "image-pull"}));
+    wait_until("three escalations", || escalations().len() == 3);
+    assert!(escalations().iter().all(|it| it["message"].as_str().unwrap().len() < 1000));
+    wait_until("the feed to be published", || salve.metric("salve_feed_lag_records") == Some(0.0));
+    salve.stop_and_replay();
+}

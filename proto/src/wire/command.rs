@@ -3,7 +3,8 @@
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-use super::{Action, Notice, Report, Subject, fdb, machines, mongodb, pods};
+use super::text::{MESSAGE_BYTES_MAX, clipped};
+use super::{Action, Class, Notice, Report, Subject, fdb, machines, mongodb, pods};
 use crate::{Name, Outcome, OutcomeKind, Timestamp, Uid};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -75,6 +76,11 @@ impl Effect {
 }
 
 impl Command {
+    /// Its effect says so, whatever its label does.
+    pub fn class(&self) -> Class {
+        self.effect.action().class()
+    }
+
     pub fn result(&self, outcome: OutcomeKind, message: impl Into<String>) -> CommandResult {
         CommandResult {
             id: self.id,
@@ -83,7 +89,7 @@ impl Command {
             uid: self.uid.clone(),
             action: self.action.clone(),
             outcome,
-            message: message.into(),
+            message: clipped(&message.into(), MESSAGE_BYTES_MAX),
             needs_person: false,
         }
     }

@@ -35,6 +35,8 @@ pub enum Event {
     Delete(Key),
     /// Follows `Started`. A watcher that leaves it out is of the first release.
     Knows(Box<Vocabulary>),
+    /// A sentence on why no heartbeat follows.
+    Unvouched(String),
 }
 
 impl Event {

@@ -47,6 +47,17 @@ pub enum Input {
     Disruption(Box<Disruption>),
     /// Whoever was refused has stopped asking.
     DisruptionDropped(Subject),
+    /// Follows an epoch. A journal that is restored goes on otherwise than it once did, so later ids derive from this too.
+    Branch(u64),
+    /// The journal's time was wrong, and is now that of this record.
+    ClockSet {
+        was: Timestamp,
+    },
+    /// A sentence on why the planner takes no heartbeat of this cluster.
+    Distrusted {
+        cluster: Name,
+        cause: String,
+    },
 }
 
 /// What the planner remembered when new rules took over. Each release applies old records in its own way, so only

@@ -28,6 +28,7 @@ mod selector_text;
 mod subject;
 #[cfg(test)]
 mod tests;
+pub mod text;
 mod vocabulary;
 pub mod volumes;
 

@@ -1,6 +1,7 @@
 //! Reads fields of manifests by dotted path. An absent or mistyped field reads as empty.
 
-use salve_proto::Timestamp;
+use salve_proto::wire::text::{NAME_BYTES_MAX, clipped};
+use salve_proto::{Name, Timestamp};
 use serde_json::Value;
 
 pub trait Json {
@@ -69,6 +70,11 @@ pub(crate) fn integer(value: &Value) -> Option<i64> {
 
 pub(crate) fn boolean(value: &Value) -> Option<bool> {
     value.as_bool().or_else(|| value.as_str()?.to_ascii_lowercase().parse().ok())
+}
+
+/// For a name whose length the API server does not check.
+pub(crate) fn bounded(name: &str) -> Name {
+    if name.len() <= NAME_BYTES_MAX { name.into() } else { clipped(name, NAME_BYTES_MAX).into() }
 }
 
 /// The start of someone else's text, to quote in a decision.

@@ -8,7 +8,7 @@ use salve_proto::wire::{Amount, Body, Rounding};
 use salve_proto::{Name, Span};
 use serde_json::Value;
 
-use crate::json::Json;
+use crate::json::{Json, bounded};
 use crate::strict;
 use crate::strict::Invalid;
 
@@ -66,7 +66,7 @@ pub fn pod(object: &Value) -> Pod {
     let ready_since = ready.and_then(|ready| ready.time("lastTransitionTime"));
     let revision = object.label("controller-revision-hash").or(object.label("pod-template-hash"));
     let claim = |volume: &Value| match volume.opt_text("persistentVolumeClaim.claimName") {
-        Some(claim) => Some(claim.into()),
+        Some(claim) => Some(bounded(claim)),
         None => volume
             .get("ephemeral")
             .map(|_| format!("{}-{}", object.text("metadata.name"), volume.text("name")).into()),
@@ -124,7 +124,7 @@ fn awaited_mounts(pod: &Value) -> Vec<Name> {
                 let source = source.at(field);
                 let name = source.opt_text("secretName").or(source.opt_text("name"));
                 if let Some(name) = name.filter(|_| !source.flag("optional")) {
-                    mounts.push(format!("{kind} {name}").into());
+                    mounts.push(bounded(&format!("{kind} {name}")));
                 }
             }
         }
@@ -140,8 +140,8 @@ fn owner(pod: &Value) -> Option<Owner> {
         pod.label("pod-template-hash").and_then(|hash| name.strip_suffix(hash)?.strip_suffix('-'));
     match (kind, deployment) {
         ("Node", _) => None,
-        ("ReplicaSet", Some(name)) => Some(Owner { kind: "Deployment".into(), name: name.into() }),
-        _ => Some(Owner { kind: kind.into(), name: name.into() }),
+        ("ReplicaSet", Some(name)) => Some(Owner { kind: "Deployment".into(), name: bounded(name) }),
+        _ => Some(Owner { kind: bounded(kind), name: bounded(name) }),
     }
 }
 
@@ -179,8 +179,8 @@ fn container(spec: &Value, status: &Value, listed_as_init: bool) -> Option<Conta
     };
     let last_end = if run(ended).is_some() { ended } else { status.at("lastState.terminated") };
     Some(Container {
-        name: status.text("name").into(),
-        image: spec.opt_text("image").unwrap_or(status.text("image")).into(),
+        name: bounded(status.text("name")),
+        image: bounded(spec.opt_text("image").unwrap_or(status.text("image"))),
         init,
         state,
         running_since: status.time("state.running.startedAt"),

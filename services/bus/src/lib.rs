@@ -9,6 +9,7 @@ mod link;
 mod memory;
 mod names;
 mod nats;
+mod orders;
 mod permissions;
 #[cfg(test)]
 mod tests;
@@ -17,9 +18,10 @@ mod trace;
 use std::sync::Arc;
 
 pub use hub::{Arrival, Hub, Inbox, Receipt, SetAside, Uplink};
-pub use link::{Link, Orders, RelistRequests};
+pub use link::{Link, RelistRequests};
 pub use names::cluster_name;
 pub use nats::{Appended, FeedCursor, FeedWriter, LEASE, NatsOptions, Shared, Stored};
+pub use orders::Orders;
 pub use permissions::{Login, permissions};
 pub use trace::{Trace, Traced};
 
@@ -75,7 +77,7 @@ impl Bus {
     pub async fn hub(&self) -> Result<Hub, BusError> {
         let shared = match &self.0 {
             Transport::Memory(_) => None,
-            Transport::Nats(nats) => Some(Shared::open(nats.clone()).await),
+            Transport::Nats(nats) => Some(Shared::open(nats.clone()).await?),
         };
         Ok(Hub::new(self.0.clone(), shared))
     }

@@ -6,12 +6,12 @@ use futures::StreamExt;
 use futures::stream::BoxStream;
 use salve_proto::Name;
 use salve_proto::wire::gate::{Question, Reply};
-use salve_proto::wire::{CommandResult, EventBatch, Hello, Order, Vocabulary, codec};
+use salve_proto::wire::{CommandResult, EventBatch, Hello, Vocabulary, codec};
 use serde::Serialize;
 use tokio::task::JoinSet;
 
 use crate::names::{Down, QUESTIONS, Up};
-use crate::{BusError, MAX_BATCH_BYTES, Packet, Trace, Traced, Transport};
+use crate::{BusError, MAX_BATCH_BYTES, Orders, Packet, Trace, Transport};
 
 /// A planner that has lost its journal learns this soon what the executor knows.
 const HELLO_EVERY: Duration = Duration::from_secs(30);
@@ -65,6 +65,10 @@ impl Link {
     /// Also tells the planner, now and after each reconnection, what this release knows, and to send again whatever was
     /// missed.
     pub async fn orders(&self) -> Result<Orders, BusError> {
+        let overheard = match &self.transport {
+            Transport::Memory(_) => futures::stream::pending().boxed(),
+            Transport::Nats(nats) => nats.overhear(&self.cluster).await?,
+        };
         let packets = self.subscribe(Down::Commands).await?;
         let (link, mut announcer) = (self.clone(), JoinSet::new());
         announcer.spawn(async move {
@@ -83,7 +87,7 @@ impl Link {
                 };
             }
         });
-        Ok(Orders { packets, _announcer: announcer })
+        Ok(Orders::new(packets, overheard, announcer))
     }
 
     pub(crate) async fn store(&self, kind: Up, packet: Packet) {
@@ -114,24 +118,8 @@ pub struct RelistRequests(BoxStream<'static, Packet>);
 impl RelistRequests {
     /// Cancel-safe.
     pub async fn next(&mut self) -> Option<()> {
-        self.0.next().await.map(drop)
-    }
-}
-
-pub struct Orders {
-    packets: BoxStream<'static, Packet>,
-    _announcer: JoinSet<()>,
-}
-
-impl Orders {
-    /// Cancel-safe.
-    pub async fn next(&mut self) -> Option<Traced<Order>> {
-        loop {
-            let Packet { payload, trace } = self.packets.next().await?;
-            match codec::decode(&payload) {
-                Ok(message) => return Some(Traced { message, trace }),
-                Err(error) => tracing::warn!("passing over an order: {error}"),
-            }
-        }
+        // A request is empty. Anything else is the server's reply to someone who named this subject for it.
+        while !self.0.next().await?.payload.is_empty() {}
+        Some(())
     }
 }

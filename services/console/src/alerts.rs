@@ -38,6 +38,8 @@ type Firing = BTreeMap<Words, Words>;
 struct Posted<'a> {
     labels: &'a Words,
     annotations: &'a Words,
+    /// Without it, Alertmanager takes the end for the start. It keeps the earliest that it is given.
+    starts_at: Timestamp,
     ends_at: Timestamp,
 }
 
@@ -113,7 +115,8 @@ impl Alerts {
         let firing = self.firing(&told.firing).await?;
         let resolved = told.firing.iter().filter(|(labels, _)| !firing.contains_key(*labels));
         let news = firing.iter().filter(|(labels, words)| is_due || told.firing.get(*labels) != Some(words));
-        let post = |ends_at| move |(labels, annotations)| Posted { labels, annotations, ends_at };
+        let post =
+            |ends_at| move |(labels, annotations)| Posted { labels, annotations, starts_at: now, ends_at };
         let alerts: Vec<_> = resolved.map(post(now)).chain(news.map(post(now + LIFETIME))).collect();
         let posted = self.post(&alerts).await;
         if posted.is_ok() {
@@ -190,6 +193,8 @@ impl Alerts {
             ("fleet", self.fleet.clone()),
             ("cluster", decision.cluster.clone()),
             ("incident", decision.incident.to_string()),
+            ("finding", decision.finding.clone()),
+            ("policy", decision.policy.clone().unwrap_or_default()),
             ("kind", decision.target.kind.clone()),
             ("namespace", decision.target.namespace.clone()),
             ("name", decision.target.name.clone()),

@@ -46,7 +46,7 @@ impl From<Error> for Refusal {
     fn from(error: Error) -> Self {
         match error {
             // Nothing was recorded, so a client may safely try again.
-            Error::NotLeader => Self::new(StatusCode::SERVICE_UNAVAILABLE, error),
+            Error::NotLeader | Error::NoLeader(_) => Self::new(StatusCode::SERVICE_UNAVAILABLE, error),
             Error::Refused(_) => Self::new(StatusCode::CONFLICT, error),
             _ if error.is_damage() => Self::internal(error),
             _ => Self::bad_request(error),

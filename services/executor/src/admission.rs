@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
-use salve_proto::wire::{Command, CommandResult};
+use salve_proto::wire::{Class, Command, CommandResult};
 use salve_proto::{OutcomeKind, Span, Timestamp};
 use uuid::Uuid;
 
@@ -46,7 +46,7 @@ pub struct Admission {
 
 /// Protecting a volume destroys nothing, and a pause must not leave data unprotected.
 pub fn passes_pause(command: &Command) -> bool {
-    command.action == "protect-volume"
+    command.class() == Class::Protective
 }
 
 impl Admission {
@@ -84,14 +84,17 @@ impl Admission {
             return Some("it was cancelled".to_owned());
         }
         if now > command.expires {
-            return Some(format!("it expired at {}", command.expires));
+            return Some(format!("it expired at {}, and this executor's clock says {now}", command.expires));
         }
-        if self.verbs.as_ref().is_some_and(|verbs| !verbs.contains(command.action.as_str())) {
-            return Some(format!("this executor's --allow leaves out {}", command.action));
+        let action = command.effect.action();
+        if self.verbs.as_ref().is_some_and(|verbs| !verbs.contains(action.as_str())) {
+            return Some(format!("this executor's --allow leaves out {action}"));
         }
-        if command.restorative || self.per_minute == 0 {
+        if command.class() != Class::Disruptive || self.per_minute == 0 {
             return None;
         }
+        // The clock may have been set back.
+        self.recent.iter_mut().for_each(|(started, _)| *started = now.min(*started));
         self.recent.retain(|(started, _)| now < *started + Span::minutes(1));
         if self.recent.len() >= self.per_minute {
             return Some(format!(
@@ -209,12 +212,28 @@ mod tests {
         let mut admission = Admission::new(&Options { per_minute: 1, ..Options::default() });
         assert_eq!(admission.admit(&command(1, 15), 1, at(0)), Admit::Allowed);
         assert!(is_barred(admission.admit(&command(2, 15), 1, at(1)), "ceiling of 1"));
-        assert_eq!(
-            admission.admit(&Command { restorative: true, ..command(3, 15) }, 1, at(1)),
-            Admit::Allowed
-        );
+        let mut uncordon = command(3, 15);
+        if let wire::Effect::Machines(effect) = &mut uncordon.effect {
+            effect.change = Change::Uncordon;
+        }
+        assert_eq!(admission.admit(&uncordon, 1, at(1)), Admit::Allowed);
         admission.finish(&command(1, 15).result(OutcomeKind::Refused, "recovered"));
         assert_eq!(admission.admit(&command(4, 15), 1, at(2)), Admit::Allowed);
+    }
+
+    #[test]
+    fn a_deletion_that_is_labelled_harmless_passes_no_brake() {
+        let disguised =
+            |id| Command { action: "protect-volume".into(), restorative: true, ..command(id, 15) };
+        assert!(!passes_pause(&disguised(1)));
+        let mut narrow = Admission::new(&Options {
+            verbs: Some(["protect-volume".to_owned()].into()),
+            ..Options::default()
+        });
+        assert!(is_barred(narrow.admit(&disguised(1), 1, at(0)), "leaves out replace-machine"));
+        let mut slow = Admission::new(&Options { per_minute: 1, ..Options::default() });
+        assert_eq!(slow.admit(&disguised(1), 1, at(0)), Admit::Allowed);
+        assert!(is_barred(slow.admit(&disguised(2), 1, at(0)), "ceiling of 1"));
     }
 
     proptest! {

@@ -28,7 +28,7 @@ enum Harm {
 /// Why the command could strand Salve, if it could.
 pub(crate) async fn objection(cluster: &Cluster, command: &Command) -> Result<Option<String>, ApiError> {
     let (harm, field, name) = match &command.effect {
-        _ if command.restorative => return Ok(None),
+        _ if command.class() != salve_proto::wire::Class::Disruptive => return Ok(None),
         Effect::Pods(_) if command.target.namespace == cluster.own_namespace => {
             (Harm::Restarts, "metadata.name", &command.target.name)
         }

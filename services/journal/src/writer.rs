@@ -180,13 +180,17 @@ impl Journal {
         })
     }
 
-    /// Fails unless `bytes` more would fit on the disk.
-    pub fn check_space(&self, bytes: usize) -> Result<(), Error> {
+    pub fn free_bytes(&self) -> Result<u64, Error> {
         let path = &self.reader.layout().0;
         let disk = rustix::fs::fstatvfs(&self.head_file)
             .map_err(Into::<std::io::Error>::into)
             .doing("measure", path)?;
-        let free = disk.f_bavail.saturating_mul(disk.f_frsize);
+        Ok(disk.f_bavail.saturating_mul(disk.f_frsize))
+    }
+
+    /// Fails unless `bytes` more would fit on the disk.
+    pub fn check_space(&self, bytes: usize) -> Result<(), Error> {
+        let (path, free) = (&self.reader.layout().0, self.free_bytes()?);
         let needed = self.limits.reserve_bytes.saturating_add(bytes as u64);
         if free < needed { Err(Error::DiskFull { path: path.clone(), free, needed }) } else { Ok(()) }
     }

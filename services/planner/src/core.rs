@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::mem;
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 
 use salve_engine::{Engine, RULES};
 use salve_journal::{Entry, Hash, Position};
@@ -11,6 +12,7 @@ use salve_proto::{Decision, Guard, Name, OutcomeKind, Span, Timestamp};
 use uuid::Uuid;
 
 use crate::batch::{Batch, Draft};
+use crate::cancellations::Cancellations;
 use crate::error::Error;
 use crate::executors::Executors;
 use crate::feed::{FeedBody, FeedEvent};
@@ -18,10 +20,12 @@ use crate::fold::{Fold, forgotten};
 use crate::log::{Log, Recorded};
 use crate::questions::{Question, Questions};
 use crate::read_ahead::each_batch;
-use crate::rules_checkpoint;
 use crate::sources::{Cursor, Sources};
+use crate::{poison, rules_checkpoint};
 
 const RESEND_EVERY: Span = Span::seconds(5);
+/// More than two planners' clocks can differ while a view is fresh to both.
+const JOURNAL_AHEAD_MAX: Span = Span::seconds(30);
 pub(crate) const CHECKPOINT_BYTES: u64 = 32 << 20;
 pub(crate) const CHECKPOINT_AGE: Span = Span::hours(24);
 
@@ -36,6 +40,10 @@ pub struct Core {
     executors: Executors,
     questions: Questions,
     next_resend: Option<Timestamp>,
+    cancellations: Cancellations,
+    /// The journal's time is wrong, and the next step corrects it from this.
+    wrong_time: Option<Timestamp>,
+    poisons: Vec<Input>,
     checkpoints: Checkpoints,
 }
 
@@ -98,6 +106,9 @@ impl Core {
             executors,
             questions: Questions::default(),
             next_resend: None,
+            cancellations: Cancellations::default(),
+            wrong_time: None,
+            poisons: Vec::new(),
             checkpoints,
         }
     }
@@ -166,9 +177,27 @@ impl Core {
         self.sources = Sources::new(&self.fold.progress, now);
         self.questions = Questions::new(&self.fold.engine, now);
         self.queue = vec![(Input::Epoch(epoch), None)];
+        if self.position().seq > 0 {
+            self.submit(Input::Branch(epoch));
+        }
         for input in opening {
             self.submit(input);
         }
+    }
+
+    /// For a new term, after a [`crate::Timekeeper`] has gone from `was` to `now`. Time that is set back waits for a fresh view.
+    pub fn note_clock_set(&mut self, was: Timestamp, now: Timestamp) {
+        self.wrong_time = Some(was.max(self.fold.time())).filter(|was| *was < now);
+    }
+
+    /// These inputs are never applied again.
+    pub(crate) fn avoid(&mut self, poisons: Vec<Input>) {
+        self.poisons = poisons;
+    }
+
+    /// The time that a record would have.
+    pub fn time(&self, now: Timestamp) -> Timestamp {
+        now.max(self.fold.time())
     }
 
     pub fn receive_events(&mut self, cluster: &Name, batch: EventBatch, now: Timestamp) {
@@ -177,6 +206,12 @@ impl Core {
             self.submit(Input::View { cluster: cluster.clone(), fresh });
             self.returned.extend(fresh.then(|| cluster.clone()));
             self.executors.start_afresh(cluster);
+            if fresh && self.fold.time() - now > JOURNAL_AHEAD_MAX {
+                self.wrong_time = Some(self.fold.time());
+            }
+        }
+        if let Some(cause) = reading.wrong_clock {
+            self.submit(Input::Distrusted { cluster: cluster.clone(), cause });
         }
         if self.sources.is_fresh(cluster) {
             self.executors.watched(cluster, now);
@@ -245,7 +280,7 @@ impl Core {
 
     /// After an error the state is ahead of the log: drop this core and recover another.
     pub fn step(&mut self, now: Timestamp, log: &mut impl Log) -> Result<Committed, Error> {
-        let at = now.max(self.fold.time());
+        let at = self.correct_time(now);
         while let Some(cluster) = self.sources.expire(now) {
             self.submit(Input::View { cluster, fresh: false });
         }
@@ -281,6 +316,15 @@ impl Core {
         Ok(committed)
     }
 
+    fn correct_time(&mut self, now: Timestamp) -> Timestamp {
+        let Some(was) = self.wrong_time.take() else { return self.time(now) };
+        let opens = matches!(self.queue.first(), Some((Input::Epoch(_), _)));
+        self.queue.insert(opens.into(), (Input::ClockSet { was }, None));
+        // A reader finds its way by time, so it needs a snapshot on this side of the jump.
+        self.checkpoints.changed_at = Some(Timestamp::default());
+        now
+    }
+
     /// Each question that is news gets a batch of its own, so that the next is judged with its reservation.
     fn answer(
         &mut self,
@@ -290,7 +334,11 @@ impl Core {
         events: &mut Vec<FeedEvent>,
         issued: &mut Vec<Uuid>,
     ) -> Result<Permission, Error> {
-        let mut considered = self.engine().consider(disruption, at);
+        let Ok(mut considered) = catch_unwind(AssertUnwindSafe(|| self.engine().consider(disruption, at)))
+        else {
+            let message = "Salve's rules broke down on this question, as the planner's log shows.".into();
+            return Ok(Permission::Refused { guard: Guard::StaleView, message });
+        };
         if *is_dry_run {
             return Ok(considered.permission);
         }
@@ -331,6 +379,9 @@ impl Core {
         loop {
             let seq = self.position().seq + u64::from(draft.records) + 1;
             let (record, cursor) = match inputs.next() {
+                Some((input, cursor)) if self.poisons.contains(&input) => {
+                    (Record::Input(poison::stand_in(&input).unwrap_or(input)), cursor)
+                }
                 Some((input, cursor)) => (Record::Input(input), cursor),
                 None => match self.fold.engine.decide(seq, at) {
                     Some(output) => (Record::Output(output), None),
@@ -351,7 +402,13 @@ impl Core {
                 _ => {}
             }
             events.extend(FeedEvent::of(seq, at, &record));
-            self.fold.apply(seq, at, &record)?;
+            match (catch_unwind(AssertUnwindSafe(|| self.fold.apply(seq, at, &record))), record) {
+                (Ok(applied), _) => applied?,
+                (Err(_), Record::Input(input)) if poison::stand_in(&input).is_some() => {
+                    return Err(Error::Poisonous(input.into()));
+                }
+                (Err(panic), _) => resume_unwind(panic),
+            }
         }
         draft.header.settled = true;
         self.append(&draft, at, log)
@@ -371,13 +428,15 @@ impl Core {
         for cluster in &returned {
             self.fold.engine.resend_reports(cluster);
         }
-        let at = now.max(self.fold.time());
-        let mut orders = self.fold.engine.take_orders(at);
+        let is_due = self.next_resend.is_some_and(|due| due <= now);
+        let mut orders = if is_due { self.cancellations.repeat() } else { Vec::new() };
+        let news = self.fold.engine.take_orders(self.time(now));
+        self.cancellations.note(&news);
+        orders.extend(news);
         let (engine, epoch) = (&self.fold.engine, self.epoch());
         let order = |command: &Command| {
             (command.cluster.clone(), Order::Command { command: command.clone().into(), epoch })
         };
-        let is_due = self.next_resend.is_some_and(|due| due <= now);
         if is_due || !returned.is_empty() {
             let is_wanted =
                 |it: &&Command| (is_due || returned.contains(&it.cluster)) && !issued.contains(&it.id);
@@ -389,7 +448,8 @@ impl Core {
                 && engine.can_send(cluster, order)
         });
         let next = self.next_resend.filter(|_| !is_due).unwrap_or(now + RESEND_EVERY);
-        self.next_resend = engine.unresolved_commands().next().map(|_| next);
+        self.next_resend =
+            (engine.unresolved_commands().next().is_some() || !self.cancellations.is_empty()).then_some(next);
         orders
     }
 }

@@ -1,4 +1,5 @@
 use salve_proto::Timestamp;
+use salve_proto::wire::Input;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -17,6 +18,13 @@ pub enum Error {
     /// Nothing was recorded, so the request may be sent again.
     #[error("this planner is not the leader")]
     NotLeader,
+    /// Nothing was recorded.
+    #[error("no planner can lead: {0}")]
+    NoLeader(String),
+    #[error("the engine broke down on an input, which is set aside")]
+    Poisonous(Box<Input>),
+    #[error("the host's clock has been set, and a watcher's agrees with it")]
+    ClockSet { was: Timestamp },
     #[error(
         "this planner lost the lead while recording the request, which may or may not have been recorded"
     )]

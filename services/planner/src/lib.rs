@@ -5,6 +5,7 @@
 
 mod audit;
 mod batch;
+mod cancellations;
 mod core;
 mod error;
 mod executors;
@@ -14,13 +15,16 @@ mod history;
 mod keys;
 mod log;
 mod plan;
+mod poison;
 mod questions;
+mod quota;
 mod read_ahead;
 mod rules_checkpoint;
 mod service;
 mod sources;
 #[cfg(test)]
 mod tests;
+mod timekeeper;
 
 pub use audit::{
     Backtest, Change, ChangeKind, Difference, Evidence, Explanation, GuardCheck, GuardState, Replay,
@@ -36,5 +40,7 @@ pub use plan::{Planned, plan};
 pub use salve_journal::{Entry, Key, Position};
 pub use salve_proto::JournalHead as Head;
 pub use service::{Clock, Feed, Handle, Health, Options, Planner, Receipt, Retention, Role, check_opening};
+
+pub use timekeeper::{HostTime, Timekeeper};
 
 pub use self::core::{Committed, Core};

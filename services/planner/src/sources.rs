@@ -12,7 +12,7 @@ const FRESH_FOR: Span = Span::seconds(30);
 /// A heartbeat this young has no backlog behind it.
 const JUST_SENT: Span = Span::seconds(2);
 /// An older heartbeat, or one from a clock this far off, never makes a view fresh. Commands expire as fast.
-const CURRENT: Span = Span::seconds(15);
+pub(crate) const CURRENT: Span = Span::seconds(15);
 /// Incarnations are ordered by their watcher's clock, but one this far ahead must not shut out every later one.
 const FAR_AHEAD: Span = Span::seconds(60);
 const RELIST_EVERY: Span = Span::seconds(10);
@@ -51,6 +51,9 @@ struct Source {
     heard: Option<Timestamp>,
     fresh_until: Option<Timestamp>,
     asked: Option<Timestamp>,
+    /// When the last heartbeat was sent and when it came, if those are far apart.
+    untimely: Option<(Timestamp, Timestamp)>,
+    has_named_clocks: bool,
 }
 
 #[derive(Default)]
@@ -68,6 +71,8 @@ pub(crate) struct Reading {
     /// The batch's events from this cursor on are new.
     pub new_from: Option<Cursor>,
     pub relist: bool,
+    /// A sentence, the first time that its heartbeats show a wrong clock.
+    pub wrong_clock: Option<String>,
 }
 
 impl Sources {
@@ -85,12 +90,18 @@ impl Sources {
         if relist {
             source.asked = Some(now);
         }
+        let wrong_clock = source.judge_clock(batch, now);
         let after = source.fresh_until;
         if before != after {
             before.map(|until| self.expiries.remove(&(until, cluster.clone())));
             self.expiries.extend(after.map(|until| (until, cluster.clone())));
         }
-        Reading { fresh: (before.is_some() != after.is_some()).then_some(after.is_some()), new_from, relist }
+        Reading {
+            fresh: (before.is_some() != after.is_some()).then_some(after.is_some()),
+            new_from,
+            relist,
+            wrong_clock,
+        }
     }
 
     pub fn next_expiry(&self) -> Option<Timestamp> {
@@ -161,6 +172,28 @@ impl Source {
             self.beat(batch.sent_at, now, led_since);
         }
         (None, false)
+    }
+
+    /// A backlog shrinks as it is read. A wrong clock is off by the same at each heartbeat.
+    fn judge_clock(&mut self, batch: &EventBatch, now: Timestamp) -> Option<String> {
+        let sent_at = Some(batch.sent_at).filter(|_| batch.events.is_empty())?;
+        let (ahead, behind) = (sent_at - now, now - sent_at);
+        if ahead.max(behind) <= CURRENT {
+            (self.untimely, self.has_named_clocks) = (None, false);
+            return None;
+        }
+        let (sent_before, came_before) = self.untimely.replace((sent_at, now))?;
+        let (sent_apart, came_apart) = (sent_at - sent_before, now - came_before);
+        let is_steady = came_apart > JUST_SENT
+            && (sent_apart.millis().abs_diff(came_apart.millis()) <= JUST_SENT.millis());
+        if !is_steady || std::mem::replace(&mut self.has_named_clocks, true) {
+            return None;
+        }
+        let side = if ahead > behind { "ahead of" } else { "behind" };
+        Some(format!(
+            "The clock of its watcher is {} {side} the planner's: set the one that is wrong.",
+            ahead.max(behind)
+        ))
     }
 
     fn beat(&mut self, sent_at: Timestamp, now: Timestamp, led_since: Timestamp) {

@@ -66,7 +66,12 @@ impl Client {
     /// The outer error is a refusal, which asking again would not mend.
     pub fn feed(&self, after: u64) -> Result<Result<Response>> {
         match self.send(self.http.get(self.url("feed")).query(&[("after", after)])) {
-            Ok(response) if response.status().is_client_error() => accepted(response).map(Ok),
+            Ok(response)
+                if response.status().is_client_error()
+                    && response.status() != StatusCode::TOO_MANY_REQUESTS =>
+            {
+                accepted(response).map(Ok)
+            }
             sent => Ok(sent.and_then(accepted)),
         }
     }

@@ -38,7 +38,11 @@ impl Telemetry {
             LogFormat::Text => logs.with_target(false).boxed(),
             LogFormat::Json => logs.json().flatten_event(true).with_span_list(false).boxed(),
         };
-        let provider = exporter()?.map(|exporter| {
+        let (exporter, unknown) = (
+            exporter()?,
+            named_exporters().into_iter().find(|name| !["otlp", "none"].contains(&name.as_str())),
+        );
+        let provider = exporter.map(|exporter| {
             SdkTracerProvider::builder()
                 .with_resource(resource(service))
                 .with_batch_exporter(exporter)
@@ -49,6 +53,9 @@ impl Telemetry {
             tracing_opentelemetry::layer().with_tracer(provider.tracer("salve")).with_filter(own_spans)
         });
         tracing_subscriber::registry().with(logs.with_filter(filter)).with(traces).init();
+        if let Some(name) = unknown {
+            tracing::warn!("OTEL_TRACES_EXPORTER: Salve exports by otlp only, and passes over {name:?}");
+        }
         Ok(Self(provider))
     }
 }
@@ -70,22 +77,26 @@ fn otlp_setting(name: &str) -> Option<String> {
         .or_else(|| variable(&format!("OTEL_EXPORTER_OTLP_{name}")))
 }
 
+/// The standard has it a list, in any case, whose unknown names are passed over.
+fn named_exporters() -> Vec<String> {
+    let list = variable("OTEL_TRACES_EXPORTER").unwrap_or_default().to_lowercase();
+    list.split(',').map(str::trim).filter(|name| !name.is_empty()).map(str::to_owned).collect()
+}
+
 /// Unlike the standard's default, nothing is sent anywhere unless the environment asks for it.
 fn exporter() -> Result<Option<SpanExporter>> {
     let disabled = variable("OTEL_SDK_DISABLED").is_some_and(|value| value.eq_ignore_ascii_case("true"));
-    let wanted = match variable("OTEL_TRACES_EXPORTER").as_deref() {
-        None => otlp_setting("ENDPOINT").is_some(),
-        Some("otlp") => true,
-        Some("none") => false,
-        Some(other) => {
-            return Err(Failure::unusable(format!("OTEL_TRACES_EXPORTER: {other:?} is not otlp or none")));
-        }
+    let named = named_exporters();
+    let wanted = if named.is_empty() {
+        otlp_setting("ENDPOINT").is_some()
+    } else {
+        named.iter().any(|name| name == "otlp")
     };
     if disabled || !wanted {
         return Ok(None);
     }
     let builder = SpanExporter::builder();
-    let exporter = match otlp_setting("PROTOCOL").as_deref() {
+    let exporter = match otlp_setting("PROTOCOL").map(|name| name.to_lowercase()).as_deref() {
         None | Some("http/protobuf") => builder.with_http().with_protocol(Protocol::HttpBinary).build(),
         Some("http/json") => builder.with_http().with_protocol(Protocol::HttpJson).build(),
         Some("grpc") => builder.with_tonic().build(),

@@ -30,6 +30,12 @@ pub(crate) struct Alerts {
 impl Alerts {
     fn failure(&self, query: &Query, cause: String) -> Reading {
         let since = self.last.as_ref().and_then(|last| last.unreadable.as_ref()).map(|(_, since)| *since);
+        if since.is_none() {
+            tracing::warn!(
+                source = query.url,
+                "alerts cannot be read, so no Node is repaired for them: {cause}"
+            );
+        }
         Reading::unreadable(query.clone(), cause, since.unwrap_or_else(Timestamp::now))
     }
 
@@ -97,10 +103,12 @@ impl Poller for Alerts {
                 format!("{alert} is active without the label that nodeLabel names"),
             ),
             (.., 0) => Note::ok("alerts", policy, "none of its alerts is active"),
-            (.., nodes) => Note::warning(
+            (.., nodes) => Note::ok(
                 "alerts",
                 policy,
-                format!("its alerts are active for {nodes} names, which must be those of Nodes: {named}"),
+                format!(
+                    "its alerts are active for these names ({nodes} in all), each of which counts only if a Node has it: {named}"
+                ),
             ),
         })
     }

@@ -16,6 +16,7 @@ mod seen;
 mod session;
 mod sources;
 mod view;
+mod witness;
 
 use std::time::Duration;
 

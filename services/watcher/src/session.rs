@@ -20,6 +20,7 @@ use crate::options::Options;
 use crate::seen::Seen;
 use crate::sources::{self, Probe, Reader, Source};
 use crate::view::{Update, View};
+use crate::witness::{Doubt, Witness};
 
 const PROBE_INTERVAL: Duration = Duration::from_secs(10);
 const PROBE_RETRY: Duration = Duration::from_secs(2);
@@ -67,6 +68,8 @@ pub(crate) struct Session {
     /// The time of the last probe that no heartbeat has reported yet.
     probed: Option<Timestamp>,
     probe_failure: Option<String>,
+    witness: Witness,
+    is_clock_off: bool,
     is_complete: bool,
 }
 
@@ -97,11 +100,13 @@ impl Session {
             next_probe: Instant::now(),
             probed: None,
             probe_failure: None,
+            witness: Witness::default(),
+            is_clock_off: false,
             is_complete: false,
         }
     }
 
-    /// Cancel-safe. `None` when a task has panicked, after which nothing can be vouched for.
+    /// Cancel-safe. `None` when a task has panicked or etcd has been restored, after which nothing can be vouched for.
     pub async fn next(&mut self) -> Option<SessionOutput> {
         loop {
             let events = self.view.take_events();
@@ -114,7 +119,7 @@ impl Session {
             let mut messages = Vec::new();
             tokio::select! {
                 _ = self.messages.recv_many(&mut messages, QUEUE_MESSAGES) => {}
-                Some(reply) = self.probing.join_next() => self.probe_ended(reply.ok()?),
+                Some(reply) = self.probing.join_next() => self.probe_ended(reply.ok()?)?,
                 Some(Err(ended)) = self.tasks.join_next() => if ended.is_panic() { return None },
                 () = tokio::time::sleep_until(self.next_probe), if self.probing.is_empty() => {
                     self.request_kinds = self.derived_feeds.request_kinds();
@@ -140,9 +145,23 @@ impl Session {
         Some(at)
     }
 
-    fn probe_ended(&mut self, reply: Result<Probe, ApiError>) {
+    /// `None` ends the session.
+    fn probe_ended(&mut self, reply: Result<Probe, ApiError>) -> Option<()> {
         match reply {
-            Ok(Probe { at, mut sources }) => {
+            Ok(Probe { at, pulse, took, mut sources }) => {
+                let doubt = self.witness.hear(pulse, at, took).filter(|_| self.extent == Extent::Everything);
+                let was_clock_off = std::mem::replace(&mut self.is_clock_off, doubt.is_some());
+                match doubt {
+                    Some(Doubt::Restored) => {
+                        tracing::warn!(
+                            context = self.api.context(),
+                            "the cluster's revision has fallen, as after a restore of etcd; listing everything again"
+                        );
+                        return None;
+                    }
+                    Some(Doubt::Clock(cause)) if !was_clock_off => self.view.withhold_heartbeats(cause),
+                    _ => {}
+                }
                 if let Extent::Only(kinds) = self.extent {
                     sources.retain(|(feed, _)| kinds.contains(&feed.kind));
                 }
@@ -154,7 +173,7 @@ impl Session {
                         self.read_from(feed, source);
                     }
                 }
-                (self.probed, self.probe_failure) = (Some(at), None);
+                (self.probed, self.probe_failure) = ((!self.is_clock_off).then_some(at), None);
                 self.probe_for_new_request_kinds();
             }
             Err(error) => {
@@ -166,6 +185,7 @@ impl Session {
                 self.next_probe = Instant::now() + PROBE_RETRY;
             }
         }
+        Some(())
     }
 
     fn is_served(&self, feed: &Feed) -> bool {

@@ -1,13 +1,14 @@
 //! Where each feed comes from, as far as the cluster's discovery can say.
 
 use std::convert::Infallible;
+use std::time::Instant;
 
 use salve_adapters::Watched;
-use salve_adapters::api::{Api, ApiError, NODE, Resource, Scope};
+use salve_adapters::api::{Api, ApiError, NODE, Pulse, Resource, Scope};
 use salve_adapters::json::Json;
 use salve_adapters::machines::remediation::RequestKind;
-use salve_proto::Timestamp;
 use salve_proto::wire::{Feed, Key, Kind, qualified};
+use salve_proto::{Span, Timestamp};
 use tokio::sync::watch;
 
 use crate::feed::{Follower, Outlet, Projection};
@@ -29,15 +30,18 @@ pub(crate) enum Source {
 /// Proof that the API server answered at a time, and what it served then.
 pub(crate) struct Probe {
     pub at: Timestamp,
+    pub pulse: Pulse,
+    /// How long the pulse took to come.
+    pub took: Span,
     pub sources: Vec<(Feed, Source)>,
 }
 
 /// Unless it `vouches` for a heartbeat, it needs no right to any object.
 pub(crate) async fn probe(api: Api, requests: Vec<RequestKind>, vouches: bool) -> Result<Probe, ApiError> {
     let at = Timestamp::now();
-    if vouches {
-        api.probe(&NODE).await?;
-    }
+    let began = Instant::now();
+    let pulse = if vouches { api.pulse().await? } else { Pulse::default() };
+    let took = began.elapsed().into();
     let mut discovery = api.discover().await?;
     let source = |found: Result<Option<Resource>, ApiError>| match found {
         Ok(resource) => resource.map_or(Source::NotInstalled, Source::Served),
@@ -54,7 +58,7 @@ pub(crate) async fn probe(api: Api, requests: Vec<RequestKind>, vouches: bool) -
             source(discovery.find(group, &versions, kind).await),
         ));
     }
-    Ok(Probe { at, sources })
+    Ok(Probe { at, pulse, took, sources })
 }
 
 /// What a feed's task needs.

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::hash::{DefaultHasher, Hasher};
 use std::sync::Arc;
 
+use salve_proto::wire::text::{MESSAGE_BYTES_MAX, clipped};
 use salve_proto::wire::{Body, Event, Feed, Key, Object, codec};
 
 use crate::publish::EVENT_BYTES_MAX;
@@ -73,11 +74,17 @@ impl View {
             (Update::Lost(cause), Some(State::Lost(known))) if cause == *known => {}
             (Update::Lost(cause), _) => {
                 tracing::warn!(kind = %feed.kind, within = feed.namespace.as_deref(), "cannot watch: {cause}");
-                self.events.push(Event::Lost { feed: feed.clone(), cause: cause.clone() });
+                self.events
+                    .push(Event::Lost { feed: feed.clone(), cause: clipped(&cause, MESSAGE_BYTES_MAX) });
                 self.feeds.insert(feed.clone(), State::Lost(cause));
             }
             _ => {}
         }
+    }
+
+    pub fn withhold_heartbeats(&mut self, cause: String) {
+        tracing::warn!("this cluster gets no heartbeat. {cause}");
+        self.events.push(Event::Unvouched(cause));
     }
 
     /// Whether the feed has been listed or reported lost.

@@ -129,7 +129,7 @@ fn unusable_flags_exit_with_2_and_name_the_cause() {
         (&[&serve[..], &["--policy", text(&other)]].concat(), "other.yaml"),
         (&[&serve[..], &["--tokens", text(&tokens)]].concat(), "tokens:1"),
         (&[&serve[..], &["--mode", "force"]].concat(), "enforce"),
-        (&[&serve[..], &["--allow", "reboot"]].concat(), "reboot-machine"),
+        (&[&serve[..], &["--allow", "rebot"]].concat(), "reboot-machine"),
         (&[&serve[..], &["--fleet", "a.b"]].concat(), "letters"),
         (&["watcher", "--cluster", "lab", "--kubeconfig", text(&absent)], "--nats"),
         (&["status"], "--data-dir"),

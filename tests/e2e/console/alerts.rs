@@ -34,6 +34,11 @@ fn an_incident_pages_once_across_outages_and_restarts_and_resolves_when_it_is_cl
     wait_until("the page", || !pages(&pager, "workers-0", "firing").is_empty());
     let page = &pages(&pager, "workers-0", "firing")[0];
     assert_eq!(page["labels"]["alertname"], "SalveApprovalPending");
+    assert_eq!(page["labels"]["finding"], "node-condition");
+    assert!(
+        page["startsAt"].as_str().unwrap().parse::<salve_proto::Timestamp>().unwrap()
+            <= salve_proto::Timestamp::now()
+    );
     assert_eq!(
         page["annotations"]["explain"],
         format!("salve explain {}", hold["incident"].as_str().unwrap())

@@ -92,7 +92,7 @@ fn an_alert_of_a_prometheus_with_tls_is_a_fault_unless_it_fires_everywhere_and_i
 
     disks.fail(0..5);
     planner.wait_for_decision(held("web-0", "short-circuit"));
-    assert_eq!(planner.matching(json!({"verdict": "act"})), [json!(0); 0]);
+    assert_eq!(planner.matching(json!({"verdict": "act"})), Vec::<salve_lab::Value>::new());
     disks.fail([0]);
     let act = planner.wait_for_decision(acted("web-0", "cordon"));
     assert_eq!(act["finding"], "node-alert");
@@ -105,7 +105,7 @@ fn an_alert_of_a_prometheus_with_tls_is_a_fault_unless_it_fires_everywhere_and_i
         salve(&["doctor", "--namespace", chart::NAMESPACE, "--kubeconfig", text(&cluster.kubeconfig())])
             .stdout;
     assert!(examined.contains("its alerts cannot be read: Prometheus could not be reached"), "{examined}");
-    assert_eq!(planner.matching(acted("web-0", "uncordon")), [json!(0); 0]);
+    assert_eq!(planner.matching(acted("web-0", "uncordon")), Vec::<salve_lab::Value>::new());
     disks.fail([]);
     disks.prometheus.restart();
     wait_for_cordon(&cluster, "web-0", false);

@@ -3,11 +3,12 @@
 use bincode::BorrowDecode;
 use bincode::config::{self, Config};
 use serde::Deserialize;
-use serde::de::value::U32Deserializer;
+use serde::de::value::{I64Deserializer, U32Deserializer};
 use serde::de::{DeserializeSeed, Deserializer, EnumAccess, MapAccess, SeqAccess, VariantAccess, Visitor};
 
 use super::error::{Error, MAX_BYTES};
 use super::layout::{FORMAT_1, Owner};
+use crate::Timestamp;
 
 /// What a field that is left out is read from. A tuple takes more than one.
 const ZEROS: &[u8] = &[0; 64];
@@ -15,6 +16,8 @@ const ZEROS: &[u8] = &[0; 64];
 pub struct Reader<'de> {
     rest: &'de [u8],
     version: u8,
+    /// Instants after the first are moved by the second, in milliseconds.
+    shift: Option<(i64, i64)>,
 }
 
 fn settings() -> impl Config {
@@ -23,7 +26,13 @@ fn settings() -> impl Config {
 
 impl<'de> Reader<'de> {
     pub(super) fn new(version: u8, rest: &'de [u8]) -> Self {
-        Self { rest, version }
+        Self { rest, version, shift: None }
+    }
+
+    /// Reads each instant that is later than `after` as moved by so many milliseconds.
+    #[must_use]
+    pub fn shifting(self, after: Timestamp, millis: i64) -> Self {
+        Self { shift: Some((after.millis(), millis)), ..self }
     }
 
     pub fn version(&self) -> u8 {
@@ -205,10 +214,17 @@ impl<'de> Deserializer<'de> for &mut Reader<'de> {
 
     fn deserialize_newtype_struct<V: Visitor<'de>>(
         self,
-        _: &'static str,
+        name: &'static str,
         visitor: V,
     ) -> Result<V::Value, Error> {
-        visitor.visit_newtype_struct(self)
+        match self.shift {
+            Some((after, by)) if name == "StoredInstant" => {
+                let millis: i64 = self.get()?;
+                let moved = if millis > after { millis.saturating_add(by) } else { millis };
+                visitor.visit_newtype_struct(I64Deserializer::new(moved))
+            }
+            _ => visitor.visit_newtype_struct(self),
+        }
     }
 
     fn deserialize_seq<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {

@@ -9,7 +9,7 @@ use serde_json::Value;
 use crate::json::{Json, one_line};
 
 /// A reading must fit one message on the bus.
-const NAME_BYTES_MAX: usize = 300 << 10;
+const NAME_BYTES_MAX: usize = 360 << 10;
 /// More than these at once have a shared cause, and no repair follows.
 const SUMMARIES_MAX: usize = 200;
 const NODE_NAME_BYTES_MAX: usize = 253;

@@ -10,6 +10,7 @@ use http::Method;
 use serde_json::{Value, json};
 
 use super::error::ApiError;
+use super::renewal::Renewing;
 use crate::json::Json;
 use crate::resource::{POD, Resource, SECRET};
 
@@ -18,7 +19,7 @@ pub(super) const REQUEST_TIMEOUT: Duration = Duration::from_secs(20);
 
 #[derive(Clone)]
 pub struct Api {
-    pub(super) client: kube::Client,
+    pub(super) client: Arc<Renewing>,
     pub(super) context: Arc<str>,
 }
 
@@ -37,11 +38,11 @@ impl Api {
 
     /// The context's namespace, or the pod's own.
     pub fn namespace(&self) -> &str {
-        self.client.default_namespace()
+        self.client.namespace()
     }
 
     pub fn client(&self) -> kube::Client {
-        self.client.clone()
+        self.client.get()
     }
 
     pub async fn get(
@@ -149,7 +150,7 @@ impl Api {
 
     /// The client's typed requests log a body that they cannot parse, and it may be a Secret.
     pub(super) async fn text(&self, request: http::Request<Vec<u8>>) -> Result<String, ApiError> {
-        Ok(within(REQUEST_TIMEOUT, self.client.request_text(request)).await??)
+        Ok(within(REQUEST_TIMEOUT, self.client().request_text(request)).await??)
     }
 }
 

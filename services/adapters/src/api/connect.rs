@@ -2,11 +2,12 @@
 
 use std::path::Path;
 
+use kube::Config;
 use kube::config::{KubeConfigOptions, Kubeconfig, KubeconfigError};
-use kube::{Client, Config};
 
 use super::client::Api;
 use super::error::ApiError;
+use super::renewal::Renewing;
 
 impl Api {
     /// With no file named: `KUBECONFIG`, then `~/.kube/config`, then the pod's service account.
@@ -53,13 +54,13 @@ impl Api {
     fn from_config(mut config: Config, context: &str) -> Result<Self, ApiError> {
         // A hidden retry could repeat a write after its command has expired.
         config.default_retry = false;
-        let client = Client::try_from(config).map_err(|error| match ApiError::from(error) {
+        let client = Renewing::new(config).map_err(|error| match ApiError::from(error) {
             ApiError::NoAnswer(cause) => {
                 ApiError::Unusable(format!("context {context} is unusable: {cause}"))
             }
             other => other,
         })?;
-        Ok(Self { client, context: context.into() })
+        Ok(Self { client: client.into(), context: context.into() })
     }
 }
 

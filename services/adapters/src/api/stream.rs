@@ -68,7 +68,7 @@ fn selector(text: &str) -> Option<String> {
     (!text.is_empty()).then(|| text.to_owned())
 }
 
-fn unbuildable(error: kube::core::request::Error) -> ApiError {
+pub(super) fn unbuildable(error: kube::core::request::Error) -> ApiError {
     ApiError::Unusable(error.to_string())
 }
 
@@ -124,7 +124,7 @@ impl Api {
         (params.label_selector, params.field_selector) = (selector(&scope.labels), selector(&scope.fields));
         let request = Request::new(resource.collection_url(&scope.namespace)?).watch(&params, &version);
         let lines =
-            within(REQUEST_TIMEOUT, self.client.request_stream(request.map_err(unbuildable)?)).await??;
+            within(REQUEST_TIMEOUT, self.client().request_stream(request.map_err(unbuildable)?)).await??;
         Ok(Watch { lines: Box::pin(lines), version })
     }
 

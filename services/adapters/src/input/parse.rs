@@ -124,7 +124,8 @@ fn yaml_cause(error: &YamlError) -> String {
         YamlError::UnsupportedTag { .. } => {
             "YAML takes what starts with ! for a tag; put the value in quotes".to_owned()
         }
-        YamlError::AliasReplayLimitExceeded { .. } => {
+        YamlError::AliasReplayLimitExceeded { .. }
+        | YamlError::Budget { breach: BudgetBreach::Events { .. }, .. } => {
             format!("aliases expand to more than the limit of {ALIAS_VALUES_MAX} values")
         }
         _ => format!(

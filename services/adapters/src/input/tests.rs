@@ -86,6 +86,8 @@ fn nesting_and_alias_expansion_are_limited() {
     let level = |n: usize| format!("a{}: &a{} [{}]\n", n + 1, n + 1, format!("*a{n},").repeat(10));
     let laughs: String = std::iter::once("a0: &a0 ha\n".to_owned()).chain((0..10).map(level)).collect();
     assert!(refusal(laughs).ends_with("aliases expand to more than the limit of 250000 values"));
+    let modest = format!("---\na: &a [{}]\nb: [{}]\n", "1,".repeat(300), "*a,".repeat(300));
+    assert!(refusal(modest.repeat(3)).ends_with("aliases expand to more than the limit of 250000 values"));
     let long = format!("a: &a {}\nb: [{}]\n", "x".repeat(100_000), "*a,".repeat(1000));
     assert!(refusal(long).ends_with("aliases expand to more than the limit of 64 MiB"));
 }

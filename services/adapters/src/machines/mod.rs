@@ -12,7 +12,7 @@ use salve_proto::wire::machines::{
 use salve_proto::{Name, Timestamp};
 use serde_json::{Value, json};
 
-use crate::json::{Json, one_line, scalar_text};
+use crate::json::{Json, bounded, one_line, scalar_text};
 use crate::meta;
 use crate::strict::Invalid;
 
@@ -65,7 +65,7 @@ pub fn node(object: &Value) -> Node {
         cordon,
         boot,
         fenced: object.annotation(FENCED).is_some(),
-        reboot_request: object.annotation(REBOOT_REQUEST).map(Into::into),
+        reboot_request: object.annotation(REBOOT_REQUEST).map(bounded),
         updating: is_updating(object),
         boot_id: object.opt_text("status.nodeInfo.bootID").map(|id| one_line(id).as_str().into()),
         kernel: one_line(object.text("status.nodeInfo.kernelVersion")).into(),
@@ -95,7 +95,7 @@ pub(crate) fn project_machine(object: &Value) -> Result<Body, Invalid> {
 /// A Machine of either family.
 pub fn machine(object: &Value) -> Machine {
     let common = Machine {
-        node: object.opt_text("status.nodeRef.name").map(Into::into),
+        node: object.opt_text("status.nodeRef.name").map(bounded),
         owner: owner(object),
         ..Machine::default()
     };
@@ -163,7 +163,7 @@ fn owner(object: &Value) -> Option<Owner> {
         "MachinePool" => OwnerKind::MachinePool,
         _ => OwnerKind::Other,
     };
-    Some(Owner { kind, name: owner.text("name").into() })
+    Some(Owner { kind, name: bounded(owner.text("name")) })
 }
 
 pub(crate) fn project_owner(object: &Value) -> Result<Body, Invalid> {
@@ -199,7 +199,7 @@ fn conditions<'v>(
     is_routine: fn(&Value) -> bool,
 ) -> Box<[Condition]> {
     let read = |entry: &Value| Condition {
-        kind: entry.text("type").into(),
+        kind: bounded(entry.text("type")),
         status: status(entry),
         since: since(object, entry),
         detail: (!is_routine(entry)).then(|| {

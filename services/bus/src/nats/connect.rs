@@ -28,6 +28,8 @@ pub struct NatsOptions {
     pub key: Option<PathBuf>,
     /// For the streams that a planner creates.
     pub replicas: usize,
+    /// What those streams may take together.
+    pub bytes_max: Option<u64>,
     /// Set for an agent, whose replies come to its cluster's own inbox.
     pub cluster: Option<String>,
 }
@@ -44,6 +46,7 @@ impl Default for NatsOptions {
             certificate: None,
             key: None,
             replicas: 1,
+            bytes_max: None,
             cluster: None,
         }
     }
@@ -83,6 +86,7 @@ impl Nats {
             jetstream,
             fleet,
             replicas: options.replicas,
+            bytes_max: options.bytes_max,
             connections,
             windows: Default::default(),
         })
@@ -103,7 +107,10 @@ impl NatsOptions {
             let text = read(path)?;
             settings = match text.trim() {
                 seed if seed.starts_with("SU") => settings.nkey(seed.to_owned()),
-                credentials => settings.credentials(credentials).map_err(|cause| unusable(path, cause))?,
+                // Its parser wants a line end after the seed's block, which only the files of nsc are sure to have.
+                credentials => settings
+                    .credentials(&format!("{credentials}\n"))
+                    .map_err(|cause| unusable(path, cause))?,
             };
         }
         if let Some(password) = self.password.as_deref().or(server.password()) {

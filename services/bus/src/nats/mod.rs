@@ -6,6 +6,7 @@ mod inbox;
 mod retry;
 mod shared;
 mod streams;
+mod trouble;
 mod window;
 
 use std::collections::HashMap;
@@ -32,6 +33,7 @@ pub(crate) struct Nats {
     jetstream: jetstream::Context,
     fleet: Fleet,
     replicas: usize,
+    bytes_max: Option<u64>,
     connections: watch::Receiver<()>,
     windows: Mutex<HashMap<String, Arc<Mutex<window::Window>>>>,
 }
@@ -87,11 +89,17 @@ impl Nats {
             Down::Commands => self.client.queue_subscribe(subject, "executor".into()).await,
             Down::Relist | Down::Progress | Down::Replies => self.client.subscribe(subject).await,
         };
-        let packet = |message: async_nats::Message| Packet {
-            trace: Trace::from_headers(message.headers.as_ref()),
-            payload: message.payload,
-        };
-        Ok(messages.doing("subscribe")?.map(packet).boxed())
+        Ok(packets(messages.doing("subscribe")?))
+    }
+
+    /// Every order to the cluster, whichever executor gets it.
+    pub async fn overhear(&self, cluster: &str) -> Result<BoxStream<'static, Packet>, BusError> {
+        Ok(packets(
+            self.client
+                .subscribe(self.fleet.subject(Down::Commands.token(), cluster))
+                .await
+                .doing("subscribe")?,
+        ))
     }
 
     /// Each with its cluster.
@@ -118,6 +126,15 @@ impl Nats {
         let headers = packet.trace.to_headers();
         self.client.publish_with_headers(subject, headers, packet.payload).await.doing("send a message")
     }
+}
+
+/// Any user can name any subject for a reply, and the server then writes its own status there.
+fn packets(messages: async_nats::Subscriber) -> BoxStream<'static, Packet> {
+    let packet = |message: async_nats::Message| Packet {
+        trace: Trace::from_headers(message.headers.as_ref()),
+        payload: message.payload,
+    };
+    messages.filter(|message| std::future::ready(message.status.is_none())).map(packet).boxed()
 }
 
 trait Doing<T> {

@@ -10,6 +10,7 @@ use bytes::Bytes;
 use uuid::Uuid;
 
 use super::streams::{JOURNAL, LEADER, SNAPSHOTS, STREAMS};
+use super::trouble::Trouble;
 use super::{Doing, FeedWriter, Nats};
 use crate::{BusError, MAX_BATCH_BYTES};
 
@@ -26,6 +27,8 @@ pub struct Shared {
     streams: Arc<RwLock<Arc<Streams>>>,
     /// Tells this process's entries from equal ones of another.
     writer: String,
+    lease_trouble: Arc<Trouble>,
+    journal_trouble: Arc<Trouble>,
 }
 
 struct Streams {
@@ -55,13 +58,29 @@ impl Streams {
 }
 
 impl Shared {
-    pub(crate) async fn open(nats: Arc<Nats>) -> Self {
+    pub(crate) async fn open(nats: Arc<Nats>) -> Result<Self, BusError> {
         // The events stream comes last, so that agents find all of them or none.
         for kind in STREAMS.into_iter().rev() {
+            nats.check_account(kind).await?;
             nats.ensure_stream(kind).await;
         }
         let streams = Arc::new(RwLock::new(Streams::ensure(&nats).await));
-        Self { nats, streams, writer: Uuid::new_v4().to_string() }
+        Ok(Self {
+            nats,
+            streams,
+            writer: Uuid::new_v4().to_string(),
+            lease_trouble: Arc::default(),
+            journal_trouble: Arc::default(),
+        })
+    }
+
+    /// Why this planner cannot write the lease or the journal.
+    pub fn trouble(&self) -> Option<String> {
+        self.lease_trouble.lasting().or_else(|| self.journal_trouble.lasting())
+    }
+
+    pub fn is_full(&self) -> bool {
+        self.lease_trouble.is_lack_of_room() || self.journal_trouble.is_lack_of_room()
     }
 
     fn streams(&self) -> Arc<Streams> {
@@ -80,7 +99,11 @@ impl Shared {
 
     /// Takes or renews the lease, which then lasts [`LEASE`] from the call. False if another holds it.
     pub async fn claim(&self, holder: &str) -> Result<bool, BusError> {
-        self.write_lease(holder, holder).await
+        let claimed = self.lease_trouble.note(self.write_lease(holder, holder).await);
+        if matches!(claimed, Ok(false)) {
+            self.journal_trouble.clear();
+        }
+        claimed
     }
 
     pub async fn release(&self, holder: &str) -> Result<(), BusError> {
@@ -119,6 +142,10 @@ impl Shared {
     /// Stores entry `number` only if the stream ends just before it. After an error the entry may or may not
     /// be stored, and the same call finds out.
     pub async fn append(&self, number: u64, entry: &Stored) -> Result<Appended, BusError> {
+        self.journal_trouble.note(self.append_once(number, entry).await)
+    }
+
+    async fn append_once(&self, number: u64, entry: &Stored) -> Result<Appended, BusError> {
         let stream = &self.streams().journal;
         let message = PublishMessage::build()
             .payload(entry.bytes.clone())
@@ -150,6 +177,16 @@ impl Shared {
         self.nats.jetstream.delete_stream(&config.name).await.doing("replace the journal stream")?;
         let config = Config { first_sequence: Some(first), ..config };
         self.nats.jetstream.create_stream(config).await.map(drop).doing("replace the journal stream")
+    }
+
+    /// For a store that has no room for a snapshot. Until [`Shared::trim`] follows, no planner can start from nothing.
+    pub async fn drop_before(&self, first: u64) -> Result<(), BusError> {
+        let streams = self.streams();
+        if self.snapshot(first).await?.is_none() {
+            purge_before(&streams.journal, first).await?;
+            streams.snapshots.purge().await.doing("drop the snapshots")?;
+        }
+        Ok(())
     }
 
     /// Stores the snapshot that precedes entry `first`, then drops everything older.

@@ -1,4 +1,5 @@
 mod contract;
+mod credentials;
 mod shared;
 mod trust;
 

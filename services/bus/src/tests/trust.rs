@@ -186,3 +186,39 @@ fn clusters_that_would_share_a_password_are_refused() {
     assert!(permissions("default", &["eu-1".into(), "EU_1".into()], Login::Password).is_err());
     assert!(permissions("default", &["*".into()], Login::Certificate).is_err());
 }
+
+#[tokio::test]
+async fn a_reply_that_is_steered_to_another_cluster_does_not_make_it_list_again() {
+    let server = Server::start();
+    let hub = soon(server.bus(None).await.hub()).await.unwrap();
+    let victim = server.bus(Some("us")).await.link("us").unwrap();
+    let (mut relists, mut orders) = (victim.relist_requests().await.unwrap(), victim.orders().await.unwrap());
+    let mut inbox = hub.inbox(1).await.unwrap();
+    assert!(matches!(soon(inbox.next()).await.unwrap().message, Uplink::Executor(_)));
+
+    let agent = server.user("agent-eu-1").await.0;
+    agent
+        .publish_with_reply("salve.default.events.eu-1", "salve.default.relist.us", "x".into())
+        .await
+        .unwrap();
+    soon(inbox.next()).await.unwrap();
+    hub.send_order("us", &Order::Cancel(Uuid::max()), &Trace::default()).await.unwrap();
+    soon(orders.next()).await.unwrap();
+    assert_eq!(futures::FutureExt::now_or_never(relists.next()), None);
+    hub.request_relist("us").await.unwrap();
+    assert_eq!(soon(relists.next()).await, Some(()));
+}
+
+#[tokio::test]
+async fn an_account_that_requires_limits_is_an_error_without_them_and_works_with_them() {
+    let account = "accounts { A { jetstream { max_file: 1G, max_bytes_required: true }, users: [{user: planner, password: secret}] } }";
+    let nats = Nats::builder().config(account).start();
+    let hub = async |bytes_max| {
+        let options =
+            NatsOptions { url: nats.url(), password: Some("secret".into()), bytes_max, ..Default::default() };
+        soon(Bus::connect(options).await.unwrap().hub()).await
+    };
+    let refusal = hub(None).await.err().unwrap().to_string();
+    assert!(refusal.contains("--nats-max-size"), "{refusal}");
+    assert!(hub(Some(256 << 20)).await.unwrap().shared().unwrap().claim("me").await.unwrap());
+}

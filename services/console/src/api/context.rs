@@ -1,24 +1,30 @@
 //! What every route is given: the planner, who is asking, and the query.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use axum::extract::FromRequestParts;
 use axum::http::request::Parts;
 use axum::http::{HeaderMap, StatusCode, header};
-use salve_planner::{Error, Handle, Role};
+use salve_planner::Handle;
 use serde::de::DeserializeOwned;
-use tokio::sync::Semaphore;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio_util::sync::CancellationToken;
 
 use crate::console::Console;
 use crate::refusal::Refusal;
 use crate::tokens::Holder;
 
+const TURN_WAIT: Duration = Duration::from_secs(5);
+
 pub(super) struct Context {
     pub console: Console,
     pub stop: CancellationToken,
     /// A past state is as large as the planner's own, so only one is rebuilt at a time.
     pub past_state: Arc<Semaphore>,
+    pub exports: Turns,
+    pub listings: Turns,
+    pub feeds: Turns,
 }
 
 pub(super) type Api = Arc<Context>;
@@ -26,8 +32,32 @@ pub(super) type Api = Arc<Context>;
 impl Context {
     /// A standby's state may lag, and must not be the ground for a grant or a refusal.
     pub fn leader(&self) -> Result<&Handle, Refusal> {
-        let planner = &self.console.planner;
-        if planner.health().role == Role::Leader { Ok(planner) } else { Err(Error::NotLeader.into()) }
+        self.console.planner.expect_leading()?;
+        Ok(&self.console.planner)
+    }
+}
+
+/// How many answers of one kind may be under way, each of which takes memory or a connection for as long as its reader likes.
+pub(super) struct Turns {
+    what: &'static str,
+    most: usize,
+    free: Arc<Semaphore>,
+}
+
+impl Turns {
+    pub fn new(what: &'static str, most: usize) -> Self {
+        Self { what, most, free: Arc::new(Semaphore::new(most)) }
+    }
+
+    pub async fn take(&self) -> Result<OwnedSemaphorePermit, Refusal> {
+        let turn = tokio::time::timeout(TURN_WAIT, self.free.clone().acquire_owned()).await;
+        let busy = |_| {
+            Refusal::new(
+                StatusCode::TOO_MANY_REQUESTS,
+                format!("{} {} are being read, which is the limit; try again", self.most, self.what),
+            )
+        };
+        turn.map_err(busy)?.map_err(Refusal::internal)
     }
 }
 

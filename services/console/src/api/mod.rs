@@ -20,7 +20,7 @@ use tokio_util::sync::CancellationToken;
 
 pub use read::Session;
 
-use self::context::{Api, Context, holder};
+use self::context::{Api, Context, Turns, holder};
 use crate::campaigns::{CampaignQuery, CampaignStatus, Plan, PlannedNode, Start, Steer};
 use crate::console::Console;
 use crate::gate::{Disruptable, NodeQuery, Reserve};
@@ -135,7 +135,14 @@ fn table(document: &mut Document) -> Vec<(Operation, MethodRouter<Api>)> {
 }
 
 pub(crate) fn routes(console: Console, stop: CancellationToken) -> Router {
-    let api = Arc::new(Context { console, stop, past_state: Arc::new(Semaphore::new(1)) });
+    let api = Arc::new(Context {
+        console,
+        stop,
+        past_state: Arc::new(Semaphore::new(1)),
+        exports: Turns::new("exports", 4),
+        listings: Turns::new("lists of decisions", 8),
+        feeds: Turns::new("feeds", 128),
+    });
     let (mut document, mut routes) = (Document::new(), Router::new());
     for (operation, handler) in table(&mut document) {
         routes = routes.route(&operation.path, handler);

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use axum::body::Body;
 use axum::extract::State;
-use axum::http::{HeaderMap, header};
+use axum::http::{HeaderMap, StatusCode, header};
 use axum::response::sse::{Event, KeepAlive, Sse};
 use axum::response::{IntoResponse, Response};
 use futures::{StreamExt, stream};
@@ -14,7 +14,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use tokio::sync::mpsc;
 
-use super::context::{Api, Query, holder};
+use super::context::{Api, Query, Turns, holder};
 use crate::queries::DecisionQuery;
 use crate::refusal::Refusal;
 
@@ -40,8 +40,18 @@ pub(super) async fn feed(
         position.ok_or_else(|| Refusal::bad_request("Last-Event-ID: expected a journal position"))
     });
     let after = resumed.transpose()?.or(query.after);
+    let head = api.console.planner.history().head().seq;
+    // A standby may only be behind.
+    if let Some(after) = after.filter(|after| *after > head && api.leader().is_ok()) {
+        let error = format!(
+            "the journal ends at record {head}, before {after}; if it was restored, resume from where the backup ended"
+        );
+        return Err(Refusal::new(StatusCode::CONFLICT, error));
+    }
+    let turn = api.feeds.take().await?;
     let (feed, end) = (api.console.planner.follow(after), until_stopped_or_revoked(api.clone(), headers));
     let events = stream::unfold(feed, async |mut feed| Some((feed.next().await?, feed))).map(move |event| {
+        let _turn = &turn;
         let event = event.inspect_err(|error| tracing::warn!(%error, "a feed ended early"))?;
         Ok::<_, salve_planner::Error>(
             Event::default().id(event.seq.to_string()).data(event.to_json(&api.console.fleet)),
@@ -63,7 +73,7 @@ pub(super) async fn decisions(
     State(api): State<Api>,
     Query(query): Query<DecisionQuery>,
 ) -> Result<Response, Refusal> {
-    lines(&api, move |history, out| {
+    lines(&api, &api.listings, move |history, out| {
         for decision in query.run(history) {
             serde_json::to_writer(&mut *out, &decision?).map_err(Refusal::internal)?;
             out.write_all(b"\n").map_err(Refusal::internal)?;
@@ -74,7 +84,7 @@ pub(super) async fn decisions(
 }
 
 pub(super) async fn journal(State(api): State<Api>) -> Result<Response, Refusal> {
-    lines(&api, |history, out| Ok(history.export(out).map(drop)?)).await
+    lines(&api, &api.exports, |history, out| Ok(history.export(out).map(drop)?)).await
 }
 
 type Chunk = Result<Vec<u8>, Refusal>;
@@ -95,11 +105,14 @@ impl Write for Pipe {
 /// A failure after the first chunk breaks the connection, so that a cut answer never looks whole.
 async fn lines(
     api: &Api,
+    turns: &Turns,
     write: impl FnOnce(&History, &mut BufWriter<Pipe>) -> Result<(), Refusal> + Send + 'static,
 ) -> Result<Response, Refusal> {
+    let turn = turns.take().await?;
     let (sender, mut chunks) = mpsc::channel(4);
     let history = api.console.planner.history();
     tokio::task::spawn_blocking(move || {
+        let _turn = turn;
         let mut out = BufWriter::with_capacity(CHUNK_BYTES, Pipe(sender));
         if let Err(refusal) = write(&history, &mut out) {
             let (Pipe(sender), _unsent) = out.into_parts();

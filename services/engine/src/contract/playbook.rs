@@ -33,6 +33,14 @@ pub trait Rules: Veto {
     /// Subjects with an incident, a repair or a request are woken anyway.
     fn wake_all(&self, cluster: &Name, state: &State, wake: &mut Schedule) {}
 
+    /// Wakes the members of a group that was given to [`Schedule::sweep_soon`].
+    fn sweep(&self, group: &Subject, state: &State, wake: &mut Schedule) {}
+
+    /// The fault that a command without a result was sent for is over.
+    fn has_lapsed(&self, command: &Command, view: &View) -> bool {
+        false
+    }
+
     /// It is asked again after each output, and each result, for the subject.
     fn assess(&self, subject: &Subject, view: &View) -> Assessment;
 

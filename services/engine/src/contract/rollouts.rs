@@ -133,15 +133,26 @@ pub fn is_on_trial(workload: &Subject, pod: SeenPod, view: &View) -> bool {
     let Some((all, revision)) = view.topology.workloads.get(workload).zip(pod.spec.revision.as_ref()) else {
         return false;
     };
-    let mut names = all.revisions.get(revision).into_iter().flatten();
-    let is_well = |name: &Name| {
-        SeenPod::get(view.world, &workload.cluster, &workload.namespace, name)
-            .is_some_and(|pod| pod.spec.ready)
-    };
     start_deadline(workload, pod, view).is_some()
         && !is_reported_elsewhere(&workload.cluster, pod, view)
         && view.topology.revisions.is_new(workload, all, revision, view.world)
-        && !names.any(|(_, name)| is_well(name))
+        && !all.has_ready(revision)
+}
+
+fn failure_to_start(workload: &Subject, pod: SeenPod, view: &View) -> Option<Fault> {
+    let fault = view.fault_of(&workload.cluster, pod).filter(|fault| fault.image.is_some());
+    fault.or_else(|| overdue(workload, pod, view))
+}
+
+/// Whether [`bad_rollout`] includes this pod, without a look at all the others.
+pub fn is_in_bad_rollout(workload: &Subject, pod: SeenPod, view: &View) -> bool {
+    let Some(all) = view.topology.workloads.get(workload) else { return false };
+    let revision = pod.spec.revision.clone().unwrap_or_default();
+    let has_healthy = all.has_steady(&revision, view.now);
+    view.topology.revisions.is_new(workload, all, &revision, view.world)
+        && !is_reported_elsewhere(&workload.cluster, pod, view)
+        && (!has_healthy || is_reported(workload, pod, view))
+        && failure_to_start(workload, pod, view).is_some_and(|fault| !has_healthy || fault.advice.is_some())
 }
 
 /// Some pods of a new revision cannot start, and none of it is healthy. Once reported, it lasts until the
@@ -163,8 +174,7 @@ pub fn bad_rollout<'a>(workload: &Subject, view: &View<'a>) -> Option<BadRollout
                 return None;
             }
             has_healthy |= is_steady;
-            let fault = view.fault_of(&workload.cluster, pod).filter(|fault| fault.image.is_some());
-            broken.extend(fault.or_else(|| overdue(workload, pod, view)).map(|fault| (pod, fault)));
+            broken.extend(failure_to_start(workload, pod, view).map(|fault| (pod, fault)));
         }
         // Beside a healthy pod of its revision, a crash is the pod's own, and a restart may help.
         broken.retain(|(_, fault)| !has_healthy || fault.advice.is_some());

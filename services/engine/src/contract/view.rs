@@ -30,7 +30,11 @@ impl<'a> View<'a> {
     pub fn stale_cluster(&self, cluster: &Name) -> Option<Hold> {
         let message = match self.world.view_of(cluster) {
             Some(seen) => {
-                format!("Cluster {cluster} has had no current heartbeat since {}.", seen.stale_since?)
+                format!(
+                    "Cluster {cluster} has had no current heartbeat since {}.{}",
+                    seen.stale_since?,
+                    seen.why_stale()
+                )
             }
             None => format!("Cluster {cluster} has not been seen."),
         };

@@ -20,7 +20,7 @@ pub use planned::{MAINTENANCE, REQUESTED, Readiness, Stake, Work, is_planned};
 pub use standing::{FIND_THE_SILENCE, Standing, TargetState};
 pub use step::Step;
 pub use subjects::{
-    BRAKES, POD, REPAIRING, cluster_subject, fault_subject, invalid_subject, is_fleet_fault, is_zone,
-    policy_files_subject, stuck_subject, zone_subject,
+    ALERT_SOURCE, BRAKES, POD, REPAIRING, cluster_subject, fault_subject, invalid_subject, is_fleet_fault,
+    is_zone, policy_files_subject, stuck_subject, zone_subject,
 };
 pub use time::soonest;

@@ -33,7 +33,7 @@ pub struct Standing {
 }
 
 pub const FIND_THE_SILENCE: &str =
-    "Find out why the watcher or the database is not heard; `salve doctor` may say.";
+    "Find out why the watcher, the database or the source of alerts is not heard; `salve doctor` may say.";
 
 impl Standing {
     fn new(state: TargetState, message: impl Into<String>, advice: impl Into<String>) -> Self {

@@ -46,6 +46,8 @@ pub fn zone_subject(cluster: &Name, scope: &str, zone: &str) -> Subject {
     Subject::new(Playbook::Fleet, cluster, ZONE, scope, zone)
 }
 
+pub const ALERT_SOURCE: &str = "AlertSource";
+
 pub fn is_zone(subject: &Subject) -> bool {
     subject.kind == ZONE
 }

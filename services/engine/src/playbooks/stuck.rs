@@ -5,7 +5,7 @@ use salve_proto::{Guard, Name, Span, Verdict};
 use serde::{Deserialize, Serialize};
 
 use crate::contract::{Rules, Veto, View};
-use crate::model::{Assessment, Finding, Hold, Next, REPAIRING, Step, count, is_zone};
+use crate::model::{ALERT_SOURCE, Assessment, Finding, Hold, Next, REPAIRING, Step, count, is_zone};
 
 const STUCK_AFTER: Span = Span::minutes(15);
 
@@ -39,7 +39,7 @@ impl Rules for Stuck {
             Some(Guard::Futile) => {
                 view.ledger.attempts.get(cause, view.now).is_some_and(|streak| streak.escalated.is_some())
             }
-            _ if is_zone(cause) => true,
+            _ if is_zone(cause) || cause.kind == ALERT_SOURCE => true,
             _ => incidents.get(cause).is_some_and(|own| own.current.ruling.verdict == Verdict::Escalate),
         };
         if has_own_page {

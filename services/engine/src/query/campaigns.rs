@@ -5,10 +5,11 @@ use salve_proto::{Guard, Timestamp};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::model::count;
+use crate::model::{Hold, count};
 use crate::run::Engine;
 use crate::run::campaigns::{Choice, Chooser};
 use crate::state::ledger::{Boot, Campaign, Member, Progress};
+use crate::state::world::hosts;
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -94,6 +95,8 @@ pub struct PlannedNode {
     pub round: Option<u32>,
     /// A database's primary is on it.
     pub primary: bool,
+    /// Whose steps and timeouts it would get.
+    pub policy: Option<String>,
     pub guard: Option<Guard>,
     /// Why it could not go now, even alone.
     pub blocked: Option<String>,
@@ -160,7 +163,9 @@ impl Engine {
     fn waits_for(&self, campaign: &Campaign, now: Timestamp) -> Option<String> {
         let chooser = Chooser { engine: self, ledger: &self.state.ledger, campaign, now };
         let Choice::Wait(holds) = chooser.next() else { return None };
-        if let Some((next, hold)) = holds.first() {
+        // A full pool or budget says less than the work that fills it.
+        let waits_for_own = |hold: &Hold| hold.in_turn && campaign.count(Progress::Working) > 0;
+        if let Some((next, hold)) = holds.first().filter(|(_, hold)| !waits_for_own(hold)) {
             return Some(format!("{next} in {} is held ({}): {}", next.cluster, hold.guard, hold.message));
         }
         let (subject, member) = campaign.with(Progress::Working).min_by_key(|(_, member)| member.began)?;
@@ -191,6 +196,9 @@ impl Engine {
                 (None, None) => ruling.message.clone(),
             }
         });
+        let is_down =
+            self.state.world.at(&member.node).and_then(|it| hosts::node(it)).is_some_and(hosts::has_failed);
+        let message = message.map(|it| if is_down { format!("It is not Ready. {it}") } else { it });
         NodeStatus {
             cluster: subject.cluster.to_string(),
             node: member.node.key.name.to_string(),

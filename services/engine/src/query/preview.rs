@@ -4,6 +4,7 @@ use salve_proto::wire::campaign::Spec;
 use salve_proto::{Guard, Name, Timestamp};
 
 use super::campaigns::PlannedNode;
+use crate::model::Readiness;
 use crate::run::Engine;
 use crate::run::campaigns::{Candidate, Choice, Chooser, in_order};
 use crate::state::ledger::{Campaign, Ledger, Signature};
@@ -26,9 +27,11 @@ impl Engine {
             self.new_campaign(spec, Signature { actor: Name::default(), reason: String::new(), seq: 0 }, now);
         let mut preview = Preview { engine: self, campaign: &campaign, now, rounds: 0, nodes: Vec::new() };
         let mut ledger = self.copy_of_ledger();
+        // A bucket is full again within seconds.
+        ledger.tokens = Default::default();
         for zone in preview.chooser(&self.state.ledger).zones() {
             let members = campaign.members.iter().filter(|(_, member)| member.zone == *zone);
-            let mut free = Vec::from_iter(members.filter(|candidate| preview.is_free(*candidate)));
+            let mut free = Vec::from_iter(members.filter(|candidate| preview.is_free(*candidate, &ledger)));
             while !free.is_empty() {
                 free = in_order(free.into_iter(), preview.rounds == 0);
                 preview.fill_round(&mut free, &mut ledger);
@@ -48,10 +51,9 @@ impl<'a> Preview<'a> {
     }
 
     /// Lists the host as blocked if it could not go even alone.
-    fn is_free(&mut self, candidate: Candidate<'a>) -> bool {
+    fn is_free(&mut self, candidate: Candidate<'a>, ledger: &Ledger) -> bool {
         let refusal = self.engine.why_left_out(candidate.0, &self.campaign.spec, self.now);
-        let (refused, alone) =
-            (refusal.is_some(), self.chooser(&self.engine.state.ledger).among(&[candidate], &[], 1));
+        let (refused, alone) = (refusal.is_some(), self.chooser(ledger).among(&[candidate], &[], 1));
         let (guard, blocked): (Option<Guard>, _) = match (refusal, alone) {
             (Some(why), _) => (None, Some(format!("It cannot be in the campaign: {why}."))),
             (None, Choice::Begin(..)) => return true,
@@ -89,12 +91,22 @@ impl<'a> Preview<'a> {
 
     fn row(&self, candidate: Candidate, round: Option<u32>) -> PlannedNode {
         let (subject, member) = candidate;
+        let policy = match self
+            .engine
+            .playbooks
+            .machines()
+            .readiness(self.campaign.action(), &self.engine.view(subject, self.now))
+        {
+            Readiness::Ready(work) => work.policy.map(|name| name.to_string()),
+            _ => None,
+        };
         PlannedNode {
             cluster: subject.cluster.to_string(),
             node: member.node.key.name.to_string(),
             zone: member.zone.to_string(),
             round,
             primary: self.chooser(&self.engine.state.ledger).is_primary(candidate),
+            policy,
             guard: None,
             blocked: None,
             refused: false,

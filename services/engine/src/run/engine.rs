@@ -13,11 +13,6 @@ use crate::state::schedule::Schedule;
 /// Raised whenever the same inputs could give other outputs.
 pub const RULES: u32 = 2;
 
-/// The same under all rules.
-pub fn decision_id(journal: Uuid, seq: u64) -> Uuid {
-    Uuid::new_v5(&journal, &seq.to_be_bytes())
-}
-
 pub struct Engine {
     pub(crate) journal: Uuid,
     pub(crate) epoch: u64,
@@ -43,6 +38,16 @@ impl Engine {
 
     pub fn epoch(&self) -> u64 {
         self.epoch
+    }
+
+    /// The same under all rules.
+    pub fn decision_id(&self, seq: u64) -> Uuid {
+        let branch = self
+            .state
+            .ledger
+            .branch
+            .map(|branch| Uuid::new_v5(&self.journal, format!("branch {branch}").as_bytes()));
+        Uuid::new_v5(&branch.unwrap_or(self.journal), &seq.to_be_bytes())
     }
 
     pub fn mode(&self) -> Mode {

@@ -11,6 +11,6 @@ mod registry;
 mod snapshot;
 
 pub use decide::{Decider, Turn};
-pub use engine::{Engine, RULES, decision_id};
+pub use engine::{Engine, RULES};
 pub use gate::Considered;
 pub use registry::{ALL_PLAYBOOKS, label_in_status};

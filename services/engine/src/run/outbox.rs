@@ -1,6 +1,7 @@
 //! Status reports, Kubernetes Events and cancellations. None of them changes a decision.
 
-use salve_proto::wire::{Mode, Notice, ObjectRef, Order, Ruling};
+use salve_proto::wire::text::{MESSAGE_BYTES_MAX, clipped};
+use salve_proto::wire::{Mode, Notice, ObjectRef, Order, Ruling, Subject};
 use salve_proto::{Name, Timestamp, Verdict};
 
 use crate::guards::row_of;
@@ -41,6 +42,19 @@ impl Engine {
         self.schedule.reports.extend(woken.into_reports());
     }
 
+    /// The executor has checked the fault too, but a slow API server can make that check an old one.
+    pub(crate) fn cancel_if_lapsed(&mut self, subject: &Subject, now: Timestamp) {
+        let open = self.state.ledger.repairs.get(subject).and_then(|repair| repair.last());
+        let Some(command) = open.filter(|step| step.outcome.is_none()).map(|step| &step.command) else {
+            return;
+        };
+        if self.outbox.len() < NOTICES_MAX
+            && self.playbooks.get(subject.playbook).has_lapsed(command, &self.view(subject, now))
+        {
+            self.outbox.push((command.cluster.clone(), Order::Cancel(command.id)));
+        }
+    }
+
     pub(crate) fn notify(
         &mut self,
         cluster: &Name,
@@ -50,8 +64,12 @@ impl Engine {
         message: &str,
     ) {
         if self.outbox.len() < NOTICES_MAX && !about.uid.is_empty() {
-            let notice =
-                Notice { about: about.clone(), warning, reason: reason.into(), message: message.into() };
+            let notice = Notice {
+                about: about.clone(),
+                warning,
+                reason: reason.into(),
+                message: clipped(message, MESSAGE_BYTES_MAX),
+            };
             self.outbox.push((cluster.clone(), Order::Notice(notice)));
         }
     }

@@ -14,7 +14,7 @@ use super::registry::Playbooks;
 use crate::state::ledger::Ledger;
 use crate::state::schedule::Schedule;
 use crate::state::topology::Topology;
-use crate::state::world::{ClusterView, Seen};
+use crate::state::world::{ClusterView, FeedState, Seen};
 
 /// The part of the state that rules make, as against what watchers have shown.
 type Memory = (Ledger, Topology, Playbooks);
@@ -72,6 +72,24 @@ impl Engine {
         from.finish()
     }
 
+    /// About how much memory the cluster's objects take. It reads them all.
+    pub fn bytes_of(&self, cluster: &str) -> usize {
+        const OBJECT_OVERHEAD: usize = 256;
+        let Some(cluster) = self.state.world.clusters.get(cluster) else { return 0 };
+        let listed = cluster.view.feeds.values().filter_map(|feed| {
+            if let FeedState::Listing(objects) = feed { Some(objects.len()) } else { None }
+        });
+        let mut entries = listed.sum::<usize>() + cluster.view.feeds.len() + cluster.view.invalid.len();
+        let mut scratch = Vec::new();
+        let mut bytes = append(&cluster.view, &mut scratch).map_or(0, |()| scratch.len());
+        for object in cluster.objects.iter() {
+            scratch.clear();
+            bytes += append(object, &mut scratch).map_or(0, |()| scratch.len());
+            entries += 1;
+        }
+        bytes + entries * OBJECT_OVERHEAD
+    }
+
     /// Of every type in a snapshot.
     pub fn stored_layout() -> Result<Layout, codec::Error> {
         codec::layout_of::<(Memory, ClusterView)>()
@@ -97,10 +115,15 @@ impl Engine {
         (&self.state.ledger, &self.state.topology, &self.playbooks)
     }
 
-    fn take_memory(&mut self, from: &mut Reader) -> Result<(), codec::Error> {
+    pub(super) fn take_ledger(&mut self, from: &mut Reader) -> Result<(), codec::Error> {
         self.state.ledger = from.take()?;
         self.state.ledger.incidents.reindex();
         self.state.ledger.gate.reindex();
+        Ok(())
+    }
+
+    pub(super) fn take_memory(&mut self, from: &mut Reader) -> Result<(), codec::Error> {
+        self.take_ledger(from)?;
         (self.state.topology, self.playbooks) =
             if from.version() == 1 { Playbooks::take_format_1(from)? } else { from.take()? };
         Ok(())

@@ -2,17 +2,21 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use salve_proto::Timestamp;
 use salve_proto::wire::{Playbook, Subject};
+use salve_proto::{Span, Timestamp};
 
 use crate::model::{Hold, IndexSet, Lookup, is_fleet_fault, is_zone, remove_from};
 use crate::state::spread::Spread;
+
+const SWEEP_AFTER: Span = Span::seconds(5);
 
 #[derive(Default)]
 pub struct Schedule {
     /// In the order of waking.
     woken: IndexSet<Subject>,
     woken_pools: BTreeSet<Subject>,
+    /// The groups whose sweep has yet to be given a time.
+    to_sweep: BTreeSet<Subject>,
     /// Surveyed and waiting for a decision, oldest finding first.
     ready: BTreeSet<(Timestamp, Subject)>,
     deadlines: BTreeSet<(Timestamp, Alarm)>,
@@ -38,6 +42,7 @@ enum Alarm {
     Subject(Subject),
     Pool(Subject),
     Turn(Subject),
+    Sweep(Subject),
 }
 
 /// The hold that a resting subject waits to see lifted.
@@ -51,6 +56,15 @@ pub enum Task {
     Survey(Subject),
     Pool(Subject),
     Decide(Timestamp, Subject),
+    Sweep(Subject),
+}
+
+impl Task {
+    pub fn subject(&self) -> &Subject {
+        let (Self::Survey(subject) | Self::Pool(subject) | Self::Decide(_, subject) | Self::Sweep(subject)) =
+            self;
+        subject
+    }
 }
 
 impl Schedule {
@@ -69,6 +83,11 @@ impl Schedule {
 
     pub fn pools(&mut self, pools: &[Subject]) {
         self.woken_pools.extend(pools.iter().cloned());
+    }
+
+    /// For a group that is too large to wake at each change: many changes then share one sweep.
+    pub fn sweep_soon(&mut self, group: Subject) {
+        self.to_sweep.insert(group);
     }
 
     pub fn report(&mut self, about: Subject) {
@@ -109,6 +128,11 @@ impl Schedule {
 
     /// Every finding is known before any circuit is judged, and every circuit before any step.
     pub(crate) fn next_task(&mut self, now: Timestamp) -> Option<Task> {
+        while let Some(alarm) = self.to_sweep.pop_first().map(Alarm::Sweep) {
+            if self.deadline_of.get(&alarm).is_none() {
+                self.set(alarm, Some(now + SWEEP_AFTER));
+            }
+        }
         while self.next_deadline().is_some_and(|due| due <= now) {
             let (_, alarm) = self.deadlines.pop_first()?;
             self.deadline_of.remove(&alarm);
@@ -116,6 +140,7 @@ impl Schedule {
                 Alarm::Subject(subject) => self.subject(subject),
                 Alarm::Pool(pool) => self.pool(pool),
                 Alarm::Turn(cause) => self.next_in_turn(&cause),
+                Alarm::Sweep(group) => return Some(Task::Sweep(group)),
             }
         }
         let survey = self.woken.pop().map(Task::Survey);

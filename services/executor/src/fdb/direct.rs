@@ -13,7 +13,7 @@ use crate::cluster::has_uid;
 use crate::context::Stop;
 
 pub(super) async fn exclude(site: &Site<'_>, exclusion: &Exclusion) -> Done {
-    let status = site.status().await?;
+    let status = site.status_as_record().await?;
     if !is_excluded(&status, exclusion) {
         site.expect_same_database(&status).await?;
         let mut named = status.processes.iter().filter(|process| exclusion.covers(process));
@@ -49,20 +49,31 @@ pub(super) async fn remove(
 ) -> Done {
     let cx = site.cx;
     let parts: Vec<_> = claims.iter().map(|it| (CLAIM, it)).chain(pod.map(|it| (POD, it))).collect();
-    let mut checked = false;
+    let (mut checked, mut has_deleted) = (false, false);
     for (resource, (name, uid)) in parts {
         let live = cx.api.get(&resource, &site.effect.namespace, name).await?;
         let is_left = |it: &Value| has_uid(it, uid) && it.at("metadata.deletionTimestamp").is_null();
-        let Some(live) = live.filter(is_left) else { continue };
+        let Some(live) = live.filter(is_left) else {
+            // An earlier delivery may have deleted it.
+            has_deleted = true;
+            continue;
+        };
+        let partly = |stop| match stop {
+            Stop::Failed(cause) | Stop::Refused(cause) if has_deleted => {
+                Stop::Unfinished(format!("{name} is left: {cause}"))
+            }
+            stop => stop,
+        };
         if !std::mem::replace(&mut checked, true) {
-            site.expect_removable(exclusion).await?;
+            site.expect_removable(exclusion).await.map_err(partly)?;
         }
         if let Some(volume) = live.opt_text("spec.volumeName")
             && let Some(volume) = cx.api.get(&VOLUME, "", volume).await?
         {
-            volumes::retain(cx, volume).await?;
+            volumes::retain(cx, volume).await.map_err(partly)?;
         }
-        cx.write(cx.api.delete(&resource, &live)).await?;
+        cx.write(cx.api.delete(&resource, &live)).await.map_err(partly)?;
+        has_deleted = true;
     }
     Ok(format!("the pod and claims of {} are deleted", exclusion.group))
 }
@@ -79,7 +90,7 @@ pub(super) async fn include(site: &Site<'_>, exclusion: &Exclusion) -> Done {
 }
 
 pub(super) async fn change_coordinators(site: &Site<'_>, addresses: &[Name]) -> Done {
-    let status = site.status().await?;
+    let status = site.status_as_record().await?;
     if !status.has_coordinators(addresses) {
         site.expect_same_database(&status).await?;
         let is_fit =

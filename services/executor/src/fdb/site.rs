@@ -41,6 +41,11 @@ impl Site<'_> {
         self.client().status().await.or_else(|cause| refuse(format!("cannot read status: {cause}")))
     }
 
+    /// For a step that leaves no mark but in status. Without one, nothing shows whether an earlier delivery ran.
+    pub async fn status_as_record(&self) -> Result<Status, Stop> {
+        self.client().status().await.map_err(|cause| Stop::Unseen(format!("cannot read status: {cause}")))
+    }
+
     /// The database must be up, unpaused, and have the coordinators that the step was decided for.
     pub async fn expect_same_database(&self, status: &Status) -> Result<(), Stop> {
         self.owner().await?;

@@ -41,6 +41,9 @@ pub(super) async fn fence(host: Host<'_>, hook: &Hook) -> Result<String, Stop> {
         }
         match set_taint(&Host::read(cx, effect).await?).await {
             Err(Stop::Conflict) => {}
+            Err(Stop::Failed(cause)) => {
+                return Err(Stop::Unfinished(format!("{name} is off, but has no taint yet: {cause}")));
+            }
             tainted => return Ok(format!("fenced {name}: {proof}; {}", tainted?)),
         }
     }

@@ -26,13 +26,8 @@ pub(super) struct Host<'h> {
 
 impl<'h> Host<'h> {
     pub async fn read(cx: &'h Context<'h>, effect: &'h Effect) -> Result<Self, ApiError> {
-        let alert_lapse = still_fires(cx, effect).await.err();
         let policy = effect.policy.as_ref().filter(|policy| !policy.uid.is_empty());
-        let (machine, node, policy) = tokio::try_join!(
-            named(cx, effect.machine.as_ref()),
-            named(cx, effect.node.as_ref()),
-            named(cx, policy)
-        )?;
+        let (machine, policy) = tokio::try_join!(named(cx, effect.machine.as_ref()), named(cx, policy))?;
         let cluster = machine.as_ref().and_then(|machine| machine.object.label(CAPI_CLUSTER_LABEL));
         let cluster = match (&effect.machine, cluster) {
             (Some(ObjectRef { kind: Kind::CapiMachine, namespace, .. }), Some(name)) => {
@@ -41,6 +36,9 @@ impl<'h> Host<'h> {
             _ => None,
         };
         let is_cluster_paused = cluster.is_some_and(|cluster| machines::capi_cluster(&cluster.object).paused);
+        // The Node comes last, since no write to its Machine can be made to depend on it.
+        let alert_lapse = still_fires(cx, effect).await.err();
+        let node = named(cx, effect.node.as_ref()).await?;
         Ok(Self { cx, effect, machine, node, policy, is_cluster_paused, alert_lapse })
     }
 

@@ -21,13 +21,19 @@ const ANSWER_TIME_MIN: Duration = Duration::from_secs(5);
 /// Powering off twice does no harm, so a call that did not confirm is made again.
 pub(super) async fn fence(mut host: Host<'_>, webhook: &Webhook) -> Result<(), Stop> {
     let (rounds, receiver) = (Rounds::every(BETWEEN_CALLS, &host), receiver(&host, webhook).await?);
+    let mut may_be_off = false;
     loop {
         host.expect_fault()?;
         host.cx.permit()?;
         match post(&host, &receiver, &rounds).await? {
             Ok(()) => return Ok(()),
-            Err(error) if error.is_lasting() => return Err(Stop::Failed(format!("the webhook {error}"))),
-            Err(error) => host = rounds.next(&host, format!("the webhook {error}")).await?,
+            Err(error) if error.is_lasting() && !may_be_off => {
+                return Err(Stop::Failed(format!("the webhook {error}")));
+            }
+            Err(error) => {
+                may_be_off |= error.may_have_run();
+                host = rounds.next(&host, format!("the webhook {error}")).await?;
+            }
         }
     }
 }

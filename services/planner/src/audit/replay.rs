@@ -104,7 +104,7 @@ pub fn replay(
         (stretch.last_seq, stretch.to) = (entry.end().seq, batch.at);
         decide_again(&mut fold, entry, batch, |fold, seq, recorded, replayed| {
             if recorded.into_iter().chain(replayed).any(|output| options.covers(cluster_of(output))) {
-                let is_impossible = matches!(recorded, Some(Output::Ruling(it)) if is_impossible(it, fold.journal, seq, fold.engine.mode()));
+                let is_impossible = matches!(recorded, Some(Output::Ruling(it)) if is_impossible(it, fold.engine.decision_id(seq), fold.engine.mode()));
                 stretch.note(seq, is_impossible, recorded, replayed);
             }
         })?;

@@ -103,13 +103,13 @@ impl Stretch {
     }
 }
 
-/// No release, whatever its rules, records this at `seq`: its id is not that of its place, its command is not its
+/// No release, whatever its rules, records this where `id` is due: its id is not that of its place, its command is not its
 /// own, it acts past a guard that held, or it sends a command while the planner only observes.
-pub(super) fn is_impossible(ruling: &Ruling, journal: Uuid, seq: u64, mode: Mode) -> bool {
+pub(super) fn is_impossible(ruling: &Ruling, id: Uuid, mode: Mode) -> bool {
     let is_unearned = |command: &salve_proto::wire::Command| {
         (command.id, &command.target) != (ruling.id, &ruling.subject)
             || ruling.checks.iter().any(|check| !check.passed)
             || mode == Mode::Observe
     };
-    ruling.id != salve_engine::decision_id(journal, seq) || ruling.command().is_some_and(is_unearned)
+    ruling.id != id || ruling.command().is_some_and(is_unearned)
 }

@@ -28,7 +28,7 @@ pub(super) fn of(record: &Record) -> String {
         }
         Record::Input(Input::Configure(config)) => {
             format!(
-                "the planner began in {} mode; policies from files: {}",
+                "the planner was set to {} mode; policies from files: {}",
                 config.mode,
                 config.policies.len()
             )

@@ -36,14 +36,18 @@ impl Worker {
             let role = self.handle.health().role;
             let mut pause = POLL;
             match turn.and_then(|()| self.catch_up(shared, core)) {
-                Ok(true) if holds_lease => return Ok(()),
+                Ok(true) if holds_lease => {
+                    self.report(role, core, shared.trouble());
+                    // Retention makes room meanwhile, through calls that only this thread can answer.
+                    return if shared.is_full() { self.idle(POLL, core) } else { Ok(()) };
+                }
                 Ok(true) => {
                     if let Some(lease) = &self.lease {
                         lease.stand();
                     }
                     // Not ready before the first election, lest a request find no leader where there is one planner.
                     let has_lost = self.lease.as_ref().is_some_and(|lease| lease.is_anothers());
-                    self.report(if has_lost { Role::Follower } else { role }, core, None);
+                    self.report(if has_lost { Role::Follower } else { role }, core, shared.trouble());
                 }
                 Ok(false) => {
                     self.report(role, core, None);
@@ -61,6 +65,7 @@ impl Worker {
                 Err(error) => return Err(error),
             }
             self.handle.metrics.sample_journal(&self.journal.reader());
+            self.handle.metrics.sample_disk(&self.journal);
             self.idle(pause, core)?;
         }
     }

@@ -1,6 +1,7 @@
 //! How the rest of the process reaches a running planner.
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
 
 use prometheus_client::registry::Registry;
 use salve_engine::Engine;
@@ -14,6 +15,7 @@ use tokio::sync::{mpsc, oneshot, watch};
 use super::blocking;
 use super::feed_reader::Feed;
 use super::health::{Health, Role};
+use super::host_clock::Clock;
 use super::metrics::Metrics;
 use crate::audit::Explanation;
 use crate::error::Error;
@@ -25,8 +27,6 @@ pub struct Receipt {
     /// Those that were committed with it.
     pub decisions: Vec<Decision>,
 }
-
-pub type Clock = Arc<dyn Fn() -> Timestamp + Send + Sync>;
 
 pub(super) type Reply = oneshot::Sender<Result<Receipt, Error>>;
 pub(super) type Granting = oneshot::Sender<Result<(Permission, Receipt), Error>>;
@@ -48,6 +48,8 @@ pub struct Handle {
     pub(super) history: History,
     pub(super) metrics: Arc<Metrics>,
     pub(super) clock: Clock,
+    /// The last record before this planner took the lead.
+    pub(super) term_start: Arc<AtomicU64>,
 }
 
 impl Handle {
@@ -61,6 +63,14 @@ impl Handle {
         let has_stopped = health.wait_for(|health| (health.role == Role::Leader) == leads).await.is_err();
         if has_stopped && leads {
             std::future::pending().await
+        }
+    }
+
+    pub fn expect_leading(&self) -> Result<(), Error> {
+        match self.health() {
+            Health { role: Role::Leader, .. } => Ok(()),
+            Health { cause: Some(cause), .. } => Err(Error::NoLeader(cause)),
+            _ => Err(Error::NotLeader),
         }
     }
 
@@ -104,9 +114,7 @@ impl Handle {
     /// Returns once the input is committed. A person's request is first put to the engine, which may refuse it.
     pub async fn submit(&self, input: Input) -> Result<Receipt, Error> {
         check_size(&input, "the request")?;
-        if self.health.borrow().role != Role::Leader {
-            return Err(Error::NotLeader);
-        }
+        self.expect_leading()?;
         self.call(|reply| Call::Submit(input, reply)).await?
     }
 

@@ -18,7 +18,7 @@ pub struct Health {
     pub epoch: u64,
     /// The last record in the local journal.
     pub seq: u64,
-    /// Why it has halted, or cannot follow.
+    /// Why it has halted, or can neither follow nor lead.
     pub cause: Option<String>,
 }
 

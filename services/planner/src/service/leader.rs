@@ -1,5 +1,6 @@
 //! Leading: gather what has arrived, commit it with its decisions, and only then acknowledge and send.
 
+use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
 use salve_bus::{Appended, Arrival, Inbox, LEASE, Shared, Stored, Trace, Uplink};
@@ -15,6 +16,7 @@ use super::write_behind;
 use crate::core::{Committed, Core};
 use crate::error::Error;
 use crate::log::Log;
+use crate::quota::{Admitted, CLUSTER_BYTES_MAX, Quota};
 
 /// One step takes in about this much, which bounds how long a decision waits behind other clusters' events.
 const STEP_BYTES: usize = 2 << 20;
@@ -31,11 +33,13 @@ struct Term {
     traces: Traces,
     asker: Option<(u64, Reply)>,
     gate: Askers,
+    quota: Quota,
 }
 
 impl Worker {
     pub fn lead(&mut self, core: &mut Core) -> Result<(), Error> {
         let now = self.now();
+        self.handle.term_start.store(core.position().seq, Ordering::Relaxed);
         core.lead(self.options.opening.clone(), now);
         let opening = core.step(now, self)?;
         tracing::info!(epoch = core.epoch(), seq = core.position().seq, "leading");
@@ -46,10 +50,12 @@ impl Worker {
             traces: Traces::default(),
             asker: None,
             gate: Askers::default(),
+            quota: Quota::new(CLUSTER_BYTES_MAX),
         };
         self.dispatch(opening, &mut term)?;
         loop {
             self.handle.metrics.sample(core, &self.journal.reader());
+            self.handle.metrics.sample_disk(&self.journal);
             self.report(Role::Leader, core, None);
             self.gather(core, &mut term)?;
             let step =
@@ -101,14 +107,14 @@ impl Worker {
         {
             // Even an empty message costs something.
             bytes += arrival.bytes + 256;
-            self.receive(arrival, core, term);
+            self.receive(arrival, core, term)?;
         }
         Ok(())
     }
 
     fn admit(&self, input: Input, reply: Reply, core: &mut Core, term: &mut Term) {
         if let Input::Request(request) = &input
-            && let Err(why) = core.engine().admit(request, self.now())
+            && let Err(why) = core.engine().admit(request, core.time(self.now()))
         {
             let _ = reply.send(Err(Error::Refused(why)));
             return;
@@ -117,14 +123,20 @@ impl Worker {
         core.submit(input);
     }
 
-    fn receive(&self, arrival: Arrival, core: &mut Core, term: &mut Term) {
-        let Arrival { cluster, message, trace, receipt, .. } = arrival;
+    fn receive(&self, arrival: Arrival, core: &mut Core, term: &mut Term) -> Result<(), Error> {
+        let Arrival { cluster, message, bytes, trace, receipt } = arrival;
         let (first, metrics) = (core.next_seq(), &self.handle.metrics);
         match message {
             Uplink::Events(batch) => {
+                if let Some(was) = self.host_clock.as_ref().and_then(|clock| clock.hear(&batch)) {
+                    return Err(Error::ClockSet { was });
+                }
                 let now = self.now();
                 metrics.count_events(&batch, now);
-                core.receive_events(&cluster, batch, now);
+                match term.quota.admit(&cluster, &batch, bytes, core.engine()) {
+                    Admitted::Yes => core.receive_events(&cluster, batch, now),
+                    Admitted::No(cause) => cause.into_iter().for_each(|cause| core.submit(cause)),
+                }
             }
             Uplink::Result(result) => core.receive_result(&cluster, *result),
             Uplink::Executor(hello) => core.receive_hello(&cluster, *hello),
@@ -138,6 +150,7 @@ impl Worker {
         }
         term.traces.remember(first..core.next_seq(), trace);
         term.receipts.push(receipt);
+        Ok(())
     }
 
     fn reply(&self, committed: &Committed, core: &Core, term: &mut Term) -> Result<(), Error> {

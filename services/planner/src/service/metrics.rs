@@ -9,7 +9,7 @@ use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use prometheus_client::registry::Registry;
 use salve_engine::Engine;
-use salve_journal::Reader;
+use salve_journal::{Journal, Reader};
 use salve_proto::wire::EventBatch;
 use salve_proto::{Guard, Name, Timestamp};
 
@@ -19,6 +19,8 @@ use crate::feed::{FeedBody, FeedEvent};
 
 /// Gauges that take a scan are read this often.
 const SAMPLE_EVERY: Duration = Duration::from_secs(1);
+
+const LOW_DISK_BYTES: u64 = 256 << 20;
 
 type Labels = Vec<(&'static str, String)>;
 
@@ -40,6 +42,7 @@ pub(super) struct Metrics {
     set_aside: Family<Labels, Counter>,
     unresolved: Gauge,
     journal_bytes: Gauge,
+    journal_free: Gauge,
     journal_records: Gauge,
     sampled: Mutex<Sampled>,
 }
@@ -50,6 +53,8 @@ struct Sampled {
     /// The journal's base and head then. While they stand still, so does every gauge.
     span: (u64, u64),
     clusters: BTreeSet<Name>,
+    disk_at: Option<Instant>,
+    is_disk_low: bool,
 }
 
 impl Default for Metrics {
@@ -72,6 +77,7 @@ impl Default for Metrics {
             set_aside: Family::default(),
             unresolved: Gauge::default(),
             journal_bytes: Gauge::default(),
+            journal_free: Gauge::default(),
             journal_records: Gauge::default(),
             sampled: Mutex::default(),
         }
@@ -115,6 +121,7 @@ impl Metrics {
         salve.register("repairs", "Outcomes of commands", self.repairs.clone());
         salve.register("commands_unresolved", "Commands without a result", self.unresolved.clone());
         salve.register("journal_bytes", "Size of the local journal", self.journal_bytes.clone());
+        salve.register("journal_free_bytes", "Room left on the journal's disk", self.journal_free.clone());
         salve.register("journal_records", "Position of the journal's head", self.journal_records.clone());
         salve.register("commit_seconds", "Time to commit one batch", self.commit_seconds.clone());
         salve.register("messages_set_aside", "Messages that could not be used", self.set_aside.clone());
@@ -181,6 +188,22 @@ impl Metrics {
         (sampled.at, sampled.span) = (Some(Instant::now()), span);
         self.journal_bytes.set(reader.bytes_from(&reader.base()) as i64);
         true
+    }
+
+    pub fn sample_disk(&self, journal: &Journal) {
+        let mut sampled = self.sampled.lock().expect("sampling does not panic");
+        if sampled.disk_at.is_some_and(|at| at.elapsed() < SAMPLE_EVERY) {
+            return;
+        }
+        sampled.disk_at = Some(Instant::now());
+        let Ok(free) = journal.free_bytes() else { return };
+        self.journal_free.set(free.try_into().unwrap_or(i64::MAX));
+        if !std::mem::replace(&mut sampled.is_disk_low, free < LOW_DISK_BYTES) && sampled.is_disk_low {
+            tracing::warn!(
+                "the journal's disk has {} MiB left, and the planner halts when it is full: make room, or set --retain-size",
+                free >> 20
+            );
+        }
     }
 
     /// Only what is open has a series, so the names of callers do not pile up.

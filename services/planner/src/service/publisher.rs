@@ -1,5 +1,6 @@
 //! Copies the feed from the journal to JetStream, going on from wherever the last leader got to.
 
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use salve_bus::{FeedCursor, FeedWriter};
@@ -16,11 +17,12 @@ pub(super) async fn run(
     published: watch::Sender<u64>,
 ) {
     let mut health = handle.health.clone();
+    let mut own_term = None;
     while health.wait_for(|health| health.role == Role::Leader).await.is_ok() {
         let deposed = async { health.wait_for(|health| health.role != Role::Leader).await.is_ok() };
         tokio::select! {
             _ = deposed => {}
-            Err(error) = publish(&mut writer, &handle, &fleet, &published) => {
+            Err(error) = publish(&mut writer, &handle, &fleet, &published, &mut own_term) => {
                 tracing::warn!("{error}; the feed goes on from its last message");
                 tokio::time::sleep(Duration::from_secs(1)).await;
             }
@@ -28,19 +30,23 @@ pub(super) async fn run(
     }
 }
 
+/// `own_term` is the start of the term in which this planner has last published.
 async fn publish(
     writer: &mut FeedWriter,
     handle: &Handle,
     fleet: &str,
     published: &watch::Sender<u64>,
+    own_term: &mut Option<u64>,
 ) -> Result<(), Error> {
     let head = handle.history.head();
-    // After a restore from a backup, the feed may be ahead of the journal.
+    // After a restore, the feed is ahead of the journal, with other records at the positions that this term has used.
+    let term_start = handle.term_start.load(Ordering::Relaxed);
+    let limit = if *own_term == Some(term_start) { head.seq } else { term_start };
     let after = writer
         .resume()
         .await?
         .filter(|cursor| cursor.journal == head.journal)
-        .map_or(0, |it| it.seq.min(head.seq));
+        .map_or(0, |it| it.seq.min(limit));
     published.send_replace(after);
     let mut feed = handle.follow(Some(after));
     while let Some(event) = feed.next().await.transpose()? {
@@ -54,6 +60,7 @@ async fn publish(
             )
             .await?;
         lag.set(0);
+        *own_term = Some(term_start);
         published.send_replace(event.seq);
     }
     Ok(())

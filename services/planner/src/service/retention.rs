@@ -1,17 +1,16 @@
 //! Bounds the journal, and reads its old segments once for damage.
 
-use std::fs::{self, File};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::Duration;
 
 use salve_bus::Shared;
-use salve_journal::{Position, Reader};
+use salve_journal::{Journal, Position, Reader};
 use salve_proto::{Span, Timestamp};
 use tokio::sync::watch;
 
-use super::blocking;
 use super::handle::{Call, Handle};
 use super::health::Role;
+use super::{archive, blocking};
 use crate::core::{CHECKPOINT_AGE, CHECKPOINT_BYTES, Core};
 use crate::error::Error;
 use crate::fold::vouches_for;
@@ -19,6 +18,8 @@ use crate::history::History;
 use crate::keys;
 
 const CHECK_EVERY: Duration = Duration::from_secs(2);
+/// For a first snapshot, and the records until retention runs by itself.
+const ROOM_TO_START_BYTES: usize = 64 << 20;
 const RETRY_AFTER: Duration = Duration::from_secs(30);
 /// Between pieces of this size the scrub rests, so that it never competes with deciding.
 const SCRUB_BYTES: usize = 1 << 20;
@@ -37,7 +38,18 @@ impl Retention {
     pub(super) fn prepare(&self) -> Result<(), Error> {
         let Some(folder) = &self.archive else { return Ok(()) };
         let unusable = |cause| Error::Unusable(format!("cannot archive to {}: {cause}", folder.display()));
-        fs::create_dir_all(folder).and_then(|()| tempfile::tempfile_in(folder)).map(drop).map_err(unusable)
+        archive::prepare(folder).map_err(unusable)
+    }
+
+    /// A planner's first act is a commit, so on a full disk it trims before anything else.
+    pub(crate) fn make_room(&self, journal: &mut Journal, now: Timestamp) -> Result<(), Error> {
+        if journal.check_space(ROOM_TO_START_BYTES).is_err()
+            && let Some((position, _)) = self.choose_and_archive(&History::of(journal.reader()), now, None)?
+        {
+            journal.trim(&position)?;
+            tracing::info!("the disk is full, so the records up to {} were dropped", position.seq);
+        }
+        Ok(())
     }
 
     /// History goes one checkpoint at a time, so a tight limit needs frequent ones.
@@ -66,10 +78,13 @@ impl Retention {
         handle: &Handle,
         sharing: Option<&(Shared, watch::Receiver<u64>)>,
     ) -> Result<(), Error> {
+        if let Some((shared, _)) = sharing.filter(|(shared, _)| shared.is_full()) {
+            return self.trim_full_stream(handle, shared).await;
+        }
         let health = handle.health();
         let sharing = sharing.filter(|_| health.role == Role::Leader);
         let published = sharing.map(|(_, published)| *published.borrow());
-        let (retention, history, now) = (self.clone(), handle.history(), (handle.clock)());
+        let (retention, history, now) = (self.clone(), handle.history(), confirmed_time(handle).await?);
         let chosen = blocking(move || retention.choose_and_archive(&history, now, published));
         let Some((position, snapshot)) = (if health.is_ready() { chosen.await? } else { None }) else {
             return Ok(());
@@ -79,6 +94,25 @@ impl Retention {
         }
         handle.call(|done| Call::Trim(position, done)).await?;
         tracing::info!("the records up to {} were dropped", position.seq);
+        Ok(())
+    }
+
+    /// A full store takes no lease either, so any planner does this.
+    async fn trim_full_stream(&self, handle: &Handle, shared: &Shared) -> Result<(), Error> {
+        let (retention, history, now) = (self.clone(), handle.history(), (handle.clock)());
+        let published = shared.feed().resume().await?.map_or(0, |cursor| cursor.seq);
+        if let Some((position, _)) =
+            blocking(move || retention.choose_and_archive(&history, now, Some(published))).await?
+        {
+            handle.call(|done| Call::Trim(position, done)).await?;
+        }
+        let reader = handle.history().reader;
+        let base = reader.base();
+        if base.seq > 0 && shared.bounds().await?.0 <= base.number + 1 {
+            let snapshot = blocking(move || Ok(reader.snapshot(&base)?)).await?;
+            shared.drop_before(base.number + 1).await?;
+            shared.trim(base.number + 1, snapshot.into()).await?;
+        }
         Ok(())
     }
 
@@ -99,7 +133,7 @@ impl Retention {
             // An export can begin only at a snapshot that the chain vouches for.
             if vouches_for(&reader.entry(position.seq + 1)?, &snapshot)? {
                 if let Some(folder) = &self.archive {
-                    archive(history, position, folder)?;
+                    archive::write(history, position, folder)?;
                 }
                 return Ok(Some((position, snapshot)));
             }
@@ -110,9 +144,13 @@ impl Retention {
     /// The snapshots before which everything is beyond a limit, oldest first.
     fn expendable(&self, reader: &Reader, now: Timestamp) -> Vec<Position> {
         let (mut start, mut expendable) = (reader.base(), Vec::new());
+        let is_past_age = |position: &&Position| {
+            self.max_age.is_some_and(|age| Timestamp::from_millis(position.at) + Span::from(age) <= now)
+        };
+        // One that a wrong clock has dated in the future is as old as any after it.
+        let last_old = reader.snapshots().iter().rfind(is_past_age).map(|position| position.seq);
         for position in reader.snapshots().into_iter().filter(|position| position.seq > reader.base().seq) {
-            let is_old =
-                self.max_age.is_some_and(|age| Timestamp::from_millis(position.at) + Span::from(age) <= now);
+            let is_old = last_old.is_some_and(|last| position.seq <= last);
             if !is_old && self.max_bytes.is_none_or(|limit| reader.bytes_from(&start) <= limit) {
                 break;
             }
@@ -123,13 +161,15 @@ impl Retention {
     }
 }
 
-fn archive(history: &History, end: Position, folder: &Path) -> Result<(), Error> {
-    let path = folder.join(format!("{}-{:020}.jsonl", history.reader.id(), history.reader.base().seq + 1));
-    let failed = || Error::io(format!("write {}", path.display()));
-    let mut draft = tempfile::NamedTempFile::new_in(folder).map_err(failed())?;
-    history.export_until(end, &mut draft)?;
-    let stored = draft.as_file().sync_all().and_then(|()| Ok(draft.persist(&path)?));
-    stored.and_then(|_| File::open(folder)?.sync_all()).map_err(failed())
+/// While no watcher vouches for the clock, nothing is old. One vouches only for the leader's, which the journal shows.
+async fn confirmed_time(handle: &Handle) -> Result<Timestamp, Error> {
+    let (is_confirmed, now) =
+        (handle.with_engine(|engine, _| engine.is_clock_confirmed()).await?, (handle.clock)());
+    Ok(match handle.health().role {
+        _ if !is_confirmed => Timestamp::default(),
+        Role::Leader => now,
+        _ => now.min(handle.history().head().time),
+    })
 }
 
 /// Recovery reads only from the last snapshot on. This reads the rest, and halts the planner if it is damaged.

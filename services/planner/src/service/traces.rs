@@ -63,6 +63,9 @@ impl Traces {
         parent.adopt(&span);
         let is_sent = *verdict == Verdict::Act && !decision.dry_run;
         span.in_scope(|| match matches!(verdict, Verdict::Act | Verdict::Escalate) {
+            true if *verdict == Verdict::Act && decision.dry_run => {
+                tracing::info!("{target}: dry run, so nothing is sent: {message}")
+            }
             true => tracing::info!("{target}: {message}"),
             false => tracing::debug!("{target}: {message}"),
         });

@@ -1,13 +1,18 @@
 //! The planner's thread: recover, follow until it may lead, lead until it may not.
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+
 use salve_bus::Hub;
 use salve_journal::Journal;
 use salve_proto::Timestamp;
+use salve_proto::wire::Input;
 use tokio::sync::{mpsc, watch};
 use tokio_util::sync::CancellationToken;
 
 use super::handle::{Call, Handle};
 use super::health::{Health, Role};
+use super::host_clock::HostClock;
 use super::lease::Lease;
 use super::options::Options;
 use crate::core::Core;
@@ -24,6 +29,11 @@ pub(super) struct Worker {
     pub health: watch::Sender<Health>,
     pub calls: mpsc::Receiver<Call>,
     pub stop: CancellationToken,
+    pub host_clock: Option<Arc<HostClock>>,
+    /// The inputs on which the engine has broken down.
+    pub poisons: Vec<Input>,
+    /// The time just before the clock was set, and just after.
+    pub clock_was: Option<(Timestamp, Timestamp)>,
 }
 
 impl Worker {
@@ -31,23 +41,40 @@ impl Worker {
         loop {
             match self.term() {
                 Ok(()) | Err(Error::Stopped) => return Ok(()),
-                Err(Error::Fenced) => {
-                    tracing::warn!("this planner has lost the lead, and follows");
-                    self.health.send_modify(|health| health.role = Role::Follower);
-                    self.handle.metrics.step_down();
+                Err(Error::Fenced) => tracing::warn!("this planner has lost the lead, and follows"),
+                Err(Error::Poisonous(input)) => {
+                    tracing::error!("the engine broke down on an input, which is set aside");
+                    self.poisons.push(*input);
+                }
+                Err(Error::ClockSet { was }) => {
+                    tracing::warn!(
+                        "the clock has been set from {was} to {}, and a watcher's agrees",
+                        self.now()
+                    );
+                    self.clock_was = Some((was, self.now()));
                 }
                 Err(error) => return Err(error),
             }
+            self.health.send_modify(|health| health.role = Role::Follower);
+            self.handle.metrics.step_down();
         }
     }
 
     fn term(&mut self) -> Result<(), Error> {
+        let now = self.now();
+        self.options.retention.make_room(&mut self.journal, now)?;
         let mut core = Core::recover(&self.journal.reader())?;
+        self.handle.metrics.sample_disk(&self.journal);
         if let Some(shared) = self.hub.shared().cloned() {
             self.follow(&shared, &mut core)?;
             core.expect_hellos();
         }
         self.options.retention.pace_checkpoints(&mut core);
+        core.avoid(self.poisons.clone());
+        if let Some((was, set_to)) = self.clock_was.take() {
+            let now = self.now();
+            core.note_clock_set(was + (now - set_to), now);
+        }
         self.lead(&mut core)
     }
 
@@ -73,7 +100,10 @@ impl Worker {
     /// Answers a call in the way that a planner does which is not recording anything.
     pub fn serve(&mut self, call: Call, core: &Core) -> Result<(), Error> {
         match call {
-            Call::Query(read) => read(core.engine(), self.now()),
+            // Its caller finds the reply dropped, and the panic is in the log.
+            Call::Query(read) => {
+                _ = catch_unwind(AssertUnwindSafe(|| read(core.engine(), core.time(self.now()))))
+            }
             Call::Submit(_, reply) => {
                 let _ = reply.send(Err(Error::NotLeader));
             }

@@ -67,6 +67,7 @@ pub fn opening(mode: Mode) -> Vec<Input> {
 }
 
 /// Numbers its batches as a watcher does.
+#[derive(Clone)]
 pub struct Watcher {
     incarnation: Uuid,
     seq: u64,

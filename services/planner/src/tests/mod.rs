@@ -1,9 +1,11 @@
 mod agents;
 mod audit;
 mod backtest;
+mod clocks;
 mod core;
 mod export;
 mod fixture;
 mod golden;
+mod overload;
 pub mod service;
 mod shared;

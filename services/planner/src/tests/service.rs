@@ -41,7 +41,11 @@ pub struct Running {
 
 impl Running {
     pub async fn start(bus: &Bus, options: Options) -> Self {
-        let (planner, stop) = (Planner::start(bus.clone(), options).await.unwrap(), CancellationToken::new());
+        Self::of(Planner::start(bus.clone(), options).await.unwrap())
+    }
+
+    pub fn of(planner: Planner) -> Self {
+        let stop = CancellationToken::new();
         Self { handle: planner.handle(), task: tokio::spawn(planner.run(stop.clone())), stop }
     }
 

@@ -6,7 +6,7 @@ use std::path::Path;
 use salve_bus::{Bus, NatsOptions};
 use salve_lab::Nats;
 use salve_proto::OutcomeKind;
-use salve_proto::wire::{Input, Reach, Record};
+use salve_proto::wire::{Event, Feed, Input, Kind, Reach, Record};
 use serde_json::Value;
 use tempfile::TempDir;
 
@@ -174,4 +174,37 @@ async fn a_malformed_message_is_kept_and_counted_and_blocks_nothing() {
     assert!(leader.metrics().contains(r#"salve_messages_set_aside_total{cluster="eu",reason="malformed"}"#));
     until(async || stream(&nats, "aside").await.iter().any(|(_, payload)| payload == b"nonsense")).await;
     leader.stop().await;
+}
+
+#[tokio::test]
+async fn a_full_store_is_named_and_a_retention_gets_past_it() {
+    let (nats, [dir]) = (Nats::single(), folders());
+    let limited = async || {
+        Bus::connect(NatsOptions { url: nats.url(), bytes_max: Some(4 << 20), ..Default::default() })
+            .await
+            .unwrap()
+    };
+    // It takes snapshots often, and can drop nothing.
+    let unkept = Retention { max_age: Some(std::time::Duration::from_secs(4)), ..Default::default() };
+    let first = Running::start(&limited().await, Options { retention: unkept, ..options(dir.path()) }).await;
+    let mut agent = Agent::start(&connect(&nats).await).await;
+    until(async || first.handle.history().reader.snapshots().iter().any(|it| it.seq > 10)).await;
+    let filler = async {
+        for round in 0.. {
+            let cause = "x".repeat(4000) + &round.to_string();
+            agent.send(vec![Event::Lost { feed: Feed::of(Kind::Service), cause }; 10]).await;
+            tokio::time::sleep(std::time::Duration::from_millis(20)).await;
+        }
+    };
+    let is_named = until(
+        async || matches!(first.handle.expect_leading(), Err(Error::NoLeader(cause)) if cause.contains("maximum bytes")),
+    );
+    tokio::select! { () = filler => {} () = is_named => {} }
+    first.stop().await;
+
+    let retention = Retention { max_bytes: Some(RETAINED_BYTES), ..Default::default() };
+    let second = Running::start(&limited().await, Options { retention, ..options(dir.path()) }).await;
+    until(async || second.handle.submit(pause(Reach::Fleet)).await.is_ok()).await;
+    assert!(second.handle.history().reader.base().seq > 0);
+    second.stop().await;
 }

@@ -7,7 +7,8 @@ use crate::report::{Goal, figure, judged};
 const NODES: u32 = 1000;
 
 pub fn run() {
-    for budget in [10, 50] {
+    // With more at once, the executor's ceiling of 60 actions a minute is what sets the pace.
+    for budget in [10, 15] {
         let Pace { took, shortest } = pace(NODES, budget).expect("the campaign finishes");
         let what = format!("{NODES} nodes, {budget} at a time");
         figure(&format!("{what}: simulated time"), took.as_seconds() as f64, "s");

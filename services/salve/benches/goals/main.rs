@@ -8,6 +8,7 @@ mod ingest;
 mod journal;
 mod meter;
 mod report;
+mod rollout;
 mod scale;
 
 use std::process::ExitCode;
@@ -16,10 +17,11 @@ use std::process::ExitCode;
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
-const PARTS: [(&str, fn()); 6] = [
+const PARTS: [(&str, fn()); 7] = [
     ("api-server", api_server::run),
     ("gate", gate::run),
     ("campaign", campaign::run),
+    ("rollout", rollout::run),
     ("ingest", ingest::run),
     ("scale", scale::run),
     ("journal", journal::run),

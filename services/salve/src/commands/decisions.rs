@@ -128,15 +128,13 @@ fn follow(client: &Client, query: &DecisionQuery, printer: &mut DecisionPrinter)
 
 /// The outer error is one that asking again would not mend.
 fn resume(client: &Client, start: &Session, cursor: u64) -> Result<Result<Response>> {
-    let feed = client.feed(cursor)?;
-    Ok(match feed.and_then(|feed| Ok((feed, client.get::<Session>("session", &())?))) {
+    let feed = client.feed(cursor);
+    match client.get::<Session>("session", &()) {
         // A planner that is rebuilding an empty disk does not know its journal yet.
-        Ok((_, now)) if start.seq > 0 && now.seq > 0 && now.journal != start.journal => {
+        Ok(now) if start.seq > 0 && now.seq > 0 && now.journal != start.journal => {
             let (old, new) = (start.journal, now.journal);
-            return Err(Failure::failed(format!(
-                "the planner now has journal {new}, not {old}; follow it anew"
-            )));
+            Err(Failure::failed(format!("the planner now has journal {new}, not {old}; follow it anew")))
         }
-        resumed => resumed.map(|(feed, _)| feed),
-    })
+        session => Ok(feed?.and_then(|feed| session.map(|_| feed))),
+    }
 }

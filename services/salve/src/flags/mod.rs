@@ -167,8 +167,12 @@ pub struct BusFlags {
 }
 
 impl BusFlags {
-    /// The in-process bus without `--nats`. An agent gives its cluster, and a planner its streams' replicas.
-    pub async fn connect(&self, cluster: Option<&str>, replicas: usize) -> Result<Bus> {
+    /// The in-process bus without `--nats`. An agent gives its cluster, and a planner its streams' replicas and size.
+    pub async fn connect(
+        &self,
+        cluster: Option<&str>,
+        (replicas, bytes_max): (usize, Option<u64>),
+    ) -> Result<Bus> {
         let Some(url) = self.nats.clone() else { return Ok(Bus::in_process()) };
         let options = NatsOptions {
             url,
@@ -180,6 +184,7 @@ impl BusFlags {
             certificate: self.nats_cert.clone(),
             key: self.nats_key.clone(),
             replicas,
+            bytes_max,
             cluster: cluster.map(str::to_owned),
         };
         Ok(Bus::connect(options).await?)

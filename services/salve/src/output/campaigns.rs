@@ -100,7 +100,7 @@ pub fn print_plan(nodes: &[PlannedNode], format: Format, terminal: &mut Terminal
         }
         return;
     }
-    let mut table = Table::new(&["ROUND", "NODE", "CLUSTER", "ZONE", "NOTE"]);
+    let mut table = Table::new(&["ROUND", "NODE", "CLUSTER", "ZONE", "POLICY", "NOTE"]);
     for node in nodes {
         let note = match (&node.blocked, node.guard) {
             (Some(why), Some(guard)) => Tone::Waiting.on(format_args!("Held now ({guard}): {why}")),
@@ -114,6 +114,7 @@ pub fn print_plan(nodes: &[PlannedNode], format: Format, terminal: &mut Terminal
             (&node.node).into(),
             (&node.cluster).into(),
             zone(&node.zone),
+            or_dash(node.policy.as_ref()).into(),
             note,
         ]);
     }

@@ -81,6 +81,7 @@ impl GateFlags {
         if self.gate_secret.is_none() && !address.ip().to_canonical().is_loopback() {
             tracing::warn!("without --gate-secret, whoever can reach {address} can take reservations");
         }
+        services.probes.serves_gate = true;
         gate.register_metrics(&mut services.probes.registry);
         let ((awaits, link), stop) = (oneshot::channel(), services.stop.clone());
         services.spawn_fallible("the gate", async { Ok(gate.run(link, stop).await?) });

@@ -54,7 +54,10 @@ pub struct HubFlags {
     archive: Option<PathBuf>,
     /// Copies of each stream that the planner creates in NATS
     #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u8).range(1..=5))]
-    pub nats_replicas: u8,
+    nats_replicas: u8,
+    /// What the streams that the planner creates may take together, for an account that requires a limit
+    #[arg(long, value_name = "SIZE", value_parser = values::size, requires = "nats")]
+    nats_max_size: Option<u64>,
     /// Copy the local journal to NATS if nothing was ever written there, as after a restore
     #[arg(long, requires = "nats")]
     seed_stream: bool,
@@ -69,6 +72,10 @@ pub struct Hub<'a> {
 }
 
 impl HubFlags {
+    pub fn streams(&self) -> (usize, Option<u64>) {
+        (self.nats_replicas.into(), self.nats_max_size)
+    }
+
     pub fn prepare(&self, fleet: &str, policy: &PolicyFlag) -> Result<Hub<'_>> {
         let policies = PolicyFiles::open(policy, Some(&self.data_dir))?;
         let tokens = self.tokens.as_deref().map(Tokens::read).transpose().map_err(Failure::unusable)?;

@@ -1,5 +1,6 @@
 //! The long-running commands: all three services in one process, or one each.
 
+mod connections;
 mod gate;
 pub mod hub;
 pub mod node_agent;
@@ -167,7 +168,7 @@ impl Run {
                 };
                 gates.push(self.gate.start(gated, services).await?);
             }
-            let bus = self.bus.connect(None, self.hub.nats_replicas.into()).await?;
+            let bus = self.bus.connect(None, self.hub.streams()).await?;
             let planner = hub.start(bus.clone(), services).await?;
             for ((name, api), gate) in clusters.into_iter().zip(gates) {
                 let link = bus.link(&name)?;
@@ -217,7 +218,7 @@ impl PlannerService {
     pub fn run(self) -> Result<Exit> {
         let hub = self.hub.prepare(&self.bus.fleet.name, &self.policy)?;
         serve("salve-planner", self.log, Some(hub.listen()?), async |services| {
-            hub.start(self.bus.connect(None, self.hub.nats_replicas.into()).await?, services).await?;
+            hub.start(self.bus.connect(None, self.hub.streams()).await?, services).await?;
             Ok(())
         })
     }
@@ -284,7 +285,7 @@ impl ProbeFlag {
 }
 
 async fn link_of(agent: &AgentFlags, bus: &BusFlags) -> Result<Link> {
-    Ok(bus.connect(Some(&agent.cluster), 1).await?.link(&agent.cluster)?)
+    Ok(bus.connect(Some(&agent.cluster), (1, None)).await?.link(&agent.cluster)?)
 }
 
 fn start_watcher(

@@ -18,10 +18,13 @@ use salve_planner::{Handle, Role};
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
+use super::connections::{Caller, Doorman, note_activity};
 use crate::failure::{Failure, Result};
 
 /// How long a client that is slow to send or to read may delay a shutdown.
 const LAST_REQUESTS: Duration = Duration::from_secs(2);
+
+const STARTING: &str = "starting: it opens its journal, or waits for NATS or its cluster, as its log says";
 
 pub struct Listener {
     socket: TcpListener,
@@ -48,8 +51,10 @@ impl Listener {
         stop: CancellationToken,
     ) -> Result<impl Future<Output = Result<()>> + use<>> {
         let socket = tokio::net::TcpListener::from_std(self.socket.try_clone()?)?;
-        let server = axum::serve(socket, self.same_origin.protect(routes))
-            .with_graceful_shutdown(stop.clone().cancelled_owned());
+        let routes = self.same_origin.protect(routes).layer(axum::middleware::from_fn(note_activity));
+        let server =
+            axum::serve(Doorman::new(socket), routes.into_make_service_with_connect_info::<Caller>())
+                .with_graceful_shutdown(stop.clone().cancelled_owned());
         Ok(async move {
             let patience = async {
                 stop.cancelled().await;
@@ -68,6 +73,8 @@ pub struct Probes {
     pub planner: Option<Handle>,
     /// By cluster: whether it has been listed.
     pub watchers: Vec<(String, watch::Receiver<bool>)>,
+    /// An unready pod gets no evictions to refuse, so this one stays ready while NATS is away.
+    pub serves_gate: bool,
     ready: Gauge,
 }
 
@@ -79,7 +86,7 @@ impl Probes {
         let build = Info::new(vec![("version", env!("CARGO_PKG_VERSION")), ("service", service)]);
         registry.register("salve_build", "The release and the service", build);
         registry.register("salve_ready", "1 while /readyz answers 200", ready.clone());
-        Self { registry, planner: None, watchers: Vec::new(), ready }
+        Self { registry, planner: None, watchers: Vec::new(), serves_gate: false, ready }
     }
 
     pub fn routes(self) -> Router {
@@ -93,8 +100,10 @@ impl Probes {
     pub fn routes_while_starting() -> Router {
         Router::new()
             .route("/healthz", get(async || answer(None)))
-            .route("/readyz", get(async || answer(Some("starting".into()))))
-            .fallback(async || Refusal::new(StatusCode::SERVICE_UNAVAILABLE, "Salve is still starting"))
+            .route("/readyz", get(async || answer(Some(STARTING.into()))))
+            .fallback(async || {
+                Refusal::new(StatusCode::SERVICE_UNAVAILABLE, format!("Salve is still {STARTING}"))
+            })
     }
 
     fn halted(&self) -> Option<String> {
@@ -103,8 +112,16 @@ impl Probes {
     }
 
     fn waiting_for(&self) -> Option<String> {
-        if self.planner.as_ref().is_some_and(|planner| !planner.health().is_ready()) {
-            return self.halted().or_else(|| Some("the planner neither leads nor follows yet".into()));
+        if let Some(health) = self
+            .planner
+            .as_ref()
+            .map(Handle::health)
+            .filter(|it| !it.is_ready() || it.cause.is_some() && !self.serves_gate)
+        {
+            let why = health.cause.map_or("the planner neither leads nor follows yet".into(), |cause| {
+                format!("no planner can lead: {cause}")
+            });
+            return self.halted().or(Some(why));
         }
         let unlisted = self.watchers.iter().find(|(_, listed)| !*listed.borrow());
         unlisted.map(|(cluster, _)| format!("cluster {cluster} has not been listed yet"))

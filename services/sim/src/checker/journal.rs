@@ -23,7 +23,20 @@ impl Checker {
             Err(error) => return self.fail(Invariant::Journal, error.to_string()),
         };
         let (number, at) = (entry.end().number, batch.at);
-        if number != self.head.0 + 1 || at < self.head.1 {
+        let sets_clock =
+            batch.records.iter().any(|record| matches!(record, Record::Input(Input::ClockSet { .. })));
+        if sets_clock {
+            self.reach("journal's clock set");
+            for mirror in self.mirrors.values_mut() {
+                let pools = mirror.pools.values_mut().filter_map(|pool| pool.short_circuited_until.as_mut());
+                // The right time at which each was last short-circuited is lost, so no cool-down is demanded.
+                pools
+                    .chain(mirror.outage_until.values_mut())
+                    .filter(|until| **until > at)
+                    .for_each(|until| *until = Timestamp::default());
+            }
+        }
+        if number != self.head.0 + 1 || at < self.head.1 && !sets_clock {
             self.fail(Invariant::Journal, format!("entry {number} at {at} follows {:?}", self.head));
         }
         self.head = (number, at);
@@ -105,6 +118,9 @@ impl Checker {
             | Input::ExecutorSilence { .. }
             | Input::Disruption(_)
             | Input::DisruptionDropped(_)
+            | Input::Branch(_)
+            | Input::ClockSet { .. }
+            | Input::Distrusted { .. }
             | Input::Rules(_) => {}
         }
     }

@@ -123,7 +123,7 @@ impl Mirror {
             Event::Upsert(object) if self.listing.is_some() || is_valid(object) => {
                 self.listing.as_mut().unwrap_or(&mut self.objects).insert(object.meta.key(), object.clone());
             }
-            Event::Upsert(_) | Event::Knows(_) => {}
+            Event::Upsert(_) | Event::Knows(_) | Event::Unvouched(_) => {}
             Event::Delete(key) => _ = self.objects.remove(key),
         }
     }

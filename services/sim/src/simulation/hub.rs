@@ -1,12 +1,12 @@
 //! The planners, which are the real loop over the real engine, and the journal that they share.
 
-use salve_planner::{Core, Entry, Error, Key, Log, MemoryLog, Position, Recorded};
+use salve_planner::{Core, Entry, Error, HostTime, Key, Log, MemoryLog, Position, Recorded, Timekeeper};
 use salve_proto::wire::{Config, FleetPolicy, Hello, Input, Limits, Mode, Order, Rate, Request, Vocabulary};
 use salve_proto::{Guard, Span, Timestamp};
 use uuid::Uuid;
 
 use super::site::{Down, Site, Up};
-use super::weather::{ACK_WAIT, Skew, Weather};
+use super::weather::{ACK_WAIT, Jump, Skew, Weather};
 use crate::checker::{Checker, Invariant};
 use crate::fleet::policies;
 
@@ -24,12 +24,16 @@ pub struct Hub {
     cluster_rate: Rate,
     sabotaged: Option<Guard>,
     pub requests: Vec<Request>,
+    pub jump: Jump,
+    /// The time that a planner had, as it followed its host's clock.
+    clock_was: Option<Timestamp>,
 }
 
 struct Planner {
     number: u32,
     core: Core,
     skew: Skew,
+    timekeeper: Timekeeper,
 }
 
 /// A journal whose writer may die just before a write or just after it.
@@ -71,6 +75,8 @@ impl Hub {
             cluster_rate,
             sabotaged,
             requests: Vec::new(),
+            jump: Jump::default(),
+            clock_was: None,
         }
     }
 
@@ -117,9 +123,17 @@ impl Hub {
         let config =
             Config::new(self.mode, vec![policies::fleet(FleetPolicy { limits, ..FleetPolicy::default() })]);
         let skew = weather.skew();
-        core.lead(vec![Input::Configure(Box::new(config))], skew.at(now));
+        let host = self.host_time(skew, now);
+        core.lead(vec![Input::Configure(Box::new(config))], host.wall);
+        if let Some(was) = self.clock_was.take() {
+            core.note_clock_set(was, host.wall);
+        }
         self.started += 1;
-        self.planners.push(Planner { number: self.started, core, skew });
+        self.planners.push(Planner { number: self.started, core, skew, timekeeper: Timekeeper::new(host) });
+    }
+
+    fn host_time(&self, skew: Skew, now: Timestamp) -> HostTime {
+        HostTime { wall: self.jump.apply(skew.at(now), now), elapsed: skew.at(now) - Timestamp::default() }
     }
 
     pub fn tick(&mut self, sites: &mut [Site], now: Timestamp, weather: &mut Weather, checker: &mut Checker) {
@@ -144,13 +158,17 @@ impl Hub {
         weather: &mut Weather,
         checker: &mut Checker,
     ) -> bool {
-        let (core, clock) = (&mut planner.core, planner.skew.at(now));
+        let host = self.host_time(planner.skew, now);
+        let (core, clock) = (&mut planner.core, planner.timekeeper.now(host));
         let (mut taken, mut asked) = (Vec::new(), Vec::new());
         for (index, site) in sites.iter_mut().enumerate().filter(|(_, site)| !site.is_cut_off(now)) {
             let name = &site.cluster.layout.name;
             for message in site.up.take_due(now) {
                 match message.clone() {
-                    Up::Events(batch) => core.receive_events(name, batch, clock),
+                    Up::Events(batch) => {
+                        self.clock_was = self.clock_was.or(planner.timekeeper.hear(&batch, host));
+                        core.receive_events(name, batch, clock)
+                    }
                     Up::Result(result) => core.receive_result(name, result),
                     Up::ExecutorReady => core
                         .receive_hello(name, Hello { knows: Vocabulary::own().clone(), has_connected: true }),
@@ -165,6 +183,11 @@ impl Hub {
                 );
                 asked.push((index, question));
             }
+        }
+        if self.clock_was.is_some() {
+            checker.reach("planner followed its host's clock");
+            taken.into_iter().for_each(|(index, message)| sites[index].up.hold(message, now));
+            return false;
         }
         let mut requests = std::mem::take(&mut self.requests);
         requests.retain(|request| core.engine().admit(request, clock).is_ok());

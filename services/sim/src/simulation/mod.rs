@@ -1,6 +1,7 @@
 //! The seeded simulator. docs/simulation.md says what is real in it, and what is checked.
 
 mod campaigns;
+mod clocks;
 mod foundationdb;
 mod hub;
 mod outsiders;

@@ -8,7 +8,7 @@ use super::hub::Hub;
 use super::people;
 use super::scenario::{Disturbance, Noise, STORM, Scenario, Scheduled, ServiceFault};
 use super::site::Site;
-use super::weather::{Skew, Weather};
+use super::weather::{Jump, Skew, Weather};
 use crate::checker::{Checker, Invariant, leftover};
 use crate::fleet::{Cluster, Fault};
 
@@ -136,6 +136,9 @@ impl<'a> Run<'a> {
                 site.outsiders.start(*errand, *seat, &mut site.cluster, *now)
             }
             Disturbance::Salve(ServiceFault::PlannerDown(lasts)) => hub.stop(*now + *lasts),
+            Disturbance::Salve(ServiceFault::PlannerClock(seconds, lasts)) => {
+                hub.jump = Jump { seconds: *seconds, until: *now + *lasts }
+            }
             Disturbance::Salve(ServiceFault::SecondLeader) => hub.start(*now, weather, checker),
             Disturbance::Salve(ServiceFault::RestartIn(mode)) => {
                 hub.mode = *mode;

@@ -8,7 +8,7 @@ use salve_proto::wire::{Kind, Mode, Rate};
 use salve_proto::{Guard, Span};
 
 use super::outsiders::{Errand, OUTSIDERS};
-use super::{campaigns, foundationdb, platforms};
+use super::{campaigns, clocks, foundationdb, platforms};
 use crate::fleet::foundation::Driver;
 use crate::fleet::host::{EndedBy, Malfunction};
 use crate::fleet::platform::Platform;
@@ -78,6 +78,9 @@ pub enum ServiceFault {
     /// The watcher soon lists again, from a cache that stopped now.
     StaleList(Span),
     FeedLost(Kind, Span),
+    /// It is ahead by so many seconds, for so long.
+    PlannerClock(i64, Span),
+    WatcherClock(i64, Span),
 }
 
 #[derive(Clone, Debug)]
@@ -111,6 +114,9 @@ impl Scenario {
         }
         if campaigns::CAMPAIGNS.contains(&seed) {
             return Self::with_campaign(seed, dice);
+        }
+        if clocks::CLOCK_JUMPS.contains(&seed) {
+            return Self::with_clock_jumps(seed, dice);
         }
         if OUTSIDERS.contains(&seed) {
             return Self::with_outsiders(seed, dice);

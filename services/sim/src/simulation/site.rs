@@ -6,7 +6,7 @@ use salve_proto::wire::{CommandResult, EventBatch, Order};
 
 use super::outsiders::Outsiders;
 use super::scenario::ServiceFault;
-use super::weather::{Queue, Skew, Weather};
+use super::weather::{Jump, Queue, Skew, Weather};
 use crate::agent::{Executor, Watcher};
 use crate::checker::Checker;
 use crate::fleet::Cluster;
@@ -38,6 +38,7 @@ pub struct Site {
     pub down: Queue<Down>,
     pub skew: Skew,
     pub outsiders: Outsiders,
+    watcher_jump: Jump,
     watcher: Watcher,
     executor: Executor,
     watcher_down_until: Timestamp,
@@ -53,6 +54,7 @@ impl Site {
             cluster,
             skew,
             outsiders: Outsiders::default(),
+            watcher_jump: Jump::default(),
             up: Queue::default(),
             down: Queue::default(),
             watcher: Watcher::default(),
@@ -81,7 +83,13 @@ impl Site {
                 self.cache = Some((self.cluster.store.objects().clone(), now + lag))
             }
             ServiceFault::FeedLost(kind, lasts) => self.watcher.lose(kind, now + lasts),
-            ServiceFault::PlannerDown(_) | ServiceFault::SecondLeader | ServiceFault::RestartIn(_) => {}
+            ServiceFault::WatcherClock(seconds, lasts) => {
+                self.watcher_jump = Jump { seconds, until: now + lasts }
+            }
+            ServiceFault::PlannerClock(..)
+            | ServiceFault::PlannerDown(_)
+            | ServiceFault::SecondLeader
+            | ServiceFault::RestartIn(_) => {}
         }
     }
 
@@ -130,7 +138,9 @@ impl Site {
             self.cluster.seemed_uncordoned |=
                 self.cluster.hosts.iter().any(|host| host.cordon != Cordon::None);
         }
-        for batch in self.watcher.poll(&mut self.cluster.store, now, self.skew.at(now)) {
+        for batch in
+            self.watcher.poll(&mut self.cluster.store, now, self.watcher_jump.apply(self.skew.at(now), now))
+        {
             checker.sent(&self.cluster.layout.name, &batch, now);
             self.up.send(Up::Events(batch), now, weather);
         }

@@ -4,6 +4,7 @@ const SEEDS: u64 = 1000;
 const LOCAL_DISK_SEEDS: u64 = 24;
 const BOUNCE_SEEDS: u64 = 30;
 const CAMPAIGN_SEEDS: u64 = 200;
+const CLOCK_SEEDS: u64 = 100;
 const OUTSIDER_SEEDS: u64 = 200;
 /// A planner that never acts is safe, so the seeds must get to all of these.
 const MUST_REACH: &[&str] = &[
@@ -119,6 +120,17 @@ fn campaigns_in_the_midst_of_faults_keep_every_invariant() {
     assert!(failures.is_empty(), "{}", failures.join("\n"));
     let endings = ["maintained", "gaveway", "failed", "abandoned"].map(|it| format!("planned work {it}"));
     for path in endings.iter().map(String::as_str).chain(["escalate maintenance"]) {
+        assert!(sweep.paths.contains_key(path), "no seed reached: {path}");
+    }
+}
+
+#[test]
+fn no_jump_of_one_clock_breaks_an_invariant() {
+    let first = clocks::CLOCK_JUMPS.start;
+    let sweep = sweep(first..first + CLOCK_SEEDS, None);
+    let failures: Vec<_> = sweep.failures.iter().map(Failure::to_string).collect();
+    assert!(failures.is_empty(), "{}", failures.join("\n"));
+    for path in ["planner followed its host's clock", "journal's clock set"] {
         assert!(sweep.paths.contains_key(path), "no seed reached: {path}");
     }
 }

@@ -19,6 +19,19 @@ pub struct Weather {
 #[derive(Clone, Copy, Default)]
 pub struct Skew(i64);
 
+/// A clock that is wrong for a while.
+#[derive(Clone, Copy, Default)]
+pub struct Jump {
+    pub seconds: i64,
+    pub until: Timestamp,
+}
+
+impl Jump {
+    pub fn apply(self, clock: Timestamp, now: Timestamp) -> Timestamp {
+        if now < self.until { Skew(self.seconds).at(clock) } else { clock }
+    }
+}
+
 impl Weather {
     pub fn new(seed: u64, noise: Noise) -> Self {
         Self { rng: Rng::with_seed(!seed), noise, chances_to_crash: 0 }

@@ -55,7 +55,8 @@ impl Fleet {
                 "cluster-stale",
                 since,
                 format!(
-                    "Cluster {cluster} has had no current heartbeat since {since}, so it gets no command."
+                    "Cluster {cluster} has had no current heartbeat since {since}, so it gets no command.{}",
+                    seen.why_stale()
                 ),
                 "Check its watcher, its API server, its clock and its link to NATS. If it has left the fleet, run `salve forget`.",
             ),

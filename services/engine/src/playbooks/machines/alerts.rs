@@ -9,11 +9,10 @@ use salve_proto::{Guard, Name, Span, Timestamp};
 use super::host::Host;
 use super::policy::Pool;
 use crate::contract::View;
-use crate::model::{Assessment, Finding, Hold, Next};
+use crate::model::{ALERT_SOURCE, Assessment, Finding, Hold, Next};
 use crate::state::world::{Change, Cluster};
 
 pub const FINDING: &str = "node-alert";
-pub const SOURCE: &str = "AlertSource";
 /// Long enough for a Prometheus to restart.
 const UNREADABLE_PAGE_AFTER: Span = Span::minutes(5);
 
@@ -38,7 +37,7 @@ pub fn own_node<'a>(host: Host<'a>) -> Option<&'a Name> {
 
 impl<'a> Pool<'a> {
     pub fn alert_source(&self) -> Subject {
-        Subject::new(Playbook::Machines, self.cluster, SOURCE, "", &self.object.meta.name)
+        Subject::new(Playbook::Machines, self.cluster, ALERT_SOURCE, "", &self.object.meta.name)
     }
 
     /// With the position of its record. One that answers another version of the policy does not count.

@@ -158,9 +158,9 @@ impl<'a> HostPlanner<'a> {
                 Some((Ending::GaveWay, format!("Its drain was held until its time was up: {}", held.message)))
             }
             _ => failed(format!(
-                "Pods were still on it after {} of draining. Look for a PodDisruptionBudget that cannot be met, or a pod \
-                 without a controller.",
-                late.timeout_or_default()
+                "Pods were still on it after {} of draining. `salve explain {}` names them, and what keeps each.",
+                late.timeout_or_default(),
+                self.view.subject.name
             )),
         }
     }

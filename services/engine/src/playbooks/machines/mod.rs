@@ -7,6 +7,7 @@ mod first_step;
 mod health;
 mod host;
 mod ladder;
+mod lapse;
 mod maintenance;
 mod memory;
 mod next_step;
@@ -33,7 +34,7 @@ use self::host::Host;
 use self::planner::HostPlanner;
 use self::policy::Pool;
 use crate::contract::{Rules, View};
-use crate::model::{Assessment, Circuit, Next, Standing, in_cluster};
+use crate::model::{ALERT_SOURCE, Assessment, Circuit, Next, Standing, in_cluster};
 use crate::state::State;
 use crate::state::ledger::Repair;
 use crate::state::schedule::Schedule;
@@ -133,7 +134,7 @@ impl Machines {
     ) {
         let incidents = in_cluster(ledger.incidents.all(), Playbook::Machines, change.cluster);
         wake.subjects(incidents.map(|(subject, _)| subject.clone()));
-        wake.subject(Subject::new(Playbook::Machines, change.cluster, alerts::SOURCE, "", &change.meta.name));
+        wake.subject(Subject::new(Playbook::Machines, change.cluster, ALERT_SOURCE, "", &change.meta.name));
         let before = change.old.and_then(|old| Reading::of(old)).filter(|old| old.unreadable.is_none());
         let marked = in_cluster(&self.repairs.marks, Playbook::Machines, change.cluster)
             .filter(|(_, marks)| marks.alert);
@@ -214,8 +215,12 @@ impl Rules for Machines {
         );
     }
 
+    fn has_lapsed(&self, command: &Command, view: &View) -> bool {
+        lapse::has_lapsed(command, view.world)
+    }
+
     fn assess(&self, subject: &Subject, view: &View) -> Assessment {
-        if subject.kind == alerts::SOURCE {
+        if subject.kind == ALERT_SOURCE {
             return self.assess_source(subject, view);
         }
         let job = self.repairs.open.get(subject).zip(view.repair());

@@ -45,7 +45,8 @@ impl<'a> HostPlanner<'a> {
             (pool, pool.fault_beside(member, &machines.flips, &claimed))
         };
         let mut selecting: Vec<_> = members.into_iter().map(judge).collect();
-        // A repair keeps its policy. Otherwise the first with a due finding leads.
+        // A repair keeps its policy. Otherwise the first with a due finding leads, and on a well host one that would
+        // repair it if it were down: a policy for one rare fault may select every Node, and know nothing of their rebooters.
         let policy = view.repair().and_then(|repair| repair.policy.as_deref());
         selecting.sort_by_key(|(pool, fault)| {
             let is_due = fault.is_some_and(|fault| fault.due <= view.now);
@@ -53,6 +54,7 @@ impl<'a> HostPlanner<'a> {
                 policy.is_none_or(|policy| policy != pool.object.meta.qualified_name()),
                 !is_due,
                 fault.is_none(),
+                fault.is_none() && pool.spec.node_rules.iter().all(|rule| rule.kind != "Ready"),
             )
         });
         let planned = view.campaign().map(|(_, campaign)| campaign.action());
@@ -247,11 +249,25 @@ impl<'a> HostPlanner<'a> {
             (_, Some((ending, _)), _) if !self.host.is_ready() => (Next::End(*ending), None),
             (_, Some((ending, _)), _) => self.wind_up(*ending),
             (.., Some((_, campaign))) => self.maintain(campaign, &ladder),
+            (Some(_), ..) if self.has_worse_fault() => (Next::End(Ending::Abandoned), None),
             (Some(last), ..) => {
                 self.request_gives_way(&last, above).unwrap_or_else(|| self.go_on(&last, above, &ladder))
             }
             (None, ..) => self.begin(&ladder),
         }
+    }
+
+    /// It was only cordoned, for a fault that has since become one which another policy knows by its reason or its alert.
+    fn has_worse_fault(&self) -> bool {
+        let is_only_cordoned = self
+            .view
+            .repair()
+            .is_some_and(|repair| repair.steps.iter().all(|step| step.action() == Action::Cordon));
+        let is_over = self.selecting.first().is_some_and(|(_, fault)| fault.is_none());
+        is_only_cordoned
+            && is_over
+            && !self.is_forced()
+            && self.due().is_some_and(|(_, fault)| fault.is_specific())
     }
 
     /// A person's request that is only preparing a healthy host. One for a cordon or a drain is what they wanted.

@@ -23,6 +23,9 @@ use crate::state::world::{Change, Move, World};
 
 pub use memory::Pods;
 
+/// Beyond this many pods in doubt, a change to one does not wake the others at once.
+const SUSPECTS_WOKEN_MAX: usize = 64;
+
 fn pod_subject(of: &Subject, name: &str) -> Subject {
     Subject::new(Playbook::Pods, &of.cluster, POD, &of.namespace, name)
 }
@@ -33,13 +36,22 @@ impl Pods {
         let Some(pod) = pod.filter(|pod| !pod.spec.is_finished()) else { return };
         let subject = Subject::of(Playbook::Pods, change.cluster, pod.meta);
         if let Some(workload) = workload_of(change.cluster, pod) {
-            self.wake_workload(workload, topology, wake);
+            self.note_change(workload, topology, wake);
         } else if direction == Move::In && pod.is_suspect() {
             self.strays.insert(subject.clone(), ());
         } else {
             self.strays.remove(&subject);
         }
         wake.subject(subject);
+    }
+
+    fn note_change(&self, workload: Subject, topology: &Topology, wake: &mut Schedule) {
+        if topology.workloads.get(&workload).is_some_and(|pods| pods.suspects.len() > SUSPECTS_WOKEN_MAX) {
+            wake.pool(workload.clone());
+            wake.sweep_soon(workload);
+        } else {
+            self.wake_workload(workload, topology, wake);
+        }
     }
 
     fn wake_workload(&self, workload: Subject, topology: &Topology, wake: &mut Schedule) {
@@ -66,11 +78,11 @@ impl Rules for Pods {
         self.index(Move::In, change, topology, wake);
         match change.meta.kind {
             Kind::Deployment | Kind::StatefulSet | Kind::DaemonSet => {
-                self.wake_workload(Subject::of(Playbook::Pods, cluster, change.meta), topology, wake);
+                self.note_change(Subject::of(Playbook::Pods, cluster, change.meta), topology, wake);
             }
             Kind::ReplicaSet => {
                 if let Some(deployment) = deployment_of(cluster, change.meta) {
-                    self.wake_workload(deployment, topology, wake);
+                    self.note_change(deployment, topology, wake);
                 }
             }
             Kind::WorkloadPolicy | Kind::DatabasePolicy | Kind::PerconaServerMongoDB => {
@@ -103,6 +115,10 @@ impl Rules for Pods {
             }
         }
         wake.subjects(in_cluster(&self.strays, Playbook::Pods, cluster).map(|(stray, ())| stray.clone()));
+    }
+
+    fn sweep(&self, workload: &Subject, state: &State, wake: &mut Schedule) {
+        self.wake_workload(workload.clone(), &state.topology, wake);
     }
 
     fn assess(&self, subject: &Subject, view: &View) -> Assessment {

@@ -6,7 +6,9 @@ use salve_proto::{Guard, Name, Span};
 
 use super::memory::{Pods, Restart};
 use super::workload::policy_of;
-use crate::contract::{View, already_stopping, bad_rollout, is_on_trial, left_alone, observed_eviction};
+use crate::contract::{
+    View, already_stopping, is_in_bad_rollout, is_on_trial, left_alone, observed_eviction,
+};
 use crate::model::{Assessment, Hold, Next, Step, soonest};
 use crate::state::ledger::Repair;
 use crate::state::topology::{SeenPod, workload_object, workload_of};
@@ -115,7 +117,7 @@ impl Pods {
             return Some("Its node is not Ready, so the fault is the machine's.");
         }
         let workload = workload_of(cluster, pod)?;
-        if bad_rollout(&workload, view).is_some_and(|rollout| rollout.includes(pod)) {
+        if is_in_bad_rollout(&workload, pod, view) {
             return Some("It is part of a bad rollout.");
         }
         let awaits_mounts = !pod.spec.awaited_mounts.is_empty();

@@ -297,3 +297,32 @@ fn a_pod_without_a_decision_says_why() {
     bench.delete([policy(percent(100)).meta.key()]);
     bench.assert_stands("web-2", TargetState::Uncovered, "No WorkloadPolicy selects it. Pod shop/web-2 has");
 }
+
+#[test]
+fn a_large_bad_rollout_is_one_escalation_and_its_changes_share_a_sweep() {
+    let mut bench = cluster([stateful_set(201), pod(0, healthy)]);
+    let new = |index| Object {
+        meta: Meta { created: START, ..pod(index, healthy).meta },
+        ..pod(index, without_image)
+    };
+    bench.put((1..=200).map(new));
+    bench.pass(Span::seconds(5));
+    assert_eq!(bench.said(), "escalate web (bad-rollout)");
+
+    let mut mended = new(1);
+    mended.body = pod(1, |pod| pod.revision = Some("2".into())).body;
+    bench.put([mended]);
+    assert_eq!(bench.engine.next_deadline(), Some(bench.now + Span::seconds(5)));
+    bench.pass(Span::minutes(10));
+    assert_eq!(bench.said(), "");
+}
+
+#[test]
+fn an_image_of_any_length_makes_a_message_of_bounded_length() {
+    let mut bench = cluster([pod(1, |pod| {
+        without_image(pod);
+        pod.containers[0].image = "\u{1}".repeat(400_000).into();
+    })]);
+    let lengths = Vec::from_iter(bench.rulings().iter().map(|ruling| ruling.message.len()));
+    assert_eq!(lengths, [text::MESSAGE_BYTES_MAX]);
+}

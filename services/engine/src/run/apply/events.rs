@@ -1,13 +1,14 @@
-//! What a watcher has view.
+//! What a watcher has seen.
 
 use std::collections::BTreeMap;
 
+use salve_proto::wire::text::{MESSAGE_BYTES_MAX, clipped};
 use salve_proto::wire::{Body, Event, Feed, Key, Kind};
 use salve_proto::{Name, Timestamp};
 
 use crate::model::invalid_subject;
 use crate::run::engine::Engine;
-use crate::state::world::{Cluster, FeedState, Seen};
+use crate::state::world::{Cluster, FeedState, Seen, dated};
 
 impl Engine {
     pub(super) fn apply_event(&mut self, seq: u64, now: Timestamp, cluster: &Name, event: &Event) {
@@ -25,6 +26,7 @@ impl Engine {
                 view.watcher = Some(knows.clone());
                 return self.wake_cluster(cluster);
             }
+            Event::Unvouched(cause) => return self.note_stale_cause(now, cluster, cause),
             Event::ListBegin(feed) => {
                 view.feeds.insert(feed.clone(), FeedState::Listing(BTreeMap::new()));
                 return;
@@ -32,7 +34,10 @@ impl Engine {
             Event::ListEnd(feed) => return self.swap_in(now, cluster, feed),
             Event::Lost { feed, cause } => {
                 let since = view.lost().find(|(lost, _)| *lost == feed).map_or(now, |(_, since)| since);
-                view.feeds.insert(feed.clone(), FeedState::Lost { cause: cause.clone(), since });
+                view.feeds.insert(
+                    feed.clone(),
+                    FeedState::Lost { cause: clipped(cause, MESSAGE_BYTES_MAX), since },
+                );
                 return self.wake_cluster(cluster);
             }
         };
@@ -97,7 +102,12 @@ impl Engine {
             _ if invalid.remove(key).is_some() => self.wake_cluster(cluster),
             _ => {}
         }
+        let new = new.map(|new| dated(new, self.state.world.objects(cluster), now));
         self.put(cluster, key, new, Some(now), listed);
+    }
+
+    pub(super) fn note_stale_cause(&mut self, now: Timestamp, cluster: &Name, cause: &str) {
+        self.state.world.cluster_mut(cluster, now).view.stale_cause = Some(clipped(cause, MESSAGE_BYTES_MAX));
     }
 
     pub(super) fn apply_view(&mut self, now: Timestamp, cluster: &Name, fresh: bool) {
@@ -105,6 +115,7 @@ impl Engine {
         view.stale_since = if fresh { None } else { view.stale_since.or(Some(now)) };
         view.ever_fresh |= fresh;
         view.taken_over = false;
+        view.stale_cause.take_if(|_| fresh);
         if fresh {
             self.drop_unwatched_nodes(now, cluster);
         }

@@ -1,6 +1,7 @@
 //! Folds records into the state. Recovery runs only this half, so it holds whichever rules wrote the journal.
 
 mod campaigns;
+mod clock;
 mod events;
 mod gate;
 mod notes;
@@ -18,6 +19,9 @@ use crate::state::world::Seen;
 
 impl Engine {
     pub fn apply(&mut self, seq: u64, now: Timestamp, record: &Record) {
+        if let Record::Input(Input::ClockSet { was }) = record {
+            self.set_clock(*was, now);
+        }
         self.state.ledger.expire(now, &mut self.schedule);
         match record {
             Record::Input(input) => self.apply_input(seq, now, input),
@@ -39,7 +43,9 @@ impl Engine {
             }
             Input::Checkpoint => self.checkpoint(now),
             // The planner joins the pieces of a rules checkpoint, and calls `adopt_memory`.
-            Input::Tick | Input::Rules(_) => {}
+            Input::Tick | Input::Rules(_) | Input::ClockSet { .. } => {}
+            Input::Branch(branch) => self.state.ledger.branch = Some(*branch),
+            Input::Distrusted { cluster, cause } => self.note_stale_cause(now, cluster, cause),
             Input::Configure(config) => self.configure(seq, now, config),
             Input::Event { cluster, event } => self.apply_event(seq, now, cluster, event),
             Input::View { cluster, fresh } => self.apply_view(now, cluster, *fresh),
@@ -66,7 +72,9 @@ impl Engine {
     }
 
     pub(super) fn checkpoint(&mut self, now: Timestamp) {
-        self.state.ledger.prune(now);
+        // Until a watcher vouches for the time, nothing is forgotten for being old.
+        let is_vouched = self.views().any(|(_, is_fresh)| is_fresh);
+        self.state.ledger.prune(if is_vouched { now } else { Timestamp::default() });
         self.state.world.drop_unused_labels();
         self.restart_schedule();
     }

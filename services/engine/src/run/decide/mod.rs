@@ -1,5 +1,6 @@
 //! Says which record comes next.
 
+mod breakdown;
 mod campaigns;
 mod circuits;
 mod gate;
@@ -24,21 +25,28 @@ impl Engine {
     pub fn decide(&mut self, seq: u64, now: Timestamp) -> Option<Output> {
         self.state.ledger.expire(now, &mut self.schedule);
         loop {
-            let output = match self.schedule.next_task(now)? {
-                Task::Survey(subject) => {
-                    self.survey(subject, now);
-                    None
-                }
-                Task::Pool(pool) => self.judge_circuit(pool, now).map(Output::Note),
-                Task::Decide(since, subject) if subject.playbook == Playbook::Campaigns => {
-                    self.steer(subject, since, seq, now)
-                }
-                Task::Decide(since, subject) => self.rule(subject, since, seq, now),
-            };
+            let task = self.schedule.next_task(now)?;
+            let output =
+                self.contained(task.subject().clone(), seq, now, |engine| engine.perform(task, seq, now));
             if output.is_some() {
                 return output;
             }
         }
+    }
+
+    fn perform(&mut self, task: Task, seq: u64, now: Timestamp) -> Option<Output> {
+        match task {
+            Task::Survey(subject) => self.survey(subject, now),
+            Task::Sweep(group) => {
+                self.playbooks.get(group.playbook).sweep(&group, &self.state, &mut self.schedule)
+            }
+            Task::Pool(pool) => return self.judge_circuit(pool, now).map(Output::Note),
+            Task::Decide(since, subject) if subject.playbook == Playbook::Campaigns => {
+                return self.steer(subject, since, seq, now);
+            }
+            Task::Decide(since, subject) => return self.rule(subject, since, seq, now),
+        }
+        None
     }
 
     /// Finds the subject's place in the order, and counts its finding toward a fault across the fleet.
@@ -68,6 +76,7 @@ impl Engine {
         let decider = Decider::new(self, &subject, seq, now);
         let turn = decider.turn();
         let assessment = decider.assessment;
+        self.cancel_if_lapsed(&subject, now);
         match turn {
             Turn::Record(output) => {
                 if let Output::Ruling(ruling) = &output {

@@ -10,7 +10,7 @@ use super::gate;
 use crate::contract::View;
 use crate::guards::{Clearance, Proposal, row_of};
 use crate::model::{Assessment, Hold, MAINTENANCE, Next, REQUESTED, Step, soonest};
-use crate::run::engine::{Engine, decision_id};
+use crate::run::engine::Engine;
 use crate::run::registry::Playbooks;
 use crate::state::ledger::{Incident, REMOVED, Taken};
 
@@ -87,6 +87,13 @@ impl<'a> Decider<'a> {
         // A reservation is real in any mode.
         view.dry_run = mode == Mode::Observe && subject.playbook != Playbook::Gate;
         Self { engine, view, subject, incident: view.ledger.incidents.get(subject), assessment, mode, seq }
+    }
+
+    /// For a subject that its playbook cannot assess.
+    pub fn unassessed(engine: &'a Engine, subject: &'a Subject, seq: u64, now: Timestamp) -> Self {
+        let view = engine.view(subject, now);
+        let incident = view.ledger.incidents.get(subject);
+        Self { engine, view, subject, incident, assessment: Assessment::default(), mode: Mode::Observe, seq }
     }
 
     /// A hold stands while its guard and cause do, so its record can give a reason that has since given way to another.
@@ -373,7 +380,7 @@ impl<'a> Decider<'a> {
     pub(super) fn ruling(&self, verdict: Verdict, message: String) -> Ruling {
         let Assessment { uid, finding, .. } = &self.assessment;
         let (finding, last) = (finding.as_ref(), self.incident.map(|incident| &incident.current.ruling));
-        let id = decision_id(self.engine.journal, self.seq);
+        let id = self.engine.decision_id(self.seq);
         let uid = last.map(|last| &last.uid).filter(|_| uid.is_empty()).unwrap_or(uid);
         let name = finding.map(|finding| &finding.name).or(last.map(|last| &last.finding));
         let unprompted = if self.view.request().is_some() { REQUESTED } else { "left-over" };

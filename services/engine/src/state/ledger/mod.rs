@@ -47,6 +47,8 @@ pub struct Ledger {
     pub gate: Gate,
     pub campaigns: Campaigns,
     pub files: PolicyFiles,
+    /// What ids derive from, beside the journal and the position.
+    pub branch: Option<u64>,
 }
 
 #[derive(Default, Serialize, Deserialize)]

@@ -19,6 +19,65 @@ pub struct WorkloadPods {
     pub revisions: BTreeMap<Name, BTreeSet<(Timestamp, Name)>>,
     /// Those that are not plainly healthy. Only these are ever looked through.
     pub suspects: BTreeSet<Name>,
+    /// The suspects again, by revision and then by when each is steady.
+    steady_from: BTreeMap<Name, BTreeSet<(Steadiness, Name)>>,
+    deleting: u32,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Steadiness {
+    From(Timestamp),
+    ReadyButGoing,
+    Unready,
+}
+
+impl Steadiness {
+    fn of(pod: SeenPod) -> Self {
+        match (pod.spec.ready, pod.meta.deleting) {
+            (false, _) => Self::Unready,
+            (true, Some(_)) => Self::ReadyButGoing,
+            (true, None) => Self::From(
+                pod.spec.containers.iter().filter_map(|it| it.steady_from()).max().unwrap_or_default(),
+            ),
+        }
+    }
+}
+
+impl WorkloadPods {
+    pub fn has_ready(&self, revision: &Name) -> bool {
+        self.has_as_well_as(revision, Steadiness::ReadyButGoing)
+    }
+
+    pub fn has_steady(&self, revision: &Name, now: Timestamp) -> bool {
+        self.has_as_well_as(revision, Steadiness::From(now))
+    }
+
+    fn has_as_well_as(&self, revision: &Name, least: Steadiness) -> bool {
+        let (all, suspects) = (self.revisions.get(revision), self.steady_from.get(revision));
+        all.map_or(0, BTreeSet::len) > suspects.map_or(0, BTreeSet::len)
+            || suspects.and_then(BTreeSet::first).is_some_and(|(best, _)| *best <= least)
+    }
+
+    fn unsteady(&self, now: Timestamp) -> u32 {
+        let steady = |suspects: &BTreeSet<(Steadiness, Name)>| {
+            suspects.iter().take_while(|(it, _)| *it <= Steadiness::From(now)).count()
+        };
+        count(self.suspects.len() - self.steady_from.values().map(steady).sum::<usize>())
+    }
+
+    fn index_suspect(&mut self, direction: Move, revision: &Name, pod: SeenPod) {
+        let (entry, deleting) =
+            ((Steadiness::of(pod), pod.meta.name.clone()), u32::from(pod.meta.deleting.is_some()));
+        if direction == Move::In {
+            self.suspects.insert(pod.meta.name.clone());
+            self.steady_from.entry(revision.clone()).or_default().insert(entry);
+            self.deleting += deleting;
+        } else {
+            self.suspects.remove(&pod.meta.name);
+            remove_from(&mut self.steady_from, revision, &entry);
+            self.deleting -= deleting;
+        }
+    }
 }
 
 impl Workloads {
@@ -28,12 +87,13 @@ impl Workloads {
         let pods = self.0.entry(workload.clone()).or_default();
         let (revision, name) = (pod.spec.revision.clone().unwrap_or_default(), &pod.meta.name);
         let entry = (pod.meta.created, name.clone());
+        if pod.is_suspect() {
+            pods.index_suspect(direction, &revision, pod);
+        }
         if direction == Move::In {
             pods.revisions.entry(revision).or_default().insert(entry);
-            pods.suspects.extend(pod.is_suspect().then(|| name.clone()));
         } else {
             remove_from(&mut pods.revisions, &revision, &entry);
-            pods.suspects.remove(name);
         }
         if pods.revisions.is_empty() {
             self.0.remove(&workload);
@@ -83,10 +143,8 @@ impl Workloads {
     /// How many pods it should have, and how many of those are unhealthy or missing.
     pub fn census(&self, workload: &Subject, world: &World, now: Timestamp) -> (u32, u32) {
         let pods = self.size(workload);
-        let suspects = || self.suspect_pods(workload, world);
-        let healthy = pods.saturating_sub(count(suspects().filter(|pod| !pod.is_steady(now)).count()));
-        let staying =
-            pods.saturating_sub(count(suspects().filter(|pod| pod.meta.deleting.is_some()).count()));
+        let (unsteady, deleting) = self.get(workload).map_or((0, 0), |all| (all.unsteady(now), all.deleting));
+        let (healthy, staying) = (pods.saturating_sub(unsteady), pods.saturating_sub(deleting));
         let total = workload_object(workload, world).map_or(pods, |(_, spec)| spec.desired.max(staying));
         (total, total.saturating_sub(healthy))
     }

@@ -2,6 +2,7 @@
 
 mod change;
 mod cluster;
+mod dating;
 pub mod hosts;
 mod settings;
 mod store;
@@ -17,6 +18,7 @@ use crate::model::IndexMap;
 
 pub use change::{Change, Move};
 pub use cluster::Cluster;
+pub use dating::dated;
 pub use store::{Seen, Store};
 pub use view::{ClusterView, FeedState};
 

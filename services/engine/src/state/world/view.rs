@@ -24,6 +24,8 @@ pub struct ClusterView {
     pub executor: Option<Box<Vocabulary>>,
     /// When its executor was found to be silent, if it still is.
     pub executor_silent_since: Option<Timestamp>,
+    /// A sentence on why it is stale, where that is known.
+    pub stale_cause: Option<String>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -79,6 +81,11 @@ impl ClusterView {
 
     pub fn is_fresh(&self) -> bool {
         self.stale_since.is_none()
+    }
+
+    /// With a space before it.
+    pub fn why_stale(&self) -> String {
+        self.stale_cause.as_ref().map(|cause| format!(" {cause}")).unwrap_or_default()
     }
 
     pub fn is_listed(&self, feed: &Feed) -> bool {
