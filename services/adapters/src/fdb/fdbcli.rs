@@ -67,7 +67,11 @@ impl Client<'_> {
             return within(seconds, run_here(&command)).await;
         }
         let command = [&["env", "-u", TRACE_VARIABLE], &command[..]].concat();
-        let mut outcome = Err(RunError::NotStarted("no pod of the database is running".to_owned()));
+        let none_runs = format!(
+            "no pod of the database has a running container named {} (fdbcli.container)",
+            self.fdbcli.container
+        );
+        let mut outcome = Err(RunError::NotStarted(none_runs));
         for pod in &self.pods {
             outcome = self.exec_within(seconds, pod, &command).await;
             if !matches!(outcome, Err(RunError::NotStarted(_))) {

@@ -1,6 +1,7 @@
 //! Findings about coordinators: too few zones for them, or one that must move.
 
 use std::collections::BTreeSet;
+use std::net::Ipv4Addr;
 
 use salve_proto::wire::fdb::{Cluster, FaultDomain, Process, Redundancy, Status, Step as Do};
 use salve_proto::wire::machines::Cordon;
@@ -144,6 +145,11 @@ pub(super) fn assess(site: &SiteView) -> Option<Assessment> {
         return Some(site.escalate(UNFIT, message, advice, Vec::new()));
     };
     let addresses = layout.addresses();
+    if status.coordinators.iter().any(|it| !is_ip(&it.address)) && addresses.iter().any(|it| is_ip(it)) {
+        let advice = "The coordinators go by name, and some processes report none. A set of IPs would be lost when their pods \
+                      restart. Start each fdbserver with `--locality_dns_name`, or run fdbcli's `coordinators` with names yourself.";
+        return Some(site.escalate(UNFIT, message, advice, Vec::new()));
+    }
     let what = format!("Making {} the coordinators. {}", addresses.join(", "), layout.describe());
     let step = Step {
         slots: domain.iter().map(|domain| site.slot(domain)).collect(),
@@ -151,6 +157,11 @@ pub(super) fn assess(site: &SiteView) -> Option<Assessment> {
         ..site.step(Do::ChangeCoordinators { addresses }, what)
     };
     Some(site.found(UNFIT, message, step))
+}
+
+/// For `host:port`, with or without flags. No top-level domain is a number.
+fn is_ip(address: &str) -> bool {
+    address.starts_with('[') || address.split(':').next().is_some_and(|host| host.parse::<Ipv4Addr>().is_ok())
 }
 
 /// A cordon, whoever set it, says that the node is about to be drained.

@@ -160,3 +160,23 @@ fn an_exclude_and_a_change_of_coordinators_are_never_under_way_together() {
     assert_eq!(rig.pass(10), "hold db-storage-1 (database)");
     assert_eq!(rig.answer(OutcomeKind::Done), "exclude db-storage-1");
 }
+
+#[test]
+fn coordinators_that_go_by_name_are_never_replaced_by_addresses() {
+    let mut rig = Rig::direct();
+    for (coordinator, n) in rig.status.coordinators.iter_mut().zip(1..) {
+        let port = coordinator.address.split(':').nth(1).unwrap();
+        coordinator.address = format!("db-{n}.test:{port}").into();
+    }
+    rig.status.coordinators[0].reachable = false;
+    rig.publish();
+    assert_eq!(rig.pass(90), "escalate db (coordinator-unfit)");
+
+    (1..=6)
+        .for_each(|n| rig.edit_process(n, |process| process.dns_name = Some(format!("db-{n}.test").into())));
+    assert_eq!(rig.publish(), "hold db (approval)");
+    let database = rig.bench.subject("db");
+    approve(&mut rig, database);
+    let [fdb::Step::ChangeCoordinators { addresses }] = &rig.pending()[..] else { panic!("one change") };
+    assert!(addresses.iter().all(|address| address.starts_with("db-")), "{addresses:?}");
+}
