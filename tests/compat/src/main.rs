@@ -8,6 +8,8 @@ mod folders;
 mod interface;
 mod json;
 mod manifest;
+mod mutation;
+mod on_call;
 mod proto_api;
 mod replay;
 mod rules;
