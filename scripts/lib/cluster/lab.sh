@@ -10,6 +10,7 @@ LAB=/run/lab
 BRIDGE=10.200.0.1
 # A lab is the first site, and its neighbour the second.
 SITE=${SALVE_LAB_SITE:-first}
+# shellcheck disable=SC2034 # The other parts of the lab read it.
 declare -A CABLE_END=([first]=10.201.0.1 [second]=10.201.0.2)
 
 lab_folder() {
