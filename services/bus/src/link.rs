@@ -65,11 +65,11 @@ impl Link {
     /// Also tells the planner, now and after each reconnection, what this release knows, and to send again whatever was
     /// missed.
     pub async fn orders(&self) -> Result<Orders, BusError> {
+        let packets = self.subscribe(Down::Commands).await?;
         let overheard = match &self.transport {
             Transport::Memory(_) => futures::stream::pending().boxed(),
             Transport::Nats(nats) => nats.overhear(&self.cluster).await?,
         };
-        let packets = self.subscribe(Down::Commands).await?;
         let (link, mut announcer) = (self.clone(), JoinSet::new());
         announcer.spawn(async move {
             let mut reconnections = match &link.transport {

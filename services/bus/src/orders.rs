@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 
 use futures::StreamExt;
 use futures::stream::BoxStream;
+use salve_proto::Timestamp;
 use salve_proto::wire::{Order, codec};
 use tokio::task::JoinSet;
 use uuid::Uuid;
@@ -56,14 +57,16 @@ impl Orders {
         }
     }
 
-    /// Knowing nothing of another's work on a command, this executor would report that nothing ran.
+    /// Knowing nothing of another's work on a command that has expired, this executor would report that nothing ran.
     fn is_to_follow(&mut self, order: &Order, is_given: bool) -> bool {
         match order {
             Order::Command { command, .. } => {
                 self.commands.retain(|_, heard| heard.first.elapsed() < 4 * LEFT_TO_ANOTHER);
                 let heard =
                     self.commands.entry(command.id).or_insert(Heard { first: Instant::now(), is_own: false });
-                heard.is_own |= is_given && !(SAME_MESSAGE..LEFT_TO_ANOTHER).contains(&heard.first.elapsed());
+                // While it can still run, it is taken: NATS goes on giving orders to an executor whose node has died.
+                let is_anothers = (SAME_MESSAGE..LEFT_TO_ANOTHER).contains(&heard.first.elapsed());
+                heard.is_own |= is_given && (!is_anothers || Timestamp::now() <= command.expires);
                 is_given && heard.is_own
             }
             Order::Cancel(id) => is_given || self.commands.get(id).is_some_and(|heard| heard.is_own),
@@ -79,7 +82,7 @@ mod tests {
     use super::*;
 
     #[tokio::test]
-    async fn a_command_and_its_cancellation_stay_with_the_executor_that_got_it_first() {
+    async fn an_expired_command_and_its_cancellation_stay_with_the_executor_that_got_it_first() {
         let (cluster, uid, action, expires) = Default::default();
         let target = Subject::new(Playbook::Machines, "eu", "Node", "", "n1");
         let command = Command {
@@ -103,5 +106,9 @@ mod tests {
         second.commands.get_mut(&Uuid::max()).unwrap().first -= 5 * SAME_MESSAGE;
         assert!(!second.is_to_follow(&command, true));
         assert!(first.is_to_follow(&cancel, false) && !second.is_to_follow(&cancel, false));
+
+        let Order::Command { mut command, epoch } = command else { unreachable!() };
+        command.expires = Timestamp::now() + salve_proto::Span::hours(1);
+        assert!(second.is_to_follow(&Order::Command { command, epoch }, true));
     }
 }
