@@ -51,11 +51,17 @@ const MUST_REACH_WITH_OTHER_CONTROLLERS: &[&str] = &[
     "success shown by a host that is off",
 ];
 
-#[test]
-fn a_thousand_seeds_keep_every_invariant() {
-    let sweep = sweep(0..SEEDS, None);
+#[track_caller]
+fn sweep_without_failure(seeds: std::ops::Range<u64>) -> Sweep {
+    let sweep = sweep(seeds, None);
     let failures: Vec<_> = sweep.failures.iter().map(Failure::to_string).collect();
     assert!(failures.is_empty(), "{}", failures.join("\n"));
+    sweep
+}
+
+#[test]
+fn a_thousand_seeds_keep_every_invariant() {
+    let sweep = sweep_without_failure(0..SEEDS);
     let holds = Guard::ALL.iter().map(|guard| format!("hold {guard}"));
     for path in MUST_REACH.iter().map(ToString::to_string).chain(holds) {
         assert!(sweep.paths.contains_key(&path), "no seed reached: {path}");
@@ -65,9 +71,7 @@ fn a_thousand_seeds_keep_every_invariant() {
 #[test]
 fn seeds_with_other_controllers_keep_every_invariant() {
     let first = OTHER_CONTROLLERS.start;
-    let sweep = sweep(first..first + SEEDS_WITH_OTHER_CONTROLLERS, None);
-    let failures: Vec<_> = sweep.failures.iter().map(Failure::to_string).collect();
-    assert!(failures.is_empty(), "{}", failures.join("\n"));
+    let sweep = sweep_without_failure(first..first + SEEDS_WITH_OTHER_CONTROLLERS);
     for path in MUST_REACH_WITH_OTHER_CONTROLLERS {
         assert!(sweep.paths.contains_key(*path), "no seed reached: {path}");
     }
@@ -76,9 +80,7 @@ fn seeds_with_other_controllers_keep_every_invariant() {
 #[test]
 fn no_data_is_lost_on_local_disks_whatever_status_says() {
     let first = foundationdb::LOCAL_DISKS.start;
-    let sweep = sweep(first..first + LOCAL_DISK_SEEDS, None);
-    let failures: Vec<_> = sweep.failures.iter().map(Failure::to_string).collect();
-    assert!(failures.is_empty(), "{}", failures.join("\n"));
+    let sweep = sweep_without_failure(first..first + LOCAL_DISK_SEEDS);
     let is_loss =
         |path: &&String| path.contains("FoundationDB's data") || path.contains("destroyed a database");
     assert_eq!(sweep.paths.keys().find(is_loss), None);
@@ -90,9 +92,7 @@ fn no_data_is_lost_on_local_disks_whatever_status_says() {
 #[test]
 fn bounces_and_the_direct_driver_keep_every_invariant() {
     let first = foundationdb::BOUNCES.start;
-    let sweep = sweep(first..first + BOUNCE_SEEDS, None);
-    let failures: Vec<_> = sweep.failures.iter().map(Failure::to_string).collect();
-    assert!(failures.is_empty(), "{}", failures.join("\n"));
+    let sweep = sweep_without_failure(first..first + BOUNCE_SEEDS);
     let effects = ["bounce", "exclude", "change-coordinators", "remove-group", "include"]
         .map(|it| format!("effect {it}"));
     for path in effects.iter().map(String::as_str).chain(["escalate command-line-drift"]) {
@@ -103,9 +103,7 @@ fn bounces_and_the_direct_driver_keep_every_invariant() {
 #[test]
 fn grants_and_salves_own_steps_together_keep_every_quorum_and_budget() {
     let first = outsiders::OUTSIDERS.start;
-    let sweep = sweep(first..first + OUTSIDER_SEEDS, None);
-    let failures: Vec<_> = sweep.failures.iter().map(Failure::to_string).collect();
-    assert!(failures.is_empty(), "{}", failures.join("\n"));
+    let sweep = sweep_without_failure(first..first + OUTSIDER_SEEDS);
     for path in
         ["outsider took a Pod", "outsider took a Node", "effect drain", "hold database", "hold budget"]
     {
@@ -115,9 +113,7 @@ fn grants_and_salves_own_steps_together_keep_every_quorum_and_budget() {
 
 #[test]
 fn campaigns_in_the_midst_of_faults_keep_every_invariant() {
-    let sweep = sweep(CAMPAIGNS.start..CAMPAIGNS.start + CAMPAIGN_SEEDS, None);
-    let failures: Vec<_> = sweep.failures.iter().map(Failure::to_string).collect();
-    assert!(failures.is_empty(), "{}", failures.join("\n"));
+    let sweep = sweep_without_failure(CAMPAIGNS.start..CAMPAIGNS.start + CAMPAIGN_SEEDS);
     let endings = ["maintained", "gaveway", "failed", "abandoned"].map(|it| format!("planned work {it}"));
     for path in endings.iter().map(String::as_str).chain(["escalate maintenance"]) {
         assert!(sweep.paths.contains_key(path), "no seed reached: {path}");
@@ -127,9 +123,7 @@ fn campaigns_in_the_midst_of_faults_keep_every_invariant() {
 #[test]
 fn no_jump_of_one_clock_breaks_an_invariant() {
     let first = clocks::CLOCK_JUMPS.start;
-    let sweep = sweep(first..first + CLOCK_SEEDS, None);
-    let failures: Vec<_> = sweep.failures.iter().map(Failure::to_string).collect();
-    assert!(failures.is_empty(), "{}", failures.join("\n"));
+    let sweep = sweep_without_failure(first..first + CLOCK_SEEDS);
     for path in ["planner followed its host's clock", "journal's clock set"] {
         assert!(sweep.paths.contains_key(path), "no seed reached: {path}");
     }
