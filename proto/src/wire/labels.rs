@@ -2,6 +2,7 @@
 
 use std::cmp::Ordering;
 use std::fmt;
+use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
@@ -37,6 +38,12 @@ fn take_text<'a>(packed: &mut &'a str) -> Option<Option<&'a str>> {
 impl PartialEq for Labels {
     fn eq(&self, other: &Self) -> bool {
         Arc::ptr_eq(&self.0, &other.0) || self.0 == other.0
+    }
+}
+
+impl Hash for Labels {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.0.hash(state);
     }
 }
 
@@ -77,6 +84,10 @@ impl Labels {
     pub(super) fn get<'a>(&'a self, key: &str, own_name: &'a str) -> Option<&'a str> {
         let (_, value) = self.iter().find(|(known, _)| *known == key)?;
         Some(value.unwrap_or(own_name))
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.0.len()
     }
 
     /// How many values share this copy.

@@ -19,4 +19,4 @@ mod testing;
 
 pub use guards::order as guard_order;
 pub use query::{campaigns, status};
-pub use run::{Considered, Engine, RULES};
+pub use run::{Considered, Engine, Frozen, RULES};

@@ -15,6 +15,7 @@ use crate::cluster::{Cluster, has_uid};
 /// Holds the ids of the latest commands that must not be repeated on an object.
 pub(crate) const COMMANDS: &str = "salve.dev/commands";
 const CLAIMS_KEPT: usize = 8;
+const BEGUN: &str = "/begun";
 /// A command that began in time may go on for this long after its expiry, as a drain does.
 const OVERTIME: Span = Span::minutes(2);
 
@@ -155,9 +156,28 @@ impl<'c> Context<'c> {
 
     /// The annotation's next value, for an effect that records itself in its own write.
     pub(super) fn claims_with_own(&self, live: &Value) -> String {
-        let own = self.command.id.to_string();
-        std::iter::once(own.as_str()).chain(claims(live)).take(CLAIMS_KEPT).collect::<Vec<_>>().join(",")
+        claims_with(&self.command.id.to_string(), live)
     }
+
+    /// Whether an earlier delivery wrote [`Context::claims_with_beginning`].
+    pub(super) fn was_begun(&self, live: &Value) -> bool {
+        claims(live).any(|claim| claim == self.beginning())
+    }
+
+    /// The annotation's next value, before an effect that may be repeated.
+    pub(super) fn claims_with_beginning(&self, live: &Value) -> String {
+        claims_with(&self.beginning(), live)
+    }
+
+    fn beginning(&self) -> String {
+        format!("{}{BEGUN}", self.command.id)
+    }
+}
+
+/// Only the latest beginning is kept, so that a step of many rounds pushes no claim out.
+fn claims_with(own: &str, live: &Value) -> String {
+    let earlier = claims(live).filter(|claim| !claim.ends_with(BEGUN));
+    std::iter::once(own).chain(earlier).take(CLAIMS_KEPT).collect::<Vec<_>>().join(",")
 }
 
 fn claims(live: &Value) -> impl Iterator<Item = &str> {

@@ -17,6 +17,7 @@ mod head;
 mod index;
 mod lock;
 mod reader;
+mod slot;
 mod snapshot;
 mod store;
 #[cfg(test)]
@@ -28,4 +29,5 @@ pub use error::Error;
 pub use hash::Hash;
 pub use index::Key;
 pub use reader::{Entries, Reader};
+pub use slot::SnapshotSlot;
 pub use writer::{Journal, Limits};

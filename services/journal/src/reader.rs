@@ -24,6 +24,8 @@ struct Shared {
     catalog: RwLock<Catalog>,
     /// The sealed segment that was used last, by the record before it. Each costs several MiB while it is open.
     last_used: Mutex<Option<(u64, Arc<Store>)>>,
+    /// Held by whoever drops snapshots, so that the one at which the journal is about to begin stays.
+    dropping: Mutex<()>,
 }
 
 impl Reader {
@@ -44,7 +46,8 @@ impl Reader {
     }
 
     pub(crate) fn new(layout: Layout, scratch: PathBuf, catalog: Catalog) -> Self {
-        Self(Arc::new(Shared { layout, scratch, catalog: RwLock::new(catalog), last_used: Mutex::default() }))
+        let (last_used, dropping) = Default::default();
+        Self(Arc::new(Shared { layout, scratch, catalog: RwLock::new(catalog), last_used, dropping }))
     }
 
     pub(crate) fn layout(&self) -> &Layout {
@@ -165,6 +168,10 @@ impl Reader {
         let store = Arc::new(Store::open_copy(&self.layout().segment(after), &self.0.scratch)?);
         *self.last_used() = Some((after, store.clone()));
         Ok(store)
+    }
+
+    pub(crate) fn dropping(&self) -> MutexGuard<'_, ()> {
+        self.0.dropping.lock().expect("no holder of this lock panics")
     }
 
     pub(crate) fn last_used(&self) -> MutexGuard<'_, Option<(u64, Arc<Store>)>> {

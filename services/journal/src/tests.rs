@@ -304,3 +304,23 @@ fn a_writer_can_be_read_at_any_time_and_killed_at_any_time() {
     }
     assert!(read_all(&Reader::open(dir.path()).unwrap()).unwrap().len() > 20);
 }
+
+#[test]
+fn a_snapshot_replaces_the_last_unless_that_follows_its_weight_of_records_or_a_long_time() {
+    let (day, heavy) = (std::time::Duration::from_secs(86_400), vec![0; 4 << 20]);
+    let kept = |state: &[u8], keep_every| {
+        let folder = tempfile::tempdir().unwrap();
+        let mut journal = Journal::open(folder.path(), Uuid::nil()).unwrap();
+        for at in 1..=3 {
+            let entry = Entry::after(&journal.head(), at * 1000, 1, &[7; 2000]);
+            journal.append(&entry, &[]).unwrap();
+            journal.snapshot_slot().unwrap().fill(state, keep_every).unwrap();
+        }
+        let on_disk = Reader::open(folder.path()).unwrap().snapshots();
+        assert_eq!(on_disk, journal.reader().snapshots());
+        Vec::from_iter(on_disk.iter().map(|position| position.seq))
+    };
+    assert_eq!(kept(&heavy, day), [3]);
+    assert_eq!(kept(&heavy, std::time::Duration::from_secs(2)), [2, 3]);
+    assert_eq!(kept(b"light", day), [1, 2, 3]);
+}

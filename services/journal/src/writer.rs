@@ -13,6 +13,7 @@ use crate::head::Head;
 use crate::index::{Key, Sealed};
 use crate::lock::Lock;
 use crate::reader::Reader;
+use crate::slot::SnapshotSlot;
 use crate::snapshot;
 use crate::store::Store;
 
@@ -143,10 +144,28 @@ impl Journal {
         })
     }
 
+    /// Like [`Journal::save_snapshot`], for a state whose bytes another thread has yet to make.
+    pub fn snapshot_slot(&mut self) -> Result<SnapshotSlot, Error> {
+        self.writing(Self::seal)?;
+        let reserve = self.limits.reserve_bytes;
+        let room = self.free_bytes()?.saturating_sub(reserve);
+        Ok(SnapshotSlot { reader: self.reader(), position: self.head(), room, reserve })
+    }
+
     /// Drops everything before the snapshot at `position`, having checked that it can be read.
     pub fn trim(&mut self, position: &Position) -> Result<(), Error> {
         assert!(self.reader.snapshots().contains(position), "history is trimmed only behind a snapshot");
         self.reader.snapshot(position)?;
+        self.trim_unread(position)
+    }
+
+    /// The same for a snapshot that the caller has just read. It does nothing if that has been replaced since.
+    pub fn trim_unread(&mut self, position: &Position) -> Result<(), Error> {
+        let reader = self.reader();
+        let _dropping = reader.dropping();
+        if !reader.snapshots().contains(position) {
+            return Ok(());
+        }
         self.writing(|journal| {
             journal.sync_all()?;
             let head = Head { base: *position, ..journal.reader.catalog().head };

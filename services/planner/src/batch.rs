@@ -5,12 +5,15 @@ use salve_proto::wire::{Record, codec};
 use salve_proto::{Name, Timestamp};
 use serde::{Deserialize, Serialize};
 
+use crate::compression::{compress, expand};
 use crate::error::Error;
 use crate::keys;
 use crate::sources::Cursor;
 
 /// A batch is closed once it is this large. With one more record it still fits a NATS message.
 const FULL_BYTES: usize = 256 << 10;
+/// A smaller one would gain little, and stays readable with any tool.
+const COMPRESSED_FROM_BYTES: usize = 16 << 10;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Header {
@@ -23,6 +26,12 @@ pub(crate) struct Header {
     pub snapshot: Option<[u8; 32]>,
     /// How far these clusters' events are now recorded.
     pub cursors: Vec<(Name, Cursor)>,
+    /// The records are one compressed frame, which begins with the format.
+    pub is_compressed: bool,
+    /// A snapshot was taken just before this batch, and a later batch has its hash.
+    pub awaits_snapshot: bool,
+    /// The hash of the snapshot that was last awaited.
+    pub awaited_snapshot: Option<[u8; 32]>,
 }
 
 #[derive(Debug)]
@@ -31,9 +40,15 @@ pub struct Batch {
     pub at: Timestamp,
     pub records: Vec<Record>,
     pub(crate) header: Header,
+    /// Before compression.
+    pub(crate) bytes: usize,
 }
 
 impl Header {
+    pub fn follows_snapshot(&self) -> bool {
+        self.snapshot.is_some() || self.awaits_snapshot
+    }
+
     pub fn of(entry: &Entry) -> Result<Self, Error> {
         Ok(Self::split(entry)?.0)
     }
@@ -55,12 +70,19 @@ impl Batch {
         let (header, mut rest) = Header::split(entry)?;
         let (first_seq, end) = (entry.first_seq(), entry.end());
         let written_by = |cause| format!("{cause} (release {} wrote it)", header.release);
+        let mut bytes = entry.bytes().len();
+        let plain;
+        if header.is_compressed {
+            let damaged = |cause| unreadable(first_seq, cause);
+            plain = expand(rest.rest(), codec::MAX_BYTES).map_err(damaged)?;
+            (rest, bytes) = (codec::BATCH.open(&plain).map_err(damaged)?, plain.len());
+        }
         let mut records = Vec::new();
         for seq in first_seq..=end.seq {
             records.push(rest.take().map_err(|cause| unreadable(seq, written_by(cause)))?);
         }
         rest.finish().map_err(|cause| unreadable(end.seq, cause))?;
-        Ok(Self { first_seq, at: Timestamp::from_millis(end.at), records, header })
+        Ok(Self { first_seq, at: Timestamp::from_millis(end.at), records, header, bytes })
     }
 
     pub fn numbered(&self) -> impl Iterator<Item = (u64, &Record)> {
@@ -97,8 +119,11 @@ impl Draft {
             settled: false,
             snapshot: None,
             cursors: Vec::new(),
+            is_compressed: false,
+            awaits_snapshot: false,
+            awaited_snapshot: None,
         };
-        Self { header, keys: Vec::new(), records: 0, body: Vec::new() }
+        Self { header, keys: Vec::new(), records: 0, body: codec::BATCH.begin() }
     }
 
     pub fn is_full(&self) -> bool {
@@ -119,10 +144,18 @@ impl Draft {
         }
     }
 
-    pub fn entry(&self, previous: &Position, at: Timestamp) -> Result<Entry, Error> {
-        let mut payload =
-            codec::BATCH.encode(&self.header).map_err(|cause| unreadable(previous.seq + 1, cause))?;
-        payload.extend_from_slice(&self.body);
-        Ok(Entry::after(previous, at.millis(), self.records, &payload))
+    /// With what [`Batch::bytes`] will be.
+    pub fn entry(&mut self, previous: &Position, at: Timestamp) -> Result<(Entry, usize), Error> {
+        let failed = |cause| unreadable(previous.seq + 1, cause);
+        self.header.is_compressed = self.body.len() >= COMPRESSED_FROM_BYTES;
+        let mut payload = codec::BATCH.encode(&self.header).map_err(failed)?;
+        if self.header.is_compressed {
+            payload.extend(compress(&self.body).map_err(failed)?);
+        } else {
+            payload.extend_from_slice(&self.body[1..]);
+        }
+        let entry = Entry::after(previous, at.millis(), self.records, &payload);
+        let bytes = if self.header.is_compressed { self.body.len() } else { entry.bytes().len() };
+        Ok((entry, bytes))
     }
 }

@@ -5,7 +5,7 @@ use std::mem;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 
 use salve_engine::{Engine, RULES};
-use salve_journal::{Entry, Hash, Position};
+use salve_journal::{Entry, Position};
 use salve_proto::wire::gate::{Disruption, Permission};
 use salve_proto::wire::{Command, CommandResult, EventBatch, Hello, Input, Order, Output, Record};
 use salve_proto::{Decision, Guard, Name, OutcomeKind, Span, Timestamp};
@@ -13,6 +13,7 @@ use uuid::Uuid;
 
 use crate::batch::{Batch, Draft};
 use crate::cancellations::Cancellations;
+use crate::checkpoints::Checkpoints;
 use crate::error::Error;
 use crate::executors::Executors;
 use crate::feed::{FeedBody, FeedEvent};
@@ -26,8 +27,6 @@ use crate::{poison, rules_checkpoint};
 const RESEND_EVERY: Span = Span::seconds(5);
 /// More than two planners' clocks can differ while a view is fresh to both.
 const JOURNAL_AHEAD_MAX: Span = Span::seconds(30);
-pub(crate) const CHECKPOINT_BYTES: u64 = 32 << 20;
-pub(crate) const CHECKPOINT_AGE: Span = Span::hours(24);
 
 pub struct Core {
     fold: Fold,
@@ -47,16 +46,6 @@ pub struct Core {
     checkpoints: Checkpoints,
 }
 
-struct Checkpoints {
-    every_bytes: u64,
-    every: Span,
-    /// A large state is saved less often, so that snapshots never outweigh the records.
-    last_size: u64,
-    bytes_since: u64,
-    /// The time of the first batch since the last one. An idle journal needs no more.
-    changed_at: Option<Timestamp>,
-}
-
 /// What a step committed, and so may now be sent.
 #[derive(Debug, Default)]
 #[non_exhaustive]
@@ -66,6 +55,14 @@ pub struct Committed {
     pub events: Vec<FeedEvent>,
     /// By the id of each question.
     pub permissions: Vec<(Uuid, Permission)>,
+}
+
+/// What the batches of one step have come to so far.
+#[derive(Default)]
+struct Work {
+    events: Vec<FeedEvent>,
+    /// The ids of new commands.
+    issued: Vec<Uuid>,
 }
 
 impl Committed {
@@ -89,13 +86,7 @@ impl Core {
     }
 
     fn from(fold: Fold) -> Self {
-        let checkpoints = Checkpoints {
-            every_bytes: CHECKPOINT_BYTES,
-            every: CHECKPOINT_AGE,
-            last_size: fold.restored_bytes,
-            bytes_since: 0,
-            changed_at: None,
-        };
+        let checkpoints = Checkpoints::after(&fold);
         let (queue, relists, returned, executors) = Default::default();
         Self {
             fold,
@@ -122,8 +113,8 @@ impl Core {
     pub(crate) fn copy(&mut self, entry: &Entry, log: &mut impl Log) -> Result<(), Error> {
         entry.check_follows(&self.position())?;
         let batch = Batch::decode(entry)?;
-        if batch.header.snapshot.is_some() && !self.checkpoints.is_at_one() {
-            self.save_snapshot(log)?;
+        if batch.header.follows_snapshot() && !self.checkpoints.is_at_one() {
+            self.checkpoints.save(&self.fold, log)?;
         }
         log.append(entry, &batch.keys())?;
         self.follow_batch(entry, &batch)
@@ -131,7 +122,7 @@ impl Core {
 
     fn follow_batch(&mut self, entry: &Entry, batch: &Batch) -> Result<(), Error> {
         self.fold.follow(entry, batch)?;
-        self.checkpoints.count(entry, batch.header.snapshot.is_some());
+        self.checkpoints.count(entry, &batch.header, batch.bytes);
         Ok(())
     }
 
@@ -141,6 +132,21 @@ impl Core {
 
     pub(crate) fn set_checkpoint_age(&mut self, age: Span) {
         self.checkpoints.every = age;
+    }
+
+    #[cfg(test)]
+    pub(crate) fn write_every_snapshot_aside(&mut self) {
+        self.checkpoints.aside_from_objects = 0;
+    }
+
+    /// Waits for a snapshot that is being written. The chain will not vouch for it, unless another planner took it too.
+    pub(crate) fn finish_snapshot(&mut self) -> Result<(), Error> {
+        self.checkpoints.finish().map(drop)
+    }
+
+    /// For benchmarks.
+    pub fn bytes_until_snapshot(&self) -> u64 {
+        self.checkpoints.bytes_left()
     }
 
     /// From now on, a cluster whose executor stops saying hello is recorded as having none.
@@ -297,23 +303,16 @@ impl Core {
         if self.queue.is_empty() && self.fold.engine.next_deadline().is_some_and(|deadline| deadline <= at) {
             self.submit(Input::Tick);
         }
-        let mut committed = Committed { relists: mem::take(&mut self.relists), ..Committed::default() };
-        let mut issued = Vec::new();
+        let (mut work, mut permissions) = (Work::default(), Vec::new());
         if !self.queue.is_empty() {
-            self.commit(Draft::new(), at, log, &mut committed.events, &mut issued)?;
+            self.commit(Draft::new(), at, log, &mut work)?;
         }
         for question in mem::take(&mut self.questions.waiting) {
-            let permission = self.answer(&question, at, log, &mut committed.events, &mut issued)?;
-            committed.permissions.push((question.id, permission));
+            permissions.push((question.id, self.answer(&question, at, log, &mut work)?));
         }
-        if self.checkpoints.is_due(at) {
-            let mut draft = Draft::new();
-            draft.header.snapshot = Some(self.save_snapshot(log)?.0);
-            self.submit(Input::Checkpoint);
-            self.commit(draft, at, log, &mut committed.events, &mut issued)?;
-        }
-        committed.orders = self.orders(&issued, now);
-        Ok(committed)
+        self.checkpoint(at, log, &mut work)?;
+        let orders = self.orders(&work.issued, now);
+        Ok(Committed { orders, relists: mem::take(&mut self.relists), events: work.events, permissions })
     }
 
     fn correct_time(&mut self, now: Timestamp) -> Timestamp {
@@ -321,7 +320,7 @@ impl Core {
         let opens = matches!(self.queue.first(), Some((Input::Epoch(_), _)));
         self.queue.insert(opens.into(), (Input::ClockSet { was }, None));
         // A reader finds its way by time, so it needs a snapshot on this side of the jump.
-        self.checkpoints.changed_at = Some(Timestamp::default());
+        self.checkpoints.make_due();
         now
     }
 
@@ -331,8 +330,7 @@ impl Core {
         Question { disruption, is_dry_run, .. }: &Question,
         at: Timestamp,
         log: &mut impl Log,
-        events: &mut Vec<FeedEvent>,
-        issued: &mut Vec<Uuid>,
+        work: &mut Work,
     ) -> Result<Permission, Error> {
         let Ok(mut considered) = catch_unwind(AssertUnwindSafe(|| self.engine().consider(disruption, at)))
         else {
@@ -344,7 +342,7 @@ impl Core {
         }
         if considered.is_news {
             self.submit(Input::Disruption(disruption.clone().into()));
-            self.commit(Draft::new(), at, log, events, issued)?;
+            self.commit(Draft::new(), at, log, work)?;
             considered = self.engine().consider(disruption, at);
         }
         if self.engine().is_refused(&disruption.target) {
@@ -359,11 +357,21 @@ impl Core {
         })
     }
 
-    fn save_snapshot(&mut self, log: &mut impl Log) -> Result<Hash, Error> {
-        let state = self.fold.snapshot()?;
-        self.checkpoints.last_size = state.len() as u64;
-        log.save_snapshot(&self.position(), &state)?;
-        Ok(Hash::of(&[&state]))
+    fn checkpoint(&mut self, at: Timestamp, log: &mut impl Log, work: &mut Work) -> Result<(), Error> {
+        if let Some(hash) = self.checkpoints.poll()? {
+            let mut draft = Draft::new();
+            draft.header.awaited_snapshot = Some(hash.0);
+            self.submit(Input::Tick);
+            self.commit(draft, at, log, work)?;
+        }
+        if self.checkpoints.is_due(at) {
+            let mut draft = Draft::new();
+            draft.header.snapshot = self.checkpoints.save(&self.fold, log)?.map(|hash| hash.0);
+            draft.header.awaits_snapshot = draft.header.snapshot.is_none();
+            self.submit(Input::Checkpoint);
+            self.commit(draft, at, log, work)?;
+        }
+        Ok(())
     }
 
     /// Records the queue and all that the engine then decides, in as many batches as that takes.
@@ -372,8 +380,7 @@ impl Core {
         mut draft: Draft,
         at: Timestamp,
         log: &mut impl Log,
-        events: &mut Vec<FeedEvent>,
-        issued: &mut Vec<Uuid>,
+        work: &mut Work,
     ) -> Result<(), Error> {
         let mut inputs = mem::take(&mut self.queue).into_iter();
         loop {
@@ -391,17 +398,17 @@ impl Core {
             // Forgetting a cluster drops its cursor, so the cursors before that must be closed first.
             let forgets = matches!(&record, Record::Input(input) if forgotten(input).is_some());
             if draft.is_full() || (forgets && !draft.header.cursors.is_empty()) {
-                self.append(&mem::replace(&mut draft, Draft::new()), at, log)?;
+                self.append(mem::replace(&mut draft, Draft::new()), at, log)?;
             }
             draft.push(seq, &record)?;
             match (&record, cursor) {
                 (Record::Input(Input::Event { cluster, .. }), Some(cursor)) => draft.advance(cluster, cursor),
                 (Record::Output(Output::Ruling(ruling)), _) => {
-                    issued.extend(ruling.command().map(|it| it.id))
+                    work.issued.extend(ruling.command().map(|it| it.id))
                 }
                 _ => {}
             }
-            events.extend(FeedEvent::of(seq, at, &record));
+            work.events.extend(FeedEvent::of(seq, at, &record));
             match (catch_unwind(AssertUnwindSafe(|| self.fold.apply(seq, at, &record))), record) {
                 (Ok(applied), _) => applied?,
                 (Err(_), Record::Input(input)) if poison::stand_in(&input).is_some() => {
@@ -411,14 +418,14 @@ impl Core {
             }
         }
         draft.header.settled = true;
-        self.append(&draft, at, log)
+        self.append(draft, at, log)
     }
 
-    fn append(&mut self, draft: &Draft, at: Timestamp, log: &mut impl Log) -> Result<(), Error> {
-        let entry = draft.entry(&self.position(), at)?;
+    fn append(&mut self, mut draft: Draft, at: Timestamp, log: &mut impl Log) -> Result<(), Error> {
+        let (entry, bytes) = draft.entry(&self.position(), at)?;
         log.append(&entry, &draft.keys)?;
         self.fold.close(&entry, &draft.header);
-        self.checkpoints.count(&entry, draft.header.snapshot.is_some());
+        self.checkpoints.count(&entry, &draft.header, bytes);
         Ok(())
     }
 
@@ -451,29 +458,5 @@ impl Core {
         self.next_resend =
             (engine.unresolved_commands().next().is_some() || !self.cancellations.is_empty()).then_some(next);
         orders
-    }
-}
-
-impl Checkpoints {
-    fn count(&mut self, entry: &Entry, follows_snapshot: bool) {
-        if follows_snapshot {
-            (self.bytes_since, self.changed_at) = (0, None);
-        } else {
-            self.changed_at.get_or_insert(Timestamp::from_millis(entry.end().at));
-        }
-        self.bytes_since += entry.bytes().len() as u64;
-    }
-
-    /// Nothing has been applied since the state was restored, so its snapshot is there already.
-    fn is_at_one(&self) -> bool {
-        self.bytes_since == 0
-    }
-
-    fn due_at(&self) -> Option<Timestamp> {
-        self.changed_at.map(|changed_at| changed_at + self.every)
-    }
-
-    fn is_due(&self, at: Timestamp) -> bool {
-        self.due_at().is_some_and(|due| due <= at || self.bytes_since >= self.every_bytes.max(self.last_size))
     }
 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use salve_engine::{Engine, RULES};
+use salve_engine::{Engine, Frozen, RULES};
 use salve_journal::{Entry, Hash, Position};
 use salve_proto::wire::{Ask, Config, Input, Record, codec};
 use salve_proto::{Name, Timestamp};
@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 use crate::batch::{Batch, Header};
+use crate::compression::{compress, expand};
 use crate::error::Error;
 use crate::log::Recorded;
 use crate::rules_checkpoint::Pieces;
@@ -65,6 +66,55 @@ fn unreadable(seq: u64, cause: impl ToString) -> Error {
     Error::unreadable(format!("the snapshot at record {seq}"), cause)
 }
 
+fn too_large(_: codec::Error) -> Error {
+    Error::TooLarge("a snapshot".into())
+}
+
+/// A snapshot that has yet to be turned into bytes.
+pub(crate) struct FrozenFold {
+    engine: Frozen,
+    trailer: Trailer,
+}
+
+impl FrozenFold {
+    pub fn objects(&self) -> usize {
+        self.engine.objects()
+    }
+
+    /// The format, each of the engine's pieces compressed and after its length, and the trailer.
+    pub fn into_bytes(self) -> Result<Vec<u8>, Error> {
+        /// Room that is never written takes no memory, and growing would hold a large snapshot twice.
+        const AMPLE_BYTES_AN_OBJECT: usize = 96;
+        let mut state = codec::SNAPSHOT.begin();
+        state.reserve(self.engine.objects() * AMPLE_BYTES_AN_OBJECT);
+        for piece in self.engine.pieces() {
+            let frame = piece.and_then(|piece| compress(&piece)).map_err(too_large)?;
+            state.extend((frame.len() as u64).to_be_bytes());
+            state.extend(frame);
+        }
+        let trailer = codec::SNAPSHOT.encode(&self.trailer).map_err(too_large)?;
+        state.extend_from_slice(&trailer);
+        state.extend((trailer.len() as u64).to_be_bytes());
+        Ok(state)
+    }
+}
+
+fn restore_engine(state: &[u8]) -> Result<Engine, codec::Error> {
+    /// Twice what one cluster may hold.
+    const PIECE_BYTES_MAX: usize = 1 << 30;
+    let from = codec::SNAPSHOT.open(state)?;
+    if from.version() < 3 {
+        return Engine::restore(state);
+    }
+    let mut rest = from.rest();
+    Engine::restore_pieces(std::iter::from_fn(|| {
+        let (length, after) = rest.split_first_chunk()?;
+        let (frame, after) = after.split_at_checked(u64::from_be_bytes(*length).try_into().ok()?)?;
+        rest = after;
+        Some(expand(frame, PIECE_BYTES_MAX))
+    }))
+}
+
 impl Fold {
     pub fn new(journal: Uuid) -> Self {
         let (engine, position) = (Engine::new(journal), Position::origin(journal));
@@ -115,27 +165,23 @@ impl Fold {
         Ok(fold)
     }
 
-    pub fn snapshot(&self) -> Result<Vec<u8>, Error> {
+    pub fn freeze(&self) -> Result<FrozenFold, Error> {
         let Position { number, seq, at, hash } = self.position;
         let (journal, config, progress) = (self.journal, self.config.clone(), self.progress.clone());
-        let trailer = codec::SNAPSHOT.encode(&Trailer {
+        let trailer = Trailer {
             journal,
             position: (number, seq, at, hash.0),
             config,
             progress,
             rules: Some(self.rules),
-        });
-        let too_large = |_| Error::TooLarge("a snapshot".into());
-        let (mut state, trailer) = (self.engine.snapshot().map_err(too_large)?, trailer.map_err(too_large)?);
-        state.extend_from_slice(&trailer);
-        state.extend((trailer.len() as u64).to_be_bytes());
-        Ok(state)
+        };
+        Ok(FrozenFold { engine: self.engine.freeze().map_err(too_large)?, trailer })
     }
 
     /// `seq` names the snapshot in an error.
     fn restore(state: &[u8], seq: u64) -> Result<Self, Error> {
         let (engine, trailer) = Trailer::split(state, seq)?;
-        let engine = Engine::restore(engine).map_err(|cause| unreadable(seq, cause))?;
+        let engine = restore_engine(engine).map_err(|cause| unreadable(seq, cause))?;
         let (position, Trailer { journal, config, progress, rules, .. }) = (trailer.position(), trailer);
         Ok(Self {
             journal,
@@ -205,9 +251,4 @@ impl Fold {
 pub(crate) fn forgotten(input: &Input) -> Option<&Name> {
     let Input::Request(request) = input else { return None };
     if let Ask::Forget(cluster) = &request.ask { Some(cluster) } else { None }
-}
-
-/// Whether `next` is the entry that was written just after this very snapshot.
-pub(crate) fn vouches_for(next: &Entry, snapshot: &[u8]) -> Result<bool, Error> {
-    Ok(Header::of(next)?.snapshot == Some(Hash::of(&[snapshot]).0))
 }

@@ -6,6 +6,8 @@
 mod audit;
 mod batch;
 mod cancellations;
+mod checkpoints;
+mod compression;
 mod core;
 mod error;
 mod executors;
@@ -25,6 +27,7 @@ mod sources;
 #[cfg(test)]
 mod tests;
 mod timekeeper;
+mod vouching;
 
 pub use audit::{
     Backtest, Change, ChangeKind, Difference, Evidence, Explanation, GuardCheck, GuardState, Replay,

@@ -1,6 +1,6 @@
 //! The storage that the core writes to and recovers from.
 
-use salve_journal::{Entry, Journal, Key, Position, Reader};
+use salve_journal::{Entry, Journal, Key, Position, Reader, SnapshotSlot};
 use uuid::Uuid;
 
 use crate::error::Error;
@@ -11,6 +11,11 @@ pub trait Log {
 
     /// Stores the state as of `at`, which is the head.
     fn save_snapshot(&mut self, at: &Position, state: &[u8]) -> Result<(), Error>;
+
+    /// A place for the state as of the head, if this log lets another thread store it later.
+    fn snapshot_slot(&mut self) -> Result<Option<SnapshotSlot>, Error> {
+        Ok(None)
+    }
 }
 
 pub trait Recorded {
@@ -32,6 +37,10 @@ impl Log for Journal {
     fn save_snapshot(&mut self, _: &Position, state: &[u8]) -> Result<(), Error> {
         Ok(Journal::save_snapshot(self, state)?)
     }
+
+    fn snapshot_slot(&mut self) -> Result<Option<SnapshotSlot>, Error> {
+        Ok(Some(Journal::snapshot_slot(self)?))
+    }
 }
 
 /// A journal that takes a copy of entries that are safe elsewhere, and is synced after the last.
@@ -44,6 +53,10 @@ impl Log for Copying<'_> {
 
     fn save_snapshot(&mut self, _: &Position, state: &[u8]) -> Result<(), Error> {
         Ok(self.0.save_snapshot(state)?)
+    }
+
+    fn snapshot_slot(&mut self) -> Result<Option<SnapshotSlot>, Error> {
+        Log::snapshot_slot(self.0)
     }
 }
 

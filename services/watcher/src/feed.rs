@@ -3,14 +3,15 @@
 use std::collections::BTreeSet;
 use std::convert::Infallible;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use backon::{BackoffBuilder, ExponentialBuilder};
 use salve_adapters::Watched;
-use salve_adapters::api::{Api, ApiError, Change, Resource, Scope};
+use salve_adapters::api::{Api, ApiError, Change, Listed, Resource, Scope, Watch};
 use salve_adapters::machines::remediation;
 use salve_proto::Name;
-use salve_proto::wire::{Key, Labels, Object};
+use salve_proto::wire::{Key, Kind, Labels, Object};
 use serde_json::Value;
 use tokio::sync::mpsc;
 use tokio::time::Instant;
@@ -100,14 +101,26 @@ impl Projection {
 }
 
 pub(crate) struct Follower<'f> {
-    pub api: &'f Api,
-    pub resource: &'f Resource,
-    pub scope: &'f Scope,
-    pub projection: &'f Projection,
-    pub outlet: &'f Outlet,
+    api: &'f Api,
+    resource: &'f Resource,
+    scope: &'f Scope,
+    projection: &'f Projection,
+    outlet: &'f Outlet,
+    /// While it is set, the planner hears of a list only once that is whole.
+    has_broken_off: AtomicBool,
 }
 
-impl Follower<'_> {
+impl<'f> Follower<'f> {
+    pub fn new(
+        api: &'f Api,
+        resource: &'f Resource,
+        scope: &'f Scope,
+        projection: &'f Projection,
+        outlet: &'f Outlet,
+    ) -> Self {
+        Self { api, resource, scope, projection, outlet, has_broken_off: AtomicBool::new(false) }
+    }
+
     /// Returns only what stopped it.
     pub async fn follow(&self) -> ApiError {
         let Err(error) = self.list_and_watch().await;
@@ -115,6 +128,46 @@ impl Follower<'_> {
     }
 
     async fn list_and_watch(&self) -> Result<Infallible, ApiError> {
+        let is_vast = matches!(self.projection, Projection::Watched(it) if it.kind == Kind::Pod);
+        let is_paged = is_vast && !self.has_broken_off.load(Ordering::Relaxed);
+        let mut watch = if is_paged { self.list_by_pages().await? } else { self.list_at_once().await? };
+        self.has_broken_off.store(false, Ordering::Relaxed);
+        loop {
+            let opened = Instant::now();
+            while let Some(change) = watch.next().await? {
+                self.report(change).await;
+            }
+            tokio::time::sleep_until(opened + RETRY_DELAY_MIN).await;
+            watch = self.api.watch(self.resource, self.scope, watch.version).await?;
+        }
+    }
+
+    /// Holds one page at a time. A list that keeps failing must not be sent this way, or each try would fill the journal.
+    async fn list_by_pages(&self) -> Result<Watch, ApiError> {
+        let mut next = None;
+        loop {
+            let (is_first, mut page) = (next.is_none(), Vec::new());
+            let mut visit = |object: Value| page.push(Arc::new(self.projection.of(&object)));
+            let listed = self.api.list_page(self.resource, self.scope, next, &mut visit).await?;
+            if is_first {
+                self.has_broken_off.store(true, Ordering::Relaxed);
+                self.outlet.send(Update::ListBegun).await;
+            }
+            for object in page {
+                self.outlet.send(Update::Applied(object)).await;
+            }
+            match listed {
+                Listed::Partly(token) => next = Some(token),
+                Listed::Wholly(version) => {
+                    let watch = self.api.watch(self.resource, self.scope, version).await?;
+                    self.outlet.send(Update::ListEnded).await;
+                    return Ok(watch);
+                }
+            }
+        }
+    }
+
+    async fn list_at_once(&self) -> Result<Watch, ApiError> {
         let (mut objects, mut whole, mut labels) = (Vec::new(), Vec::new(), BTreeSet::new());
         let mut visit = |object: Value| {
             let mut projected = self.projection.of(&object);
@@ -125,16 +178,9 @@ impl Follower<'_> {
         let version = self.api.list_each(self.resource, self.scope, &mut visit).await?;
         drop(labels);
         // Opened first, so that a list that may not be watched is never passed off as current.
-        let mut watch = self.api.watch(self.resource, self.scope, version).await?;
+        let watch = self.api.watch(self.resource, self.scope, version).await?;
         self.outlet.send_with(Update::Listed(objects), whole).await;
-        loop {
-            let opened = Instant::now();
-            while let Some(change) = watch.next().await? {
-                self.report(change).await;
-            }
-            tokio::time::sleep_until(opened + RETRY_DELAY_MIN).await;
-            watch = self.api.watch(self.resource, self.scope, watch.version).await?;
-        }
+        Ok(watch)
     }
 
     async fn report(&self, change: Change) {

@@ -15,7 +15,7 @@ pub struct Mirror {
     /// Each as it last was when valid, if it ever was.
     pub objects: BTreeMap<Key, Arc<Object>>,
     listed: BTreeSet<Kind>,
-    /// What the list under way has not shown yet.
+    /// What the lists under way have not shown yet.
     unconfirmed: BTreeSet<Key>,
 }
 
@@ -40,11 +40,12 @@ impl Mirror {
         for event in events {
             match event {
                 Event::ListBegin(feed) => {
-                    self.unconfirmed =
-                        self.objects.keys().filter(|key| key.kind == feed.kind).cloned().collect()
+                    self.unconfirmed.extend(self.objects.keys().filter(|key| key.kind == feed.kind).cloned())
                 }
                 Event::ListEnd(feed) => {
-                    self.objects.retain(|key, _| !self.unconfirmed.contains(key));
+                    for key in self.unconfirmed.extract_if(.., |key| key.kind == feed.kind) {
+                        self.objects.remove(&key);
+                    }
                     self.listed.insert(feed.kind);
                 }
                 Event::Upsert(object) => {

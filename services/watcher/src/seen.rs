@@ -1,6 +1,6 @@
 //! The whole objects of the few kinds that tell pollers where databases and alerts are.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use salve_adapters::Watched;
@@ -40,7 +40,8 @@ impl Seen {
     pub fn update(&mut self, kind: Kind, update: &Update, whole: Vec<(Key, Arc<Value>)>) {
         match update {
             Update::Listed(_) => {
-                self.live.retain(|key, _| key.kind != kind || whole.iter().any(|(listed, _)| listed == key))
+                let listed = BTreeSet::from_iter(whole.iter().map(|(key, _)| key));
+                self.live.retain(|key, _| key.kind != kind || listed.contains(key));
             }
             Update::Deleted(key) => {
                 self.live.remove(key);

@@ -77,8 +77,7 @@ impl Reader {
                 let scope =
                     watched.map(|watched| Scope::of(watched, &self.own_namespace)).unwrap_or_default();
                 let projection = watched.map_or(Projection::Remediation, Projection::Watched);
-                let follower =
-                    Follower { api, resource: &resource, scope: &scope, projection: &projection, outlet };
+                let follower = Follower::new(api, &resource, &scope, &projection, outlet);
                 return outlet.persist(|| follower.follow()).await;
             }
             (Source::Workload(cluster), Some(nodes)) => {
@@ -115,9 +114,7 @@ async fn follow_workload(
         Ok(Some(api)) => {
             let projection =
                 Projection::WorkloadNodes(nodes, qualified(&cluster.namespace, &cluster.name).into());
-            Follower { api: &api, resource: &NODE, scope: &Scope::default(), projection: &projection, outlet }
-                .follow()
-                .await
+            Follower::new(&api, &NODE, &Scope::default(), &projection, outlet).follow().await
         }
         Ok(None) => {
             outlet.send(Update::HostsItself(cluster.clone())).await;

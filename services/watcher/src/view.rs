@@ -1,7 +1,7 @@
 //! What the planner has been told, and the events that bring it up to date.
 
 use std::collections::{BTreeMap, HashMap};
-use std::hash::{DefaultHasher, Hasher};
+use std::hash::{BuildHasher, DefaultHasher, Hasher};
 use std::sync::Arc;
 
 use salve_proto::wire::text::{MESSAGE_BYTES_MAX, clipped};
@@ -12,6 +12,9 @@ use crate::publish::EVENT_BYTES_MAX;
 #[derive(Debug)]
 pub(crate) enum Update {
     Listed(Vec<Arc<Object>>),
+    /// The same as `Listed`, with the objects applied in between.
+    ListBegun,
+    ListEnded,
     Applied(Arc<Object>),
     Deleted(Key),
     /// The watch has fallen too far behind to resume, and a new list is under way.
@@ -38,10 +41,22 @@ pub(crate) struct View {
 }
 
 enum State {
-    /// A digest of each object is enough to tell a change from a kubelet's heartbeat.
-    Current(HashMap<Key, u64>),
+    Listing(Digests),
+    Current(Digests),
     Behind,
     Lost(String),
+}
+
+/// A digest of each object is enough to tell a change from a kubelet's heartbeat. Its key is a digest too.
+#[derive(Default)]
+struct Digests(HashMap<u64, u64>);
+
+impl Digests {
+    /// Whether that is news.
+    fn set(&mut self, key: &Key, digest: Option<u64>) -> bool {
+        let key = self.0.hasher().hash_one(key);
+        digest != if let Some(digest) = digest { self.0.insert(key, digest) } else { self.0.remove(&key) }
+    }
 }
 
 impl View {
@@ -52,25 +67,30 @@ impl View {
     pub fn update(&mut self, feed: &Feed, update: Update) {
         match (update, self.feeds.get_mut(feed)) {
             (Update::Listed(objects), _) => {
-                let mut digests = HashMap::with_capacity(objects.len());
-                self.events.push(Event::ListBegin(feed.clone()));
-                for (object, digest) in objects.into_iter().map(digested) {
-                    digests.insert(object.meta.key(), digest);
-                    self.events.push(Event::Upsert(object));
+                let applied = objects.into_iter().map(Update::Applied);
+                for update in [Update::ListBegun].into_iter().chain(applied).chain([Update::ListEnded]) {
+                    self.update(feed, update);
                 }
-                self.events.push(Event::ListEnd(feed.clone()));
-                self.feeds.insert(feed.clone(), State::Current(digests));
             }
-            (Update::Applied(object), Some(State::Current(digests))) => {
+            (Update::ListBegun, _) => {
+                self.events.push(Event::ListBegin(feed.clone()));
+                self.feeds.insert(feed.clone(), State::Listing(Digests::default()));
+            }
+            (Update::ListEnded, Some(State::Listing(digests))) => {
+                let current = State::Current(std::mem::take(digests));
+                self.events.push(Event::ListEnd(feed.clone()));
+                self.feeds.insert(feed.clone(), current);
+            }
+            (Update::Applied(object), Some(State::Listing(digests) | State::Current(digests))) => {
                 let (object, digest) = digested(object);
-                if digests.insert(object.meta.key(), digest) != Some(digest) {
+                if digests.set(&object.meta.key(), Some(digest)) {
                     self.events.push(Event::Upsert(object));
                 }
             }
             (Update::Deleted(key), Some(State::Current(digests))) => {
-                self.events.extend(digests.remove(&key).map(|_| Event::Delete(key)));
+                self.events.extend(digests.set(&key, None).then_some(Event::Delete(key)));
             }
-            (Update::Behind, Some(state @ State::Current(_))) => *state = State::Behind,
+            (Update::Behind, Some(state @ (State::Listing(_) | State::Current(_)))) => *state = State::Behind,
             (Update::Lost(cause), Some(State::Lost(known))) if cause == *known => {}
             (Update::Lost(cause), _) => {
                 tracing::warn!(kind = %feed.kind, within = feed.namespace.as_deref(), "cannot watch: {cause}");
@@ -89,7 +109,7 @@ impl View {
 
     /// Whether the feed has been listed or reported lost.
     pub fn has_heard(&self, feed: &Feed) -> bool {
-        self.feeds.contains_key(feed)
+        self.feeds.get(feed).is_some_and(|state| !matches!(state, State::Listing(_)))
     }
 
     /// The planner takes such a feed for current, so no heartbeat may vouch for it.
@@ -162,6 +182,19 @@ mod tests {
         view.update(&feed, Update::Lost("refused".into()));
         assert!(!view.is_behind());
         assert_eq!(view.take_events(), [Event::Lost { feed, cause: "refused".into() }]);
+    }
+
+    #[test]
+    fn a_list_in_pages_counts_as_heard_only_at_its_end() {
+        let (mut view, feed) = (View::default(), Feed::of(Kind::CapiMachineSet));
+        view.update(&feed, Update::ListBegun);
+        view.update(&feed, Update::Applied(set("x", 1)));
+        assert!(!view.has_heard(&feed));
+        view.update(&feed, Update::ListEnded);
+        view.update(&feed, Update::Applied(set("x", 1)));
+        assert!(view.has_heard(&feed));
+        let bracketed = [Event::ListBegin(feed.clone()), Event::Upsert(set("x", 1)), Event::ListEnd(feed)];
+        assert_eq!(view.take_events(), bracketed);
     }
 
     #[test]

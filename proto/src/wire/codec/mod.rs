@@ -34,7 +34,7 @@ pub const BUS: Format = Format { oldest: 1, newest: 2 };
 /// The header and records in a journal entry.
 pub const BATCH: Format = Format { oldest: 1, newest: 2 };
 /// The planner's state.
-pub const SNAPSHOT: Format = Format { oldest: 1, newest: 2 };
+pub const SNAPSHOT: Format = Format { oldest: 1, newest: 3 };
 
 impl Format {
     /// The start of a sequence of values, to [`append`] to.

@@ -44,6 +44,11 @@ impl<'de> Reader<'de> {
         T::deserialize(self)
     }
 
+    /// What has not been read.
+    pub fn rest(self) -> &'de [u8] {
+        self.rest
+    }
+
     pub fn finish(self) -> Result<(), Error> {
         match self.rest.len() {
             0 => Ok(()),

@@ -14,6 +14,6 @@ pub use client::{Api, Eviction};
 pub use discovery::Discovery;
 pub use error::ApiError;
 pub use pulse::Pulse;
-pub use stream::{Change, Scope, Watch};
+pub use stream::{Change, Listed, Scope, Watch};
 
 pub use crate::resource::*;

@@ -40,6 +40,13 @@ impl Scope {
     }
 }
 
+pub enum Listed {
+    /// With the token for the next page.
+    Partly(String),
+    /// With the version to watch from.
+    Wholly(String),
+}
+
 pub enum Change {
     Applied(Value),
     Deleted(Value),
@@ -93,25 +100,38 @@ impl Api {
         scope: &Scope,
         visit: &mut (dyn FnMut(Value) + Send),
     ) -> Result<String, ApiError> {
-        let request = Request::new(resource.collection_url(&scope.namespace)?);
-        let mut params = ListParams::default().limit(PAGE_OBJECTS);
-        (params.label_selector, params.field_selector) = (selector(&scope.labels), selector(&scope.fields));
+        let mut next = None;
         loop {
-            let text = self.text(request.list(&params).map_err(unbuildable)?).await?;
-            let page: Page = serde_json::from_str(&text).map_err(ApiError::no_answer)?;
-            for item in page.items.unwrap_or_default() {
-                let Lean(object) = serde_json::from_str(item.get()).map_err(ApiError::no_answer)?;
-                let Value::Object(mut object) = object else { continue };
-                // Lists of built-in kinds leave these out.
-                object.insert("apiVersion".to_owned(), resource.api_version().into());
-                object.insert("kind".to_owned(), resource.kind.as_ref().into());
-                visit(Value::Object(object));
-            }
-            params.continue_token = selector(page.metadata.text("continue"));
-            if params.continue_token.is_none() {
-                return Ok(page.metadata.text("resourceVersion").to_owned());
+            match self.list_page(resource, scope, next, visit).await? {
+                Listed::Partly(token) => next = Some(token),
+                Listed::Wholly(version) => return Ok(version),
             }
         }
+    }
+
+    /// `token` is from the page before.
+    pub async fn list_page(
+        &self,
+        resource: &Resource,
+        scope: &Scope,
+        token: Option<String>,
+        visit: &mut (dyn FnMut(Value) + Send),
+    ) -> Result<Listed, ApiError> {
+        let request = Request::new(resource.collection_url(&scope.namespace)?);
+        let mut params = ListParams { continue_token: token, ..ListParams::default().limit(PAGE_OBJECTS) };
+        (params.label_selector, params.field_selector) = (selector(&scope.labels), selector(&scope.fields));
+        let text = self.text(request.list(&params).map_err(unbuildable)?).await?;
+        let page: Page = serde_json::from_str(&text).map_err(ApiError::no_answer)?;
+        for item in page.items.unwrap_or_default() {
+            let Lean(object) = serde_json::from_str(item.get()).map_err(ApiError::no_answer)?;
+            let Value::Object(mut object) = object else { continue };
+            // Lists of built-in kinds leave these out.
+            object.insert("apiVersion".to_owned(), resource.api_version().into());
+            object.insert("kind".to_owned(), resource.kind.as_ref().into());
+            visit(Value::Object(object));
+        }
+        let version = || Listed::Wholly(page.metadata.text("resourceVersion").to_owned());
+        Ok(selector(page.metadata.text("continue")).map_or_else(version, Listed::Partly))
     }
 
     pub async fn watch(

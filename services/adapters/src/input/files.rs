@@ -7,7 +7,8 @@ use std::path::{Path, PathBuf};
 use serde_json::Value;
 
 use super::document::Document;
-use super::parse::{parse, parse_status};
+use super::parse::{parse_status, parse_within};
+use super::weight::WEIGHT_MAX;
 use crate::problem::Problem;
 
 /// `kubectl get pods -A -o json` of a 5,000-node cluster is about half of this.
@@ -17,7 +18,7 @@ const FOLDER_DEPTH_MAX: usize = 16;
 
 /// Reads every object in these files and folders; `-` is standard input. Lists are flattened.
 pub fn read(paths: &[PathBuf]) -> Result<Vec<Document>, Problem> {
-    let mut documents = Vec::new();
+    let (mut documents, mut room) = (Vec::new(), WEIGHT_MAX);
     for path in paths {
         let mut files = Vec::new();
         if path.is_dir() {
@@ -34,7 +35,7 @@ pub fn read(paths: &[PathBuf]) -> Result<Vec<Document>, Problem> {
             if bytes.trim_ascii().is_empty() && file == *path {
                 return Err(unreadable(path, "it is empty"));
             }
-            documents.extend(parse(&name_of(&file), &bytes)?);
+            documents.extend(parse_within(&name_of(&file), &bytes, &mut room)?);
         }
     }
     Ok(documents)

@@ -9,6 +9,9 @@ use serde_saphyr::Spanned;
 
 use super::yaml::yaml_options;
 
+/// In a longer text a problem has no line, since finding one takes as much memory as the objects do.
+pub(super) const OUTLINED_BYTES_MAX: usize = 8 << 20;
+
 #[derive(Debug)]
 pub(super) struct Source {
     pub name: String,
@@ -19,6 +22,7 @@ pub(super) struct Source {
 
 impl Source {
     pub fn new(name: &str, text: &str, lines_above: u64) -> Self {
+        let text = if text.len() <= OUTLINED_BYTES_MAX { text } else { "" };
         Self { name: name.to_owned(), text: text.to_owned(), lines_above, outline: OnceLock::new() }
     }
 
@@ -60,7 +64,9 @@ impl Outline {
 
     /// Label keys hold dots, so the longest key that fits is the one meant.
     fn step<'p>(&self, path: &'p str) -> Option<(&Child, &'p str)> {
-        self.0
+        let index = path.strip_prefix('[').and_then(|rest| rest.split_once(']')?.0.parse::<usize>().ok());
+        let candidates = index.map_or(Some(&self.0[..]), |index| self.0.get(index..=index))?;
+        candidates
             .iter()
             .filter_map(|child| Some((child, path.strip_prefix(&child.step)?)))
             .filter(|(_, tail)| tail.is_empty() || tail.starts_with(['.', '[']))

@@ -8,6 +8,7 @@ mod shell;
 #[cfg(test)]
 mod tests;
 mod text;
+mod weight;
 mod yaml;
 
 pub use document::Document;

@@ -1,40 +1,75 @@
 //! Bytes to JSON values, within limits.
 
+use std::cell::LazyCell;
 use std::io::Read;
 use std::sync::Arc;
 
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
 use serde_json::Value;
 use serde_saphyr::budget::BudgetBreach;
 use serde_saphyr::{Error as YamlError, UserMessageFormatter};
 
 use super::document::Document;
-use super::lines::Source;
+use super::lines::{OUTLINED_BYTES_MAX, Source};
 use super::text::as_utf8;
-use super::yaml::{ALIAS_BYTES_MAX, ALIAS_VALUES_MAX, YAML_DEPTH_MAX, yaml_options};
+use super::weight::{WEIGHT_A_BYTE_MAX, WEIGHT_MAX, Weight};
+use super::yaml::{ALIAS_BYTES_MAX, ALIAS_VALUES_MAX, DOCUMENTS_MAX, YAML_DEPTH_MAX, yaml_options};
 use crate::json::Json;
 use crate::problem::Problem;
 
+/// However such a text is written, its values fit the limit on memory.
+const STATUS_BYTES_MAX: usize = 64 << 20;
+
 /// Every object in one file's bytes.
 pub fn parse(name: &str, bytes: &[u8]) -> Result<Vec<Document>, Problem> {
+    let mut room = WEIGHT_MAX;
+    parse_within(name, bytes, &mut room)
+}
+
+/// Takes from `room` the memory that the objects need.
+pub(super) fn parse_within(name: &str, bytes: &[u8], room: &mut usize) -> Result<Vec<Document>, Problem> {
     let text = decode(name, bytes)?;
     let (text, lines_above) = skip_kubectl_warnings(&text);
-    let values = if text.trim_start().starts_with(['{', '[']) {
-        // YAML's flow style starts the same way.
-        json_values(name, text, lines_above)
-            .or_else(|error| yaml_values(name, text, lines_above).or(Err(error)))
-    } else {
-        yaml_values(name, text, lines_above)
-    };
-    let mut documents = Vec::new();
-    for (value, source, root) in values? {
-        flatten(value, &source, root, &mut documents)?;
+    // Only a text that may not fit is read twice.
+    if text.len().saturating_mul(WEIGHT_A_BYTE_MAX) > *room {
+        let weights = values::<Weight>(name, text, lines_above)?;
+        room.checked_sub(weights.iter().map(|(Weight(it), _)| it).sum()).ok_or_else(|| too_heavy(name))?;
     }
+    let mut documents = Vec::new();
+    let whole = LazyCell::new(|| Arc::new(Source::new(name, text, lines_above)));
+    for (index, (value, own_text)) in values::<Value>(name, text, lines_above)?.into_iter().enumerate() {
+        let (source, index) = match own_text {
+            Some((own, lines_above)) => (Arc::new(Source::new(name, own, lines_above)), 0),
+            None => (whole.clone(), index),
+        };
+        flatten(value, &source, format!("[{index}]"), &mut documents)?;
+    }
+    let values: usize = documents.iter().map(|it| Weight::deserialize(&it.value).unwrap_or_default().0).sum();
+    let outline = if text.len() <= OUTLINED_BYTES_MAX { values } else { 0 };
+    *room = room.checked_sub(text.len() + values + outline).ok_or_else(|| too_heavy(name))?;
     Ok(documents)
+}
+
+fn too_heavy(name: &str) -> Problem {
+    let limit = WEIGHT_MAX >> 30;
+    Problem::in_file(
+        name,
+        None,
+        format!("with this file, the objects would take more than the limit of {limit} GiB of memory"),
+    )
 }
 
 /// The JSON object in a command's output, past the warnings and prompts around it.
 pub fn parse_status(name: &str, bytes: &[u8]) -> Result<Value, Problem> {
     let text = decode(name, bytes)?;
+    if text.len() > STATUS_BYTES_MAX {
+        return Err(Problem::in_file(
+            name,
+            None,
+            format!("larger than the limit of {} MiB for a status", STATUS_BYTES_MAX >> 20),
+        ));
+    }
     let above = text.split_inclusive('\n').take_while(|line| !line.trim_start().starts_with('{'));
     let (start, lines_above) = above.fold((0, 0), |(bytes, lines), line| (bytes + line.len(), lines + 1));
     match serde_json::Deserializer::from_str(&text[start..]).into_iter().next() {
@@ -72,18 +107,44 @@ fn skip_kubectl_warnings(text: &str) -> (&str, u64) {
     (rest, count_lines(above))
 }
 
-type Located = (Value, Arc<Source>, String);
+/// A JSON value comes with its own text, and the number of lines above that.
+type Located<'t, T> = (T, Option<(&'t str, u64)>);
 
-fn json_values(name: &str, text: &str, first_lines_above: u64) -> Result<Vec<Located>, Problem> {
+fn values<'t, T: DeserializeOwned>(
+    name: &str,
+    text: &'t str,
+    lines_above: u64,
+) -> Result<Vec<Located<'t, T>>, Problem> {
+    if text.trim_start().starts_with(['{', '[']) {
+        // YAML's flow style starts the same way.
+        json_values(name, text, lines_above)
+            .or_else(|error| yaml_values(name, text, lines_above).or(Err(error)))
+    } else {
+        yaml_values(name, text, lines_above)
+    }
+}
+
+fn json_values<'t, T: DeserializeOwned>(
+    name: &str,
+    text: &'t str,
+    first_lines_above: u64,
+) -> Result<Vec<Located<'t, T>>, Problem> {
     let mut stream = serde_json::Deserializer::from_str(text).into_iter();
     let (mut values, mut start, mut lines_above) = (Vec::new(), 0, first_lines_above);
     while let Some(value) = stream.next() {
         let value = value.map_err(|error| json_problem(name, first_lines_above, &error))?;
+        if values.len() == DOCUMENTS_MAX {
+            return Err(Problem::in_file(name, None, too_many_documents()));
+        }
         let slice = &text[start..stream.byte_offset()];
-        values.push((value, Arc::new(Source::new(name, slice, lines_above)), "[0]".to_owned()));
+        values.push((value, Some((slice, lines_above))));
         (start, lines_above) = (stream.byte_offset(), lines_above + count_lines(slice));
     }
     Ok(values)
+}
+
+fn too_many_documents() -> String {
+    format!("it has more than the limit of {DOCUMENTS_MAX} documents; a List counts as one")
 }
 
 fn json_problem(name: &str, lines_above: u64, error: &serde_json::Error) -> Problem {
@@ -99,17 +160,16 @@ fn without_position(message: &str) -> &str {
     message.split_once(" at line ").map_or(message, |(cause, _)| cause)
 }
 
-fn yaml_values(name: &str, text: &str, lines_above: u64) -> Result<Vec<Located>, Problem> {
-    let values: Vec<Value> =
+fn yaml_values<'t, T: DeserializeOwned>(
+    name: &str,
+    text: &str,
+    lines_above: u64,
+) -> Result<Vec<Located<'t, T>>, Problem> {
+    let values: Vec<T> =
         serde_saphyr::from_str_multiple_with_options(text, yaml_options(text)).map_err(|error| {
             Problem::in_file(name, error.location().map(|at| lines_above + at.line()), yaml_cause(&error))
         })?;
-    let source = Arc::new(Source::new(name, text, lines_above));
-    Ok(values
-        .into_iter()
-        .enumerate()
-        .map(|(index, value)| (value, source.clone(), format!("[{index}]")))
-        .collect())
+    Ok(values.into_iter().map(|value| (value, None)).collect())
 }
 
 fn yaml_cause(error: &YamlError) -> String {
@@ -121,6 +181,7 @@ fn yaml_cause(error: &YamlError) -> String {
         YamlError::Budget { breach: BudgetBreach::ScalarBytes { .. }, .. } => {
             format!("aliases expand to more than the limit of {} MiB", ALIAS_BYTES_MAX >> 20)
         }
+        YamlError::Budget { breach: BudgetBreach::Documents { .. }, .. } => too_many_documents(),
         YamlError::UnsupportedTag { .. } => {
             "YAML takes what starts with ! for a tag; put the value in quotes".to_owned()
         }

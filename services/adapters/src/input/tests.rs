@@ -152,3 +152,18 @@ fn what_mongodbs_shells_print_reads_as_extended_json() {
         assert_eq!(parse_status("f", output.as_bytes()).unwrap(), expected);
     }
 }
+
+#[test]
+fn what_would_outgrow_the_memory_is_refused_whether_in_one_file_or_in_several() {
+    let objects = |separator: &str| vec![r#"{"a":{"a":{"a":0}}}"#; 100].join(separator);
+    for text in [objects(""), format!("[{}]", objects(",")), format!("---\n{}", objects("\n---\n"))] {
+        let within = |room: &mut usize| super::parse::parse_within("f", text.as_bytes(), room);
+        let mut room = 1 << 20;
+        assert_eq!(within(&mut room).unwrap().len(), 100);
+        let taken = (1 << 20) - room;
+        assert!(taken > 100 * 3 * 640, "{taken}");
+        for mut room in [taken - 1, text.len()] {
+            assert!(within(&mut room).unwrap_err().message.ends_with("the limit of 8 GiB of memory"));
+        }
+    }
+}

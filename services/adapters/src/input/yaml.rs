@@ -10,6 +10,9 @@ pub(super) const ALIAS_VALUES_MAX: usize = 250_000;
 /// The same for their text, because one value may be long.
 pub(super) const ALIAS_BYTES_MAX: usize = 64 << 20;
 
+/// Each takes memory before it can be weighed.
+pub(super) const DOCUMENTS_MAX: usize = 1_000_000;
+
 /// The parser's own limit on aliases starts afresh in each document, so the file's events are counted first.
 fn events_max(text: &str) -> usize {
     let written = || check_yaml_budget(text, budget(text, usize::MAX)?, EnforcingPolicy::AllContent).ok();
@@ -23,7 +26,7 @@ fn budget(text: &str, max_events: usize) -> Option<Budget> {
         max_depth: YAML_DEPTH_MAX,
         max_events: max_events,
         max_nodes: usize::MAX,
-        max_documents: usize::MAX,
+        max_documents: DOCUMENTS_MAX,
         max_total_scalar_bytes: text.len() + ALIAS_BYTES_MAX,
         max_aliases: usize::MAX,
         max_anchors: usize::MAX,

@@ -1,7 +1,7 @@
 //! What a playbook tells the engine. Guards, slots, tokens, incidents and dry runs are the engine's own.
 
 use salve_proto::wire::{
-    Action, Command, CommandResult, Ending, Meta, Mode, Place, Report, Request, Subject,
+    Action, Command, CommandResult, Ending, Kind, Meta, Mode, Place, Report, Request, Subject,
 };
 use salve_proto::{Name, Timestamp};
 
@@ -17,7 +17,7 @@ use crate::state::world::{Change, World};
 /// indexes: after a restart, or a change of the policy files, they are built again by showing `before` and
 /// `after` every object as new, in no promised order. So an index may depend on the objects alone.
 ///
-/// Policies from files are in place before the first object, and are never shown as a change.
+/// Policies from files are never shown as a change.
 #[allow(unused_variables)]
 pub trait Rules: Veto {
     /// The world does not have the change yet, and the topology is already without the old version.
@@ -29,6 +29,10 @@ pub trait Rules: Veto {
     /// Updates the memory, following `after`. It sees each real change once.
     fn remember(&mut self, change: &Change, now: Timestamp, state: &State, wake: &mut Schedule) {}
 
+    /// The changes that a list has found have all been shown.
+    fn list_ended(&mut self, now: Timestamp, state: &State, wake: &mut Schedule) {}
+    /// Builds again the indexes that rest on these kinds of policy, whose files have changed. Everything is woken after it.
+    fn files_changed(&mut self, kinds: &[Kind], world: &World) {}
     /// Wakes every pool, and every subject that may have a finding, that depends on this cluster.
     /// Subjects with an incident, a repair or a request are woken anyway.
     fn wake_all(&self, cluster: &Name, state: &State, wake: &mut Schedule) {}

@@ -19,7 +19,7 @@ use crate::state::schedule::Schedule;
 use crate::state::tally::Tally;
 use crate::state::topology::{SeenPod, pods_at};
 use crate::state::world::hosts::MACHINE_KINDS;
-use crate::state::world::{Change, Cluster, Move, Seen, World, hosts};
+use crate::state::world::{Change, Cluster, Move, Seen, World, hosts, is_packed};
 
 const KINDS: [Kind; 2] = [Kind::MachineDisruptionBudget, Kind::DisruptionBudget];
 
@@ -79,13 +79,36 @@ impl InForce<'_> {
 }
 
 pub fn in_force<'a>(world: &'a World, cluster: &'a Name) -> impl Iterator<Item = InForce<'a>> {
-    world.policies_among(cluster, &KINDS).into_iter().filter_map(|object| {
+    among(world.policies_among(cluster, &KINDS), world, cluster)
+}
+
+/// Those that may select a pod of this namespace.
+fn over_namespace<'a>(
+    world: &'a World,
+    cluster: &'a Name,
+    namespace: &str,
+) -> impl Iterator<Item = InForce<'a>> + use<'a> {
+    among(world.policies_over(cluster, &KINDS, namespace), world, cluster).filter(InForce::counts_pods)
+}
+
+fn among<'a>(
+    policies: hosts::Few<'a>,
+    world: &'a World,
+    cluster: &'a Name,
+) -> impl Iterator<Item = InForce<'a>> {
+    policies.into_iter().filter_map(|object| {
         let Body::Budget(spec) = &object.body else { return None };
         let spans_fleet = object.meta.kind == Kind::DisruptionBudget && world.is_from_file(object);
         let id =
             Subject::of(Playbook::Budgets, &if spans_fleet { FLEET } else { cluster.clone() }, &object.meta);
         lists(&spec.clusters, cluster).then_some(InForce { id, object, spec })
     })
+}
+
+/// One of a single cluster.
+fn named<'a>(id: &'a Subject, world: &'a World) -> Option<InForce<'a>> {
+    let found = KINDS.into_iter().filter_map(|kind| world.policy(&id.cluster, kind, &id.namespace, &id.name));
+    among(found.collect(), world, &id.cluster).find(|budget| budget.id == *id)
 }
 
 fn wake_budget(id: &Subject, wake: &mut Schedule) {
@@ -108,18 +131,24 @@ fn is_available(cluster: &Cluster, member: &Object) -> bool {
 impl Budgets {
     fn count(&mut self, direction: Move, change: &Change, state: &State, wake: &mut Schedule) {
         let (own, world) = (direction.version(change), &state.world);
-        for budget in in_force(world, change.cluster) {
-            if budget.counts_pods() {
-                for pod in pods_moved_by(direction, change, state) {
-                    self.count_pod(direction, &budget, change.cluster, pod, world, wake);
-                }
-                // It may have been scaled, and so miss fewer pods.
-                if matches!(change.meta.kind, Kind::Deployment | Kind::StatefulSet | Kind::DaemonSet) {
-                    wake_budget(&budget.id, wake);
-                }
-                continue;
+        if !KINDS.iter().any(|kind| world.files.has(*kind) || world.objects(change.cluster).has(*kind)) {
+            return;
+        }
+        for pod in pods_moved_by(direction, change, state) {
+            for budget in over_namespace(world, change.cluster, &pod.meta.namespace) {
+                self.count_pod(direction, &budget, change.cluster, pod, world, wake);
             }
-            let Some(cluster) = world.clusters.get(change.cluster) else { return };
+        }
+        // It may have been scaled, and so miss fewer pods.
+        if matches!(change.meta.kind, Kind::Deployment | Kind::StatefulSet | Kind::DaemonSet) {
+            over_namespace(world, change.cluster, &change.meta.namespace)
+                .for_each(|it| wake_budget(&it.id, wake));
+        }
+        let Some(cluster) = world.clusters.get(change.cluster).filter(|_| !is_packed(change.meta.kind))
+        else {
+            return;
+        };
+        for budget in in_force(world, change.cluster).filter(|budget| !budget.counts_pods()) {
             for member in own.into_iter().chain(cluster.machines_joined_by(change.meta)) {
                 self.count_member(direction, &budget, change.cluster, cluster, member, wake);
             }
@@ -165,15 +194,24 @@ impl Budgets {
         self.tallies.remove(&id);
         self.pods.remove(&id);
         wake_budget(&id, wake);
-        let budget = in_force(world, change.cluster).find(|budget| budget.id == id);
-        let Some((budget, cluster)) = budget.zip(world.clusters.get(change.cluster)) else { return };
-        let pods = cluster.objects.all(Kind::Pod).filter_map(SeenPod::new);
-        for pod in pods.filter(|pod| !pod.spec.is_finished()) {
-            self.count_pod(Move::In, &budget, change.cluster, pod, world, wake);
+        if let Some(budget) = named(&id, world) {
+            self.count_all(&budget, change.cluster, world, wake);
+        }
+    }
+
+    fn count_all(&mut self, budget: &InForce, name: &Name, world: &World, wake: &mut Schedule) {
+        let Some(cluster) = world.clusters.get(name) else { return };
+        if budget.counts_pods() {
+            let pods =
+                cluster.objects.pods_where(&budget.object.meta.namespace, |pod| budget.selects(name, pod));
+            for pod in pods.filter_map(SeenPod::new).filter(|pod| !pod.spec.is_finished()) {
+                self.count_pod(Move::In, budget, name, pod, world, wake);
+            }
+            return;
         }
         for member in [Kind::Node].into_iter().chain(MACHINE_KINDS).flat_map(|kind| cluster.objects.all(kind))
         {
-            self.count_member(Move::In, &budget, change.cluster, cluster, member, wake);
+            self.count_member(Move::In, budget, name, cluster, member, wake);
         }
     }
 
@@ -194,14 +232,10 @@ impl Budgets {
     /// Each budget that selects a pod at these places.
     pub fn over_pods<'a>(places: &'a [Place], view: &View<'a>) -> BTreeMap<Subject, InForce<'a>> {
         let mut found = BTreeMap::new();
-        for place in places {
-            for budget in in_force(view.world, &place.cluster).filter(InForce::counts_pods) {
-                if pods_at([place], &view.topology.hosts, view.world)
-                    .any(|(cluster, pod)| budget.selects(cluster, pod.meta))
-                {
-                    found.insert(budget.id.clone(), budget);
-                }
-            }
+        for (cluster, pod) in pods_at(places, &view.topology.hosts, view.world) {
+            let selecting = over_namespace(view.world, cluster, &pod.meta.namespace)
+                .filter(|it| it.selects(cluster, pod.meta));
+            found.extend(selecting.map(|budget| (budget.id.clone(), budget)));
         }
         found
     }
@@ -267,6 +301,16 @@ impl Rules for Budgets {
         }
     }
 
+    fn files_changed(&mut self, kinds: &[Kind], world: &World) {
+        if kinds.iter().any(|kind| KINDS.contains(kind)) {
+            *self = Self::default();
+            for cluster in world.clusters.keys() {
+                in_force(world, cluster)
+                    .for_each(|it| self.count_all(&it, cluster, world, &mut Schedule::deaf()));
+            }
+        }
+    }
+
     fn wake_all(&self, cluster: &Name, State { world, .. }: &State, wake: &mut Schedule) {
         for budget in in_force(world, cluster) {
             wake.report(budget.id);
@@ -278,8 +322,7 @@ impl Rules for Budgets {
     }
 
     fn report(&self, id: &Subject, view: &View) -> Option<(Report, Option<Mode>)> {
-        let budget = in_force(view.world, &id.cluster)
-            .find(|budget| budget.id == *id && !view.world.is_from_file(budget.object))?;
+        let budget = named(id, view.world).filter(|budget| !view.world.is_from_file(budget.object))?;
         let Usage { total, unavailable, limit } = self.usage(&budget, view);
         let desired_healthy = match budget.spec.limit {
             BudgetLimit::MinAvailable(least) => least.of(total),

@@ -1,5 +1,7 @@
 //! `in-flight`: too many repairs are open, or another has the same place, or a failure goes ahead of planned work.
 
+use std::collections::BTreeSet;
+
 use salve_proto::Guard;
 use salve_proto::wire::{Slot, numbers};
 
@@ -18,8 +20,9 @@ pub fn ask(proposal: &Proposal) -> Passed {
     if let Some(hold) = failure_ahead(proposal) {
         return hold.into();
     }
-    let held = proposal.admitted().map_or(&[][..], |repair| &repair.claims.slots);
-    let is_held = |slot: &Slot| held.iter().any(|own| own.scope == slot.scope && own.domain == slot.domain);
+    let held = proposal.admitted().into_iter().flat_map(|repair| &repair.claims.slots);
+    let held = BTreeSet::from_iter(held.map(|own| (&own.scope, &own.domain)));
+    let is_held = |slot: &Slot| held.contains(&(&slot.scope, &slot.domain));
     let mut first = None;
     for slot in proposal.step.slots.iter().filter(|slot| !is_held(slot)) {
         first.get_or_insert(has_room(proposal, slot)?);
@@ -46,7 +49,7 @@ fn has_room(proposal: &Proposal, slot: &Slot) -> Passed {
     let figures = numbers([("inFlight", open), ("limit", *limit)]);
     let slots = proposal.view.others_in(scope).flat_map(|(_, repair)| &repair.claims.slots);
     let mut domains = slots.filter(|other| other.scope == *scope).filter_map(|other| other.domain.as_ref());
-    let message = match domains.find(|other| domain.is_some() && Some(*other) != domain.as_ref()) {
+    let message = match domain.as_ref().and_then(|own| domains.find(|other| *other != own)) {
         Some(other) => {
             format!("{scope} is repaired one fault domain at a time, and {other} is not back yet.")
         }

@@ -47,6 +47,62 @@ impl<K: Hash + Eq, V> Lookup<K, V> {
     }
 }
 
+/// A map of a few entries, which takes no room for more.
+pub struct Sorted<K, V>(Vec<(K, V)>);
+
+impl<K, V> Default for Sorted<K, V> {
+    fn default() -> Self {
+        Self(Vec::new())
+    }
+}
+
+impl<K: Ord + Clone, V: Default> Sorted<K, V> {
+    fn place(&self, key: &K) -> Result<usize, usize> {
+        self.0.binary_search_by(|(held, _)| held.cmp(key))
+    }
+
+    pub fn get(&self, key: &K) -> Option<&V> {
+        Some(&self.0[self.place(key).ok()?].1)
+    }
+
+    pub fn get_or_default(&mut self, key: &K) -> &mut V {
+        let place = self.place(key).unwrap_or_else(|place| {
+            if self.0.len() == self.0.capacity() {
+                self.0.reserve_exact(self.0.len().div_ceil(4).max(1));
+            }
+            self.0.insert(place, (key.clone(), V::default()));
+            place
+        });
+        &mut self.0[place].1
+    }
+
+    pub fn remove(&mut self, key: &K) {
+        if let Ok(place) = self.place(key) {
+            self.0.remove(place);
+        }
+    }
+
+    pub fn len(&self) -> usize {
+        self.0.len()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (&K, &V)> {
+        self.0.iter().map(|(key, value)| (key, value))
+    }
+
+    pub fn keys(&self) -> impl Iterator<Item = &K> {
+        self.iter().map(|(key, _)| key)
+    }
+
+    pub fn values(&self) -> impl Iterator<Item = &V> {
+        self.iter().map(|(_, value)| value)
+    }
+}
+
 /// Removes a member of a set in a map, and the set with its last member.
 pub fn remove_from<K: Ord, V: Ord>(sets: &mut BTreeMap<K, BTreeSet<V>>, key: &K, member: &V) {
     if sets.get_mut(key).is_some_and(|set| set.remove(member) && set.is_empty()) {

@@ -13,7 +13,7 @@ mod time;
 pub use assessment::{Assessment, Escalation, Finding, Next};
 pub use circuit::Circuit;
 pub use collections::{
-    FixedState, IndexMap, IndexSet, Lookup, add_new, count, in_cluster, lists, remove_from,
+    FixedState, IndexMap, IndexSet, Lookup, Sorted, add_new, count, in_cluster, lists, remove_from,
 };
 pub use hold::Hold;
 pub use planned::{MAINTENANCE, REQUESTED, Readiness, Stake, Work, is_planned};

@@ -1,5 +1,7 @@
 //! The engine's state.
 
+use std::collections::BTreeMap;
+
 use salve_proto::wire::{Command, FLEET, Mode, Order, Subject, Vocabulary};
 use salve_proto::{Guard, Name, Timestamp};
 use uuid::Uuid;
@@ -20,6 +22,8 @@ pub struct Engine {
     pub(crate) playbooks: Playbooks,
     pub(crate) schedule: Schedule,
     pub(crate) outbox: Vec<(Name, Order)>,
+    /// When each was last made.
+    pub(crate) long_reports: BTreeMap<Subject, Timestamp>,
     pub(crate) sabotaged: Option<Guard>,
 }
 
@@ -32,6 +36,7 @@ impl Engine {
             playbooks: Playbooks::default(),
             schedule: Schedule::default(),
             outbox: Vec::new(),
+            long_reports: BTreeMap::new(),
             sabotaged: None,
         }
     }

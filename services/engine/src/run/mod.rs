@@ -9,8 +9,10 @@ mod gate;
 mod outbox;
 mod registry;
 mod snapshot;
+mod stored_objects;
 
 pub use decide::{Decider, Turn};
 pub use engine::{Engine, RULES};
 pub use gate::Considered;
 pub use registry::{ALL_PLAYBOOKS, label_in_status};
+pub use snapshot::Frozen;

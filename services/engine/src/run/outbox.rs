@@ -1,8 +1,8 @@
 //! Status reports, Kubernetes Events and cancellations. None of them changes a decision.
 
 use salve_proto::wire::text::{MESSAGE_BYTES_MAX, clipped};
-use salve_proto::wire::{Mode, Notice, ObjectRef, Order, Ruling, Subject};
-use salve_proto::{Name, Timestamp, Verdict};
+use salve_proto::wire::{Mode, Notice, ObjectRef, Order, Report, Ruling, Subject};
+use salve_proto::{Name, Span, Timestamp, Verdict};
 
 use crate::guards::row_of;
 use crate::model::{Assessment, MAINTENANCE, Next};
@@ -12,17 +12,43 @@ use crate::state::schedule::Schedule;
 /// Replay never collects the outbox, so it must not grow with the journal.
 const NOTICES_MAX: usize = 10_000;
 
+/// A report that names more than this takes a while to make, so many changes share one.
+const LONG_REPORT_NAMES: usize = 64;
+const LONG_REPORT_EVERY: Span = Span::seconds(5);
+/// The rest waits for the next step, since a checkpoint has every pool report at once.
+const NAMES_A_STEP_MAX: usize = 20_000;
+
+fn names_in(report: &Report) -> usize {
+    match report {
+        Report::Pool(pool) => pool.targets.len() + pool.unhealthy_nodes.len(),
+        // Each member that is reserved or under repair is looked at.
+        Report::Budget(budget) => budget.expected as usize,
+        _ => 0,
+    }
+}
+
 impl Engine {
     /// What to send, by cluster, once the records so far are committed. Commands are not among them.
     pub fn take_orders(&mut self, now: Timestamp) -> Vec<(Name, Order)> {
         let mut orders = std::mem::take(&mut self.outbox);
+        self.long_reports.retain(|_, sent| (*sent..*sent + LONG_REPORT_EVERY).contains(&now));
+        let mut names = 0;
         for about in std::mem::take(&mut self.schedule.reports) {
+            if names > NAMES_A_STEP_MAX || self.long_reports.contains_key(&about) {
+                self.schedule.reports.insert(about);
+                continue;
+            }
             if self.state.world.mode == Mode::Observe
                 || !self.state.world.is_whole_for(&about.cluster, about.playbook)
             {
                 continue;
             }
             let report = self.playbooks.get(about.playbook).report(&about, &self.view(&about, now));
+            let length = report.as_ref().map_or(0, |(report, _)| names_in(report));
+            if length > LONG_REPORT_NAMES {
+                names += length;
+                self.long_reports.insert(about.clone(), now);
+            }
             let may_write =
                 |asked| self.state.world.mode_for(&about.cluster, about.playbook, asked) != Mode::Observe;
             if let Some((report, _)) = report.filter(|(_, asked)| may_write(*asked)) {

@@ -1,20 +1,18 @@
 //! The engine's state as bytes, and back.
 
-use std::collections::BTreeMap;
-use std::sync::Arc;
-
+use salve_proto::wire::Mode;
 use salve_proto::wire::codec::{self, Layout, Reader, SNAPSHOT, Term, append};
-use salve_proto::wire::{Labels, Meta, Mode, Object};
 use salve_proto::{Name, Timestamp};
 use serde::Serialize;
 use uuid::Uuid;
 
 use super::engine::Engine;
 use super::registry::Playbooks;
+use super::stored_objects::{ObjectReader, ObjectWriter};
 use crate::state::ledger::Ledger;
 use crate::state::schedule::Schedule;
 use crate::state::topology::Topology;
-use crate::state::world::{ClusterView, FeedState, Seen};
+use crate::state::world::{ClusterView, FeedState, Kept, Listing, Own, Seen, Store};
 
 /// The part of the state that rules make, as against what watchers have shown.
 type Memory = (Ledger, Topology, Playbooks);
@@ -22,38 +20,87 @@ type Memory = (Ledger, Topology, Playbooks);
 impl Engine {
     /// An engine restored from it decides exactly as this one does, from the next epoch or checkpoint on.
     pub fn snapshot(&self) -> Result<Vec<u8>, codec::Error> {
-        let (world, mut bytes) = (&self.state.world, SNAPSHOT.begin());
-        let files: Vec<&Seen> = world.files.iter().collect();
-        append(&(self.journal, self.epoch, world.mode, files, world.clusters.len()), &mut bytes)?;
-        append(&self.remembered(), &mut bytes)?;
-        let mut writer = ObjectWriter::default();
-        for (name, cluster) in &world.clusters {
-            append(&(name, &cluster.view, cluster.objects.iter().count()), &mut bytes)?;
-            for object in cluster.objects.iter() {
-                writer.write(object, &mut bytes)?;
-            }
+        let mut bytes = SNAPSHOT.begin();
+        for piece in self.freeze()?.pieces() {
+            bytes.extend_from_slice(&piece?[1..]);
         }
         Ok(bytes)
     }
 
+    /// It copies no object, so it takes no time to speak of.
+    pub fn freeze(&self) -> Result<Frozen, codec::Error> {
+        let (world, mut head) = (&self.state.world, SNAPSHOT.begin());
+        let files: Vec<&Seen> = world.files.whole().collect();
+        append(&(self.journal, self.epoch, world.mode, files, world.clusters.len()), &mut head)?;
+        append(&self.remembered(), &mut head)?;
+        let clusters =
+            world.clusters.iter().map(|(name, it)| (name.clone(), it.view.clone(), it.objects.clone()));
+        Ok(Frozen { head, clusters: clusters.collect() })
+    }
+
     pub fn restore(snapshot: &[u8]) -> Result<Self, codec::Error> {
         let mut from = SNAPSHOT.open(snapshot)?;
-        let (journal, epoch, mode, files, clusters): (Uuid, u64, Mode, Vec<Seen>, usize) = from.take()?;
-        let mut engine = Self { epoch, ..Self::new(journal) };
-        engine.take_memory(&mut from)?;
-        engine.state.world.mode = mode;
-        engine.state.world.set_files(files);
-        let mut labels = Vec::new();
+        let (mut engine, clusters) = Self::restore_head(&mut from)?;
+        let mut reader = ObjectReader::default();
         for _ in 0..clusters {
-            let (name, view, objects): (Name, ClusterView, usize) = from.take()?;
-            engine.state.world.cluster_mut(&name, Timestamp::default()).view = view;
-            for _ in 0..objects {
-                engine.index_again(&name, read_object(&mut from, &mut labels)?);
-            }
-            engine.schedule = Schedule::default();
+            engine.restore_cluster(&mut from, &mut reader)?;
         }
         from.finish()?;
         Ok(engine)
+    }
+
+    /// From what [`Frozen::pieces`] gave.
+    pub fn restore_pieces(
+        mut pieces: impl Iterator<Item = Result<Vec<u8>, codec::Error>>,
+    ) -> Result<Self, codec::Error> {
+        let mut next =
+            || pieces.next().unwrap_or_else(|| Err(codec::Error::Malformed("it is cut short".into())));
+        let head = next()?;
+        let mut from = SNAPSHOT.open(&head)?;
+        let (mut engine, clusters) = Self::restore_head(&mut from)?;
+        from.finish()?;
+        for _ in 0..clusters {
+            let piece = next()?;
+            let mut from = SNAPSHOT.open(&piece)?;
+            engine.restore_cluster(&mut from, &mut ObjectReader::default())?;
+            from.finish()?;
+        }
+        Ok(engine)
+    }
+
+    /// With how many clusters follow.
+    fn restore_head(from: &mut Reader) -> Result<(Self, usize), codec::Error> {
+        let (journal, epoch, mode, files, clusters): (Uuid, u64, Mode, Vec<Seen>, usize) = from.take()?;
+        let mut engine = Self { epoch, ..Self::new(journal) };
+        engine.take_memory(from)?;
+        engine.state.world.mode = mode;
+        engine.state.world.set_files(files);
+        Ok((engine, clusters))
+    }
+
+    fn restore_cluster(&mut self, from: &mut Reader, reader: &mut ObjectReader) -> Result<(), codec::Error> {
+        let (name, view): (Name, ClusterView) = from.take()?;
+        let has_packed = from.version() >= 3;
+        if has_packed {
+            *reader = ObjectReader::default();
+        }
+        let cluster = self.state.world.cluster_mut(&name, Timestamp::default());
+        cluster.view = view;
+        for feed in cluster.view.feeds.values_mut().filter(|_| has_packed) {
+            let FeedState::Listing(Listing(listed)) = feed else { continue };
+            for _ in 0..from.take::<usize>()? {
+                let Kept { seen, packed } = reader.read(from, &mut cluster.packer)?;
+                listed.insert(&seen, packed);
+            }
+        }
+        self.schedule = Schedule::deaf();
+        for _ in 0..from.take::<usize>()? {
+            let object =
+                reader.read(from, &mut self.state.world.cluster_mut(&name, Timestamp::default()).packer)?;
+            self.index_again(&name, object);
+        }
+        self.schedule = Schedule::default();
+        Ok(())
     }
 
     /// The ledger and every playbook's memory, without the objects.
@@ -76,23 +123,23 @@ impl Engine {
     pub fn bytes_of(&self, cluster: &str) -> usize {
         const OBJECT_OVERHEAD: usize = 256;
         let Some(cluster) = self.state.world.clusters.get(cluster) else { return 0 };
-        let listed = cluster.view.feeds.values().filter_map(|feed| {
-            if let FeedState::Listing(objects) = feed { Some(objects.len()) } else { None }
-        });
-        let mut entries = listed.sum::<usize>() + cluster.view.feeds.len() + cluster.view.invalid.len();
         let mut scratch = Vec::new();
         let mut bytes = append(&cluster.view, &mut scratch).map_or(0, |()| scratch.len());
-        for object in cluster.objects.iter() {
-            scratch.clear();
-            bytes += append(object, &mut scratch).map_or(0, |()| scratch.len());
-            entries += 1;
+        bytes += (cluster.view.feeds.len() + cluster.view.invalid.len()) * OBJECT_OVERHEAD;
+        for store in cluster.view.listings().map(|listing| &listing.0).chain([&cluster.objects]) {
+            for object in store.whole() {
+                scratch.clear();
+                bytes += OBJECT_OVERHEAD + append(object, &mut scratch).map_or(0, |()| scratch.len());
+            }
+            // As though none shared its shape.
+            bytes += store.packed().map(|packed| OBJECT_OVERHEAD + packed.bytes()).sum::<usize>();
         }
-        bytes + entries * OBJECT_OVERHEAD
+        bytes
     }
 
     /// Of every type in a snapshot.
     pub fn stored_layout() -> Result<Layout, codec::Error> {
-        codec::layout_of::<(Memory, ClusterView)>()
+        codec::layout_of::<(Memory, ClusterView, Own)>()
     }
 
     /// The fields and variants that its memory and its views hold now.
@@ -130,37 +177,31 @@ impl Engine {
     }
 }
 
-/// Labels are most of an object's bytes. So each set has a number, and only its first object spells it out.
-#[derive(Default)]
-struct ObjectWriter<'a> {
-    numbers: BTreeMap<&'a Labels, usize>,
-    last: Option<(&'a Labels, usize)>,
+/// The engine's state at one moment, which another thread can write out.
+pub struct Frozen {
+    head: Vec<u8>,
+    clusters: Vec<(Name, ClusterView, Store)>,
 }
 
-impl<'a> ObjectWriter<'a> {
-    fn write(&mut self, seen: &'a Seen, to: &mut Vec<u8>) -> Result<(), codec::Error> {
-        let (labels, next) = (&seen.meta.labels, self.numbers.len());
-        let number = match self.last {
-            Some((last, number)) if last == labels => number,
-            _ => *self.numbers.entry(labels).or_insert(next),
-        };
-        self.last = Some((labels, number));
-        let meta = Meta { labels: Labels::default(), ..seen.meta.clone() };
-        append(&(number, (number == next).then_some(labels), meta, &seen.body, seen.seq), to)
+impl Frozen {
+    pub fn objects(&self) -> usize {
+        let stores = self
+            .clusters
+            .iter()
+            .flat_map(|(_, view, objects)| view.listings().map(|it| &it.0).chain([objects]));
+        stores.map(Store::size).sum()
     }
-}
 
-fn read_object(from: &mut Reader, known: &mut Vec<Labels>) -> Result<Seen, codec::Error> {
-    let (number, first): (usize, Option<Labels>) = from.take()?;
-    known.extend(first);
-    let mut meta = if from.version() == 1 {
-        let (kind, namespace, name, uid, created, deleting, paused) = from.take()?;
-        Meta { namespace, name, uid, created, deleting, paused, ..Meta::new(kind, "", "") }
-    } else {
-        from.take()?
-    };
-    let missing = || codec::Error::Malformed(format!("there is no set of labels {number}"));
-    meta.labels = known.get(number).ok_or_else(missing)?.clone();
-    let (body, seq) = from.take()?;
-    Ok(Seen { object: Arc::new(Object { meta, body }), seq })
+    /// One for what is remembered, and one for each cluster. Each begins with the format.
+    pub fn pieces(self) -> impl Iterator<Item = Result<Vec<u8>, codec::Error>> {
+        let clusters = self.clusters.into_iter().map(|(name, view, objects)| {
+            let (mut bytes, mut writer) = (SNAPSHOT.begin(), ObjectWriter::default());
+            append(&(name, &view), &mut bytes)?;
+            for store in view.listings().map(|listing| &listing.0).chain([&objects]) {
+                writer.write(store, &mut bytes)?;
+            }
+            Ok(bytes)
+        });
+        [Ok(self.head)].into_iter().chain(clusters)
+    }
 }

@@ -8,6 +8,8 @@ use salve_proto::{Span, Timestamp};
 use crate::model::{Hold, IndexSet, Lookup, is_fleet_fault, is_zone, remove_from};
 use crate::state::spread::Spread;
 
+/// More than this many are not woken at each change that concerns them all. Many changes then share one sweep.
+pub const WOKEN_AT_ONCE_MAX: usize = 64;
 const SWEEP_AFTER: Span = Span::seconds(5);
 
 #[derive(Default)]
@@ -15,8 +17,8 @@ pub struct Schedule {
     /// In the order of waking.
     woken: IndexSet<Subject>,
     woken_pools: BTreeSet<Subject>,
-    /// The groups whose sweep has yet to be given a time.
-    to_sweep: BTreeSet<Subject>,
+    /// The sweeps that have yet to be given a time.
+    to_sweep: BTreeSet<Alarm>,
     /// Surveyed and waiting for a decision, oldest finding first.
     ready: BTreeSet<(Timestamp, Subject)>,
     deadlines: BTreeSet<(Timestamp, Alarm)>,
@@ -29,6 +31,7 @@ pub struct Schedule {
     watchers: BTreeMap<Subject, BTreeSet<Subject>>,
     pub reports: BTreeSet<Subject>,
     pub spread: Spread,
+    is_deaf: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -43,6 +46,8 @@ enum Alarm {
     Pool(Subject),
     Turn(Subject),
     Sweep(Subject),
+    Waiters(Subject),
+    HeldByRepairs,
 }
 
 /// The hold that a resting subject waits to see lifted.
@@ -68,8 +73,19 @@ impl Task {
 }
 
 impl Schedule {
+    /// For while objects are indexed again, after which everything is woken anyway.
+    pub fn deaf() -> Self {
+        Self { is_deaf: true, ..Self::default() }
+    }
+
+    pub fn is_deaf(&self) -> bool {
+        self.is_deaf
+    }
+
     pub fn subject(&mut self, subject: Subject) {
-        self.woken.insert(subject);
+        if !self.is_deaf {
+            self.woken.insert(subject);
+        }
     }
 
     pub fn subjects(&mut self, subjects: impl IntoIterator<Item = Subject>) {
@@ -78,16 +94,18 @@ impl Schedule {
 
     /// Its short circuit is judged again, and its status is reported.
     pub fn pool(&mut self, pool: Subject) {
-        self.woken_pools.insert(pool);
+        if !self.is_deaf {
+            self.woken_pools.insert(pool);
+        }
     }
 
     pub fn pools(&mut self, pools: &[Subject]) {
         self.woken_pools.extend(pools.iter().cloned());
     }
 
-    /// For a group that is too large to wake at each change: many changes then share one sweep.
+    /// For a group of more than [`WOKEN_AT_ONCE_MAX`].
     pub fn sweep_soon(&mut self, group: Subject) {
-        self.to_sweep.insert(group);
+        self.to_sweep.insert(Alarm::Sweep(group));
     }
 
     pub fn report(&mut self, about: Subject) {
@@ -96,9 +114,25 @@ impl Schedule {
 
     /// Wakes the subjects that this cause holds.
     pub fn waiters(&mut self, cause: &Subject) {
-        let all = self.queues.get(&Queue { cause: cause.clone(), in_turn: false }).into_iter().flatten();
-        self.woken.extend(all.map(|(_, subject)| subject.clone()));
+        if self.queues.is_empty() && self.watchers.is_empty() {
+            return;
+        }
+        if self.held_under(cause).is_some_and(|all| all.len() > WOKEN_AT_ONCE_MAX) {
+            self.to_sweep.insert(Alarm::Waiters(cause.clone()));
+        } else {
+            self.wake_held_under(cause);
+        }
         self.next_in_turn(cause);
+    }
+
+    fn held_under(&self, cause: &Subject) -> Option<&BTreeSet<(Timestamp, Subject)>> {
+        self.queues.get(&Queue { cause: cause.clone(), in_turn: false })
+    }
+
+    fn wake_held_under(&mut self, cause: &Subject) {
+        let all =
+            Vec::from_iter(self.held_under(cause).into_iter().flatten().map(|(_, subject)| subject.clone()));
+        self.woken.extend(all);
     }
 
     pub(crate) fn next_in_turn(&mut self, cause: &Subject) {
@@ -123,12 +157,16 @@ impl Schedule {
     }
 
     pub(crate) fn repair_ended(&mut self) {
-        self.woken.extend(std::mem::take(&mut self.held_by_repairs));
+        if self.held_by_repairs.len() > WOKEN_AT_ONCE_MAX {
+            self.to_sweep.insert(Alarm::HeldByRepairs);
+        } else {
+            self.woken.extend(std::mem::take(&mut self.held_by_repairs));
+        }
     }
 
     /// Every finding is known before any circuit is judged, and every circuit before any step.
     pub(crate) fn next_task(&mut self, now: Timestamp) -> Option<Task> {
-        while let Some(alarm) = self.to_sweep.pop_first().map(Alarm::Sweep) {
+        while let Some(alarm) = self.to_sweep.pop_first() {
             if self.deadline_of.get(&alarm).is_none() {
                 self.set(alarm, Some(now + SWEEP_AFTER));
             }
@@ -140,6 +178,8 @@ impl Schedule {
                 Alarm::Subject(subject) => self.subject(subject),
                 Alarm::Pool(pool) => self.pool(pool),
                 Alarm::Turn(cause) => self.next_in_turn(&cause),
+                Alarm::Waiters(cause) => self.wake_held_under(&cause),
+                Alarm::HeldByRepairs => self.woken.extend(std::mem::take(&mut self.held_by_repairs)),
                 Alarm::Sweep(group) => return Some(Task::Sweep(group)),
             }
         }

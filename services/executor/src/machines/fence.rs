@@ -22,6 +22,9 @@ pub(super) async fn fence(host: Host<'_>, hook: &Hook) -> Result<String, Stop> {
     if cx.was_claimed(&node.object) {
         return Ok(format!("{name} was fenced by an earlier delivery"));
     }
+    if !matches!(hook, Hook::Job(_)) {
+        note_beginning(&host).await?;
+    }
     let proof = match hook {
         Hook::Redfish(redfish) => {
             let rounds = Rounds::begin(&host);
@@ -48,6 +51,19 @@ pub(super) async fn fence(host: Host<'_>, hook: &Hook) -> Result<String, Stop> {
         }
     }
     Err(Stop::Unfinished(format!("{name} is off, but kept changing as its taint was being set")))
+}
+
+/// A call leaves no trace in the cluster, as a Job does. Without one, a second delivery that is barred would say that
+/// nothing ran, of a host that may be off.
+async fn note_beginning(host: &Host<'_>) -> Result<(), Stop> {
+    let (cx, node) = (host.cx, host.node()?);
+    if cx.was_begun(&node.object) {
+        cx.acknowledge();
+        return Ok(());
+    }
+    host.expect_fault_unless_down()?;
+    let patch = json!({"metadata": {"annotations": {COMMANDS: cx.claims_with_beginning(&node.object)}}});
+    cx.prepare(node.patch(patch)).await.map(drop)
 }
 
 async fn set_taint(host: &Host<'_>) -> Result<&'static str, Stop> {

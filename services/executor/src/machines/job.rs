@@ -39,9 +39,12 @@ pub(super) async fn complete(mut host: Host<'_>, hook: &Job) -> Result<String, S
     }
 }
 
-/// A fence may be tried again. A repair that broke off may have changed the host.
+/// It may have changed the host. A fence is safe to take up again, and keeps its slot until its step times out.
 fn unconfirmed(host: &Host<'_>, cause: String) -> Stop {
-    if matches!(host.effect.change, Change::Fence(_)) { Stop::Failed(cause) } else { Stop::Unknown(cause) }
+    match host.effect.change {
+        Change::Fence(_) => Stop::Unfinished(format!("{cause}; the host may be off")),
+        _ => Stop::Unknown(cause),
+    }
 }
 
 async fn create(host: &Host<'_>, hook: &Job, call: &Call<'_>, name: &str) -> Result<Value, Stop> {

@@ -17,9 +17,10 @@ use super::json::is_rendering;
 use crate::batch::Batch;
 use crate::core::Core;
 use crate::error::Error;
-use crate::fold::{Fold, vouches_for};
+use crate::fold::Fold;
 use crate::history::{History, head_at};
 use crate::log::Copying;
+use crate::vouching::Vouching;
 
 /// Far above any line that an export holds.
 const LINE_BYTES_MAX: u64 = 64 << 20;
@@ -90,8 +91,10 @@ struct Export<R> {
     journal: Uuid,
     base: Position,
     position: Position,
-    /// The state at `base`, until the first batch has vouched for it.
+    /// The state at `base`.
     snapshot: Option<Vec<u8>>,
+    /// Until a batch has vouched for it.
+    vouching: Option<Vouching>,
 }
 
 impl<R: BufRead> Export<R> {
@@ -127,7 +130,15 @@ impl<R: BufRead> Export<R> {
         if (owner, base.seq, base.hash.to_string()) != (journal, seq, hash) {
             return Err(Error::Altered("line 1 does not match the start of the journal".into()));
         }
-        Ok(Self { lines, journal, base, position: base, snapshot: (seq > 0).then_some(snapshot) })
+        let snapshot = (seq > 0).then_some(snapshot);
+        Ok(Self {
+            lines,
+            journal,
+            base,
+            position: base,
+            vouching: snapshot.as_deref().map(Vouching::of),
+            snapshot,
+        })
     }
 
     fn next_entry(&mut self) -> Result<Option<Entry>, Error> {
@@ -139,8 +150,8 @@ impl<R: BufRead> Export<R> {
                     lines.altered(format!("the head is not that of record {last}, the last one here"))
                 );
             }
-            Some(Line::Head { .. }) if self.snapshot.is_some() => {
-                return Err(lines.altered("no batch follows the snapshot"));
+            Some(Line::Head { .. }) if self.vouching.is_some() => {
+                return Err(lines.altered("no batch follows the snapshot and vouches for it"));
             }
             Some(Line::Head { .. }) => {
                 return lines.next()?.map_or(Ok(None), |_| Err(lines.altered("it follows the head")));
@@ -157,8 +168,12 @@ impl<R: BufRead> Export<R> {
                 lines.altered(format!("the batch at record {first} does not follow from record {last}"))
             );
         }
-        if self.snapshot.take().map(|snapshot| vouches_for(&entry, &snapshot)).transpose()? == Some(false) {
-            return Err(lines.altered("the snapshot is not the one that this batch was written after"));
+        match self.vouching.as_mut().map(|vouching| vouching.hear(&entry)).transpose()?.flatten() {
+            Some(true) => self.vouching = None,
+            Some(false) => {
+                return Err(lines.altered("the snapshot is not the one that this batch was written after"));
+            }
+            None => {}
         }
         let batch = Batch::decode(&entry)?;
         for (expected, content) in batch.numbered() {
@@ -177,16 +192,17 @@ impl<R: BufRead> Export<R> {
 
     fn copy_to(mut self, dir: &Path) -> Result<(Journal, Verified), Error> {
         let mut journal = Journal::open(dir, self.journal)?;
-        if let Some(snapshot) = &self.snapshot {
-            journal.restart(self.journal, Some((self.base, snapshot)))?;
+        if let Some(snapshot) = self.snapshot.take() {
+            journal.restart(self.journal, Some((self.base, &snapshot)))?;
         }
-        // The first batch vouches for the snapshot, so it is read before the snapshot is believed.
+        // The first batch vouches for a small snapshot, so an altered one is named as such.
         let mut next = self.next_entry()?;
         let mut core = Core::recover(&journal.reader())?;
         while let Some(entry) = next {
             core.copy(&entry, &mut Copying(&mut journal))?;
             next = self.next_entry()?;
         }
+        core.finish_snapshot()?;
         journal.sync()?;
         Ok((journal, self.verified()))
     }

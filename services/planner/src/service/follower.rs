@@ -9,8 +9,9 @@ use super::health::Role;
 use super::worker::Worker;
 use crate::core::Core;
 use crate::error::Error;
-use crate::fold::{Fold, vouches_for};
+use crate::fold::Fold;
 use crate::log::Copying;
+use crate::vouching::vouches_for;
 
 const POLL: Duration = Duration::from_millis(200);
 const COMPARE_EVERY: Duration = Duration::from_secs(5);
@@ -158,10 +159,11 @@ impl Worker {
             return Err(self.forked(journal, core.position().seq));
         }
         let (number, seq) = (first.end().number, first.first_seq() - 1);
-        let Some(state) = self
-            .wait(shared.snapshot(number))??
-            .filter(|state| matches!(vouches_for(first, state), Ok(true)))
-        else {
+        let following = (number..).map_while(|number| self.fetch(shared, number).transpose());
+        let state = self.wait(shared.snapshot(number))??;
+        let is_vouched = state.as_ref().map(|state| vouches_for(following.map(|it| Ok(it?.0)), state));
+        let is_vouched = is_vouched.transpose()? == Some(true);
+        let Some(state) = state.filter(|_| is_vouched) else {
             // Trimmed again meanwhile, it has a newer snapshot for the next turn.
             if self.wait(shared.bounds())??.0 > number {
                 return Ok(());
@@ -171,8 +173,10 @@ impl Worker {
             )));
         };
         tracing::info!(seq, "the stream begins beyond the local journal, which is rebuilt from its snapshot");
+        core.finish_snapshot()?;
         self.journal.restart(journal, Some((Fold::place_of(&state, seq)?.1, &state)))?;
         *core = Core::recover(&self.journal.reader())?;
+        self.options.retention.pace_checkpoints(core);
         Ok(())
     }
 

@@ -4,7 +4,7 @@ use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
 use salve_bus::{Appended, Arrival, Inbox, LEASE, Shared, Stored, Trace, Uplink};
-use salve_journal::{Entry, Key, Position};
+use salve_journal::{Entry, Key, Position, SnapshotSlot};
 use salve_proto::wire::{Input, Order};
 
 use super::gate::Askers;
@@ -230,5 +230,9 @@ impl Log for Worker {
 
     fn save_snapshot(&mut self, _: &Position, state: &[u8]) -> Result<(), Error> {
         Ok(self.journal.save_snapshot(state)?)
+    }
+
+    fn snapshot_slot(&mut self) -> Result<Option<SnapshotSlot>, Error> {
+        Log::snapshot_slot(&mut self.journal)
     }
 }

@@ -11,11 +11,13 @@ use tokio::sync::watch;
 use super::handle::{Call, Handle};
 use super::health::Role;
 use super::{archive, blocking};
-use crate::core::{CHECKPOINT_AGE, CHECKPOINT_BYTES, Core};
+use crate::checkpoints::{CHECKPOINT_AGE, CHECKPOINT_BYTES};
+use crate::core::Core;
 use crate::error::Error;
-use crate::fold::vouches_for;
 use crate::history::History;
 use crate::keys;
+use crate::log::Recorded;
+use crate::vouching::vouches_for;
 
 const CHECK_EVERY: Duration = Duration::from_secs(2);
 /// For a first snapshot, and the records until retention runs by itself.
@@ -131,7 +133,7 @@ impl Retention {
         {
             let snapshot = reader.snapshot(&position)?;
             // An export can begin only at a snapshot that the chain vouches for.
-            if vouches_for(&reader.entry(position.seq + 1)?, &snapshot)? {
+            if vouches_for(reader.entries_after(position), &snapshot)? {
                 if let Some(folder) = &self.archive {
                     archive::write(history, position, folder)?;
                 }

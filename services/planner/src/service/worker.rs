@@ -65,10 +65,13 @@ impl Worker {
         self.options.retention.make_room(&mut self.journal, now)?;
         let mut core = Core::recover(&self.journal.reader())?;
         self.handle.metrics.sample_disk(&self.journal);
+        self.options.retention.pace_checkpoints(&mut core);
         if let Some(shared) = self.hub.shared().cloned() {
             self.follow(&shared, &mut core)?;
             core.expect_hellos();
         }
+        // A standby's own snapshot is vouched for by the leader that began it, or not at all.
+        core.finish_snapshot()?;
         self.options.retention.pace_checkpoints(&mut core);
         core.avoid(self.poisons.clone());
         if let Some((was, set_to)) = self.clock_was.take() {
@@ -112,9 +115,7 @@ impl Worker {
             }
             Call::Configure(opening) => self.options.opening = opening,
             Call::Trim(position, done) => {
-                if self.journal.reader().snapshots().contains(&position) {
-                    self.journal.trim(&position)?;
-                }
+                self.journal.trim_unread(&position)?;
                 let _ = done.send(());
             }
             Call::Halt(error) => return Err(error),

@@ -3,7 +3,7 @@
 use std::sync::mpsc::{SyncSender, sync_channel};
 use std::thread;
 
-use salve_journal::{Entry, Key, Position};
+use salve_journal::{Entry, Key, Position, SnapshotSlot};
 use salve_proto::Timestamp;
 
 use crate::core::{Committed, Core};
@@ -25,6 +25,7 @@ pub(crate) fn step(core: &mut Core, now: Timestamp, log: &mut (impl Log + Send))
                 match write {
                     Write::Entry(entry, keys) => log.append(&entry, &keys)?,
                     Write::Snapshot(position, state) => log.save_snapshot(&position, &state)?,
+                    Write::Slot(reply) => _ = reply.send(log.snapshot_slot()?),
                 }
             }
             Ok(())
@@ -37,6 +38,7 @@ pub(crate) fn step(core: &mut Core, now: Timestamp, log: &mut (impl Log + Send))
 enum Write {
     Entry(Entry, Vec<Key>),
     Snapshot(Position, Vec<u8>),
+    Slot(SyncSender<Option<SnapshotSlot>>),
 }
 
 /// It fails only after the writer has, whose error is the one that is returned.
@@ -49,5 +51,10 @@ impl Log for Queue {
 
     fn save_snapshot(&mut self, at: &Position, state: &[u8]) -> Result<(), Error> {
         self.0.send(Write::Snapshot(*at, state.to_vec())).map_err(|_| Error::Stopped)
+    }
+
+    fn snapshot_slot(&mut self) -> Result<Option<SnapshotSlot>, Error> {
+        let (reply, slot) = sync_channel(1);
+        self.0.send(Write::Slot(reply)).ok().and_then(|()| slot.recv().ok()).ok_or(Error::Stopped)
     }
 }

@@ -18,7 +18,7 @@ fn rewritten(log: &MemoryLog, change: impl Fn(&mut Batch)) -> MemoryLog {
             draft.push(seq, record).unwrap();
         }
         draft.header = batch.header;
-        copy.append(&draft.entry(&copy.head(), batch.at).unwrap(), &[]).unwrap();
+        copy.append(&draft.entry(&copy.head(), batch.at).unwrap().0, &[]).unwrap();
     }
     copy
 }
@@ -170,7 +170,7 @@ fn replay_and_standbys_go_on_from_what_the_leader_remembered_when_the_rules_chan
     }
     fold.engine.apply(1, rig.now, &Record::Input(super::service::pause(salve_proto::wire::Reach::Fleet)));
     let old_head = rig.log.head();
-    rig.log.save_snapshot(&old_head, &fold.snapshot().unwrap()).unwrap();
+    rig.log.save_snapshot(&old_head, &fold.freeze().unwrap().into_bytes().unwrap()).unwrap();
 
     rig.restart();
     rig.pass(310);

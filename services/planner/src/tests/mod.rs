@@ -9,3 +9,4 @@ mod golden;
 mod overload;
 pub mod service;
 mod shared;
+mod snapshots;

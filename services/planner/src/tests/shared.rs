@@ -87,7 +87,7 @@ async fn a_leader_that_is_fenced_while_it_holds_the_lease_reads_on_and_leads_ane
     // What an earlier leader's last append would do, were it to land late.
     let mut draft = Draft::new();
     draft.push(0, &Record::Input(Input::Tick)).unwrap();
-    let entry = draft.entry(&history.reader.head(), history.head().time).unwrap();
+    let (entry, _) = draft.entry(&history.reader.head(), history.head().time).unwrap();
     let stored = salve_bus::Stored { journal: history.head().journal, bytes: entry.bytes().to_vec().into() };
     connect(&nats)
         .await
@@ -190,9 +190,14 @@ async fn a_full_store_is_named_and_a_retention_gets_past_it() {
     let mut agent = Agent::start(&connect(&nats).await).await;
     until(async || first.handle.history().reader.snapshots().iter().any(|it| it.seq > 10)).await;
     let filler = async {
-        for round in 0.. {
-            let cause = "x".repeat(4000) + &round.to_string();
-            agent.send(vec![Event::Lost { feed: Feed::of(Kind::Service), cause }; 10]).await;
+        loop {
+            // Random, since the journal compresses.
+            let cause = || String::from_iter((0..110).map(|_| uuid::Uuid::new_v4().to_string()));
+            agent
+                .send(Vec::from_iter(
+                    (0..20).map(|_| Event::Lost { feed: Feed::of(Kind::Service), cause: cause() }),
+                ))
+                .await;
             tokio::time::sleep(std::time::Duration::from_millis(20)).await;
         }
     };

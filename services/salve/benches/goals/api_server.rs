@@ -25,7 +25,7 @@ metadata: {name: limits}
 spec: {clusterRate: {burst: 1, every: 0s}, fleetRate: {burst: 1, every: 0s}}
 ";
 
-fn name(index: usize) -> String {
+pub fn name(index: usize) -> String {
     format!("workers-{index}")
 }
 
@@ -70,15 +70,15 @@ pub fn run() {
 }
 
 pub fn for_each_of(indexes: std::ops::Range<usize>, work: impl Fn(&str) + Sync) {
+    in_parallel(indexes, |index| work(&name(index)));
+}
+
+pub fn in_parallel(indexes: std::ops::Range<usize>, work: impl Fn(usize) + Sync) {
     const WRITERS: usize = 8;
     thread::scope(|scope| {
         for writer in 0..WRITERS {
             let (own, work) = (indexes.clone().skip(writer).step_by(WRITERS), &work);
-            scope.spawn(move || {
-                for index in own {
-                    work(&name(index));
-                }
-            });
+            scope.spawn(move || own.for_each(work));
         }
     });
 }

@@ -8,7 +8,11 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use uuid::Uuid;
 
+use crate::workloads;
+
 pub const BATCH_EVENTS: usize = 1024;
+/// About what a watcher puts in one.
+const LIST_BATCH_EVENTS: usize = 256;
 
 /// A prime, so that successive faults are far apart in memory and every machine has its turn.
 const STRIDE: usize = 389;
@@ -81,7 +85,7 @@ pub fn health_check_manifest() -> Value {
     })
 }
 
-fn project(manifest: &Value) -> Object {
+pub fn project(manifest: &Value) -> Object {
     Watched::of(manifest).unwrap().project(manifest).unwrap()
 }
 
@@ -105,10 +109,14 @@ impl Source {
         (0..shape.clusters).map(source).collect()
     }
 
-    /// Names as long as OpenShift's, which are too long to be stored inline.
+    /// As long as OpenShift's, which are too long to be stored inline.
+    pub fn host_name(&self, index: usize) -> String {
+        format!("prod-{:04}-worker-eu-1a-{index:05}", self.number)
+    }
+
     fn named(&self, template: &Object, index: usize) -> Object {
         let mut object = template.clone();
-        object.meta.name = format!("prod-{:04}-worker-eu-1a-{index:05}", self.number).into();
+        object.meta.name = self.host_name(index).into();
         object.meta.uid = Uuid::from_u64_pair(
             (self.number * 2 + usize::from(template.meta.kind == Kind::Node)) as u64,
             index as u64,
@@ -128,18 +136,54 @@ impl Source {
             (Kind::OpenShiftMachine, each(&project(&machine_manifest("template")))),
             (Kind::OpenShiftHealthCheck, vec![project(&health_check_manifest())]),
         ];
-        let mut events = vec![Event::Started];
+        self.list_feeds(Event::opening(), feeds, now).collect()
+    }
+
+    /// Its pods and their controllers.
+    pub fn workloads(&self) -> Vec<Object> {
+        let all = workloads::of_cluster(self.machines);
+        all.iter().flat_map(|it| it.objects(self.machines, |index| self.host_name(index))).collect()
+    }
+
+    pub fn list_workloads(&mut self, objects: &[Object], now: Timestamp) -> impl Iterator<Item = EventBatch> {
+        let feeds = [Kind::Deployment, Kind::ReplicaSet, Kind::StatefulSet, Kind::Pod]
+            .map(|kind| (kind, Vec::from_iter(objects.iter().filter(|it| it.meta.kind == kind).cloned())));
+        self.list_feeds(Vec::new(), feeds, now)
+    }
+
+    fn list_feeds<const FEEDS: usize>(
+        &mut self,
+        mut events: Vec<Event>,
+        feeds: [(Kind, Vec<Object>); FEEDS],
+        now: Timestamp,
+    ) -> impl Iterator<Item = EventBatch> {
         for (kind, objects) in feeds {
             events.push(Event::ListBegin(Feed::of(kind)));
             events.extend(objects.into_iter().map(Event::from));
             events.push(Event::ListEnd(Feed::of(kind)));
         }
-        // As they come off the bus, where no two objects share a name or labels.
-        let received = |batch: EventBatch| codec::decode(&codec::encode(&batch).unwrap()).unwrap();
-        let mut batches: Vec<EventBatch> =
-            events.chunks(BATCH_EVENTS).map(|events| received(self.batch(events.to_vec(), now))).collect();
-        batches.push(self.heartbeat(now));
-        batches
+        let (batches, mut events) = (events.len().div_ceil(LIST_BATCH_EVENTS), events.into_iter());
+        // One more, which is empty and so a heartbeat.
+        (0..=batches).map(move |_| self.received(events.by_ref().take(LIST_BATCH_EVENTS).collect(), now))
+    }
+
+    /// As they come off the bus, where no two objects share a name or labels.
+    pub fn received(&mut self, events: Vec<Event>, now: Timestamp) -> EventBatch {
+        codec::decode(&codec::encode(&self.batch(events, now)).unwrap()).unwrap()
+    }
+
+    /// Changes to Nodes that leave each of them well.
+    pub fn stir(&mut self, events: usize, now: Timestamp) -> EventBatch {
+        let changes =
+            Vec::from_iter((0..events).map(|turn| self.ready(self.faults + turn, Status::True, now)));
+        self.faults += events;
+        self.batch(changes, now)
+    }
+
+    /// Each of these Nodes has been Unknown since its time.
+    pub fn fail(&mut self, times: &[Timestamp], now: Timestamp) -> EventBatch {
+        let changes = times.iter().enumerate().map(|(turn, since)| self.ready(turn, Status::Unknown, *since));
+        self.batch(changes.collect(), now)
     }
 
     /// Each node turns Unknown and recovers eight turns later, so every event is a real change.

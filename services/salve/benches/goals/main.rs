@@ -2,14 +2,18 @@
 
 mod api_server;
 mod campaign;
+mod failures;
 mod fleet;
 mod gate;
 mod ingest;
 mod journal;
 mod meter;
+mod pods;
 mod report;
 mod rollout;
 mod scale;
+mod wait;
+mod workloads;
 
 use std::process::ExitCode;
 
@@ -17,7 +21,7 @@ use std::process::ExitCode;
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
-const PARTS: [(&str, fn()); 7] = [
+const PARTS: [(&str, fn()); 12] = [
     ("api-server", api_server::run),
     ("gate", gate::run),
     ("campaign", campaign::run),
@@ -25,6 +29,11 @@ const PARTS: [(&str, fn()); 7] = [
     ("ingest", ingest::run),
     ("scale", scale::run),
     ("journal", journal::run),
+    ("cluster", pods::cluster),
+    ("hub", pods::hub),
+    ("status", pods::status),
+    ("wait", wait::run),
+    ("failures", failures::run),
 ];
 
 fn main() -> ExitCode {

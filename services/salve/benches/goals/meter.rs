@@ -7,16 +7,25 @@ use std::time::Instant;
 use serde::{Deserialize, Serialize};
 
 use crate::fleet::Shape;
-use crate::{journal, scale};
+use crate::{journal, pods, scale};
 
 pub const JOB_FLAG: &str = "--job";
 /// Linux reports CPU time in these, whatever its own tick.
 const TICKS_A_SECOND: f64 = 100.0;
 
 pub fn cpu_seconds(process: u32) -> f64 {
+    seconds_in_stat(process, 11)
+}
+
+/// Of those that this process has waited for.
+pub fn cpu_seconds_of_children() -> f64 {
+    seconds_in_stat(std::process::id(), 13)
+}
+
+fn seconds_in_stat(process: u32, field: usize) -> f64 {
     let stat = std::fs::read_to_string(format!("/proc/{process}/stat")).expect("the process runs");
     let (_, after_name) = stat.rsplit_once(") ").unwrap();
-    let user_and_system = after_name.split(' ').skip(11).take(2);
+    let user_and_system = after_name.split(' ').skip(field).take(2);
     user_and_system.map(|ticks| ticks.parse::<f64>().unwrap()).sum::<f64>() / TICKS_A_SECOND
 }
 
@@ -52,6 +61,11 @@ pub enum Job {
         events: usize,
         snapshots: bool,
     },
+    /// Lists a fleet with its pods, and changes pods until there are so many records or a snapshot is nearly due.
+    RecordPods {
+        shape: Shape,
+        records: Option<u64>,
+    },
     Restart,
     Decode,
     Replay,
@@ -72,6 +86,7 @@ pub fn do_job(job: &str) {
     let (job, data_dir): (Job, PathBuf) = serde_json::from_str(job).unwrap();
     let cost = match job {
         Job::Record { shape, events, snapshots } => scale::record(&data_dir, shape, events, snapshots),
+        Job::RecordPods { shape, records } => pods::record(&data_dir, shape, records),
         Job::Restart => scale::restart(data_dir),
         Job::Decode => journal::decode(&data_dir),
         Job::Replay => journal::replay(&data_dir),

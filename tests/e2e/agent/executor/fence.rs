@@ -202,3 +202,14 @@ fn a_node_that_is_back_before_the_webhook_answers_is_not_tainted() {
     bench.step(by_webhook(&server), Unfinished, "Ready=True now");
     assert!(!bench.is_fenced());
 }
+
+#[test]
+fn a_fence_that_is_barred_when_it_comes_again_does_not_say_that_nothing_ran() {
+    let (mut bench, server) = (Bench::new(), Webhook::start(HERE, |_| (503, String::new())));
+    let fence = bench.lasting(by_webhook(&server), Timestamp::now());
+    bench.run(&fence, Unfinished, "the webhook answered 503");
+    bench.restart();
+    bench.run(&expired(&fence), Unfinished, "expired");
+    bench.run(&expired(&bench.command(by_webhook(&server))), Refused, "expired");
+    assert_eq!((server.calls().len(), bench.is_fenced()), (1, false));
+}

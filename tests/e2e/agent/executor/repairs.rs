@@ -71,7 +71,7 @@ fn a_step_has_one_job_however_often_it_is_sent_and_only_completion_confirms() {
     for (change, conditions, outcome, text) in [
         (Change::Run(hook()), complete, Done, "completed"),
         (Change::Run(hook()), failed, Unknown, "failed: Lab"),
-        (Change::Fence(hook()), failed, Failed, "failed: Lab"),
+        (Change::Fence(hook()), failed, Unfinished, "the host may be off"),
         (Change::Fence(hook()), complete, Done, "completed; set the out-of-service taint"),
     ] {
         let (until, earlier) = (after_seconds(600), bench.cluster.list(JOB));

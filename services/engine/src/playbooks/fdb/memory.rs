@@ -19,6 +19,9 @@ pub struct Fdb {
     pub(super) groups: BTreeMap<Subject, (Place, Name)>,
     pub(super) by_identity: BTreeMap<Name, BTreeSet<Place>>,
     pub(super) by_node: BTreeMap<Name, BTreeSet<Place>>,
+    /// The sites that the list under way has touched.
+    #[serde(skip)]
+    pub(super) awaiting_list: BTreeSet<Place>,
 }
 
 pub(super) fn subject(place: &Place, kind: &str, name: &str) -> Subject {

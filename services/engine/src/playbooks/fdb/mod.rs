@@ -48,7 +48,23 @@ impl Rules for Fdb {
         wake: &mut Schedule,
     ) {
         for place in self.touched(change, world) {
-            self.refresh(&place, now, change.listed, world, wake);
+            if change.listed {
+                self.awaiting_list.insert(place);
+            } else {
+                self.refresh(&place, now, false, world, wake);
+            }
+        }
+    }
+
+    fn list_ended(&mut self, now: Timestamp, State { world, .. }: &State, wake: &mut Schedule) {
+        for place in std::mem::take(&mut self.awaiting_list) {
+            self.refresh(&place, now, true, world, wake);
+        }
+    }
+
+    fn sweep(&self, site: &Subject, _: &State, wake: &mut Schedule) {
+        if let Some((place, _)) = self.owner(site) {
+            self.wake_troubled(&place, wake);
         }
     }
 

@@ -10,7 +10,7 @@ use super::memory::{Fdb, PARAMETERS, SITE_KINDS, group_subjects, site_subject, s
 use super::site::{Observation, Site};
 use super::source::Source;
 use crate::model::remove_from;
-use crate::state::schedule::Schedule;
+use crate::state::schedule::{Schedule, WOKEN_AT_ONCE_MAX};
 use crate::state::topology::volume;
 use crate::state::world::{Change, World};
 
@@ -25,6 +25,7 @@ impl Fdb {
         if let Some(site) = self.sites.get_mut(&place) {
             edit(site, id.as_ref());
         }
+        wake.subject(subject.clone());
         self.wake_database(&place, wake);
     }
 
@@ -134,15 +135,27 @@ impl Fdb {
         self.wake_database(place, wake);
     }
 
+    fn troubled(&self, place: &Place) -> impl Iterator<Item = &Member> {
+        self.sites
+            .get(place)
+            .into_iter()
+            .flat_map(|site| site.members.values())
+            .filter(|member| !member.is_quiet())
+    }
+
+    pub(super) fn wake_troubled(&self, place: &Place, wake: &mut Schedule) {
+        for group in self.troubled(place).filter_map(|it| self.group_subject(place, it.id())) {
+            wake.waiters(&group);
+            wake.subject(group);
+        }
+    }
+
     pub(super) fn wake_database(&self, place: &Place, wake: &mut Schedule) {
         for place in self.linked(place) {
-            let members = self.sites.get(place).into_iter().flat_map(|site| site.members.values());
-            let troubled = members
-                .filter(|member| !member.is_quiet())
-                .filter_map(|it| self.group_subject(place, it.id()));
-            for group in troubled {
-                wake.waiters(&group);
-                wake.subject(group);
+            if self.troubled(place).nth(WOKEN_AT_ONCE_MAX).is_some() {
+                wake.sweep_soon(site_subject(place));
+            } else {
+                self.wake_troubled(place, wake);
             }
             wake.subject(site_subject(place));
             if place.key.kind == Kind::FoundationDBCluster {

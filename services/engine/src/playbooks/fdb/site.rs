@@ -175,8 +175,10 @@ impl Observation<'_> {
             // A StatefulSet's pod that is gone has left its data behind.
             let with_data = known.values().filter(|it| self.source.direct().is_some() && it.home.is_some());
             groups.extend(with_data.map(|member| member.group.clone()));
-            let pods = self.objects.within(Kind::Pod, &self.source.object.meta.namespace);
-            let pods = pods.filter(|pod| self.source.selector().matches(&pod.meta));
+            let (namespace, selector) = (&self.source.object.meta.namespace, self.source.selector());
+            let pods = self
+                .objects
+                .pods_where(namespace, |pod| pod.namespace == *namespace && selector.matches(pod));
             groups.extend(pods.filter_map(|pod| self.group_of(pod, known)));
         }
         if groups.is_empty() && self.source.cluster().is_some_and(|cluster| !cluster.partial) {

@@ -57,7 +57,10 @@ impl<'a> Source<'a> {
         }
         let object = objects.at(key)?;
         let fdb::Object::Cluster(cluster) = body(object)? else { return None };
-        let policies = world.policies(&place.cluster, Kind::DatabasePolicy).filter_map(policy);
+        let policies = world
+            .policies_over(&place.cluster, &[Kind::DatabasePolicy], &key.namespace)
+            .into_iter()
+            .filter_map(policy);
         let (policy_meta, policy) = Policy::governing(policies, &object.meta).unzip();
         Some(Self {
             object,

@@ -15,7 +15,7 @@ pub fn is_from_agent_file(meta: &Meta) -> bool {
 /// Only the hub's files can override an agent's, and only a FleetPolicy can reach beyond its cluster.
 fn doubtful<'w>(world: &'w World, cluster: &Name) -> impl Iterator<Item = &'w Seen> + use<'w> {
     let own = world.objects(cluster);
-    let namesakes = world.files.iter().flat_map(|file| own.named(file.meta.kind, &file.meta.name));
+    let namesakes = world.files.whole().flat_map(|file| own.named(file.meta.kind, &file.meta.name));
     namesakes.chain(own.all(Kind::FleetPolicy)).filter(|policy| is_from_agent_file(&policy.meta))
 }
 

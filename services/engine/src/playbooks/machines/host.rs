@@ -151,9 +151,7 @@ impl<'a> Host<'a> {
 
     /// Its Node shows something that Salve has yet to undo.
     pub fn is_marked(&self) -> bool {
-        self.node_state().is_some_and(|node| {
-            node.cordon == Cordon::BySalve || node.fenced || node.reboot_request.is_some()
-        })
+        self.node_state().is_some_and(is_marked)
     }
 
     /// Before its Cluster has a control plane there is no Node to be wrong about.
@@ -164,4 +162,8 @@ impl<'a> Host<'a> {
     pub fn evidence(&self) -> impl Iterator<Item = u64> {
         [Some(self.primary), self.node].into_iter().flatten().map(|object| object.seq)
     }
+}
+
+pub fn is_marked(node: &Node) -> bool {
+    node.cordon == Cordon::BySalve || node.fenced || node.reboot_request.is_some()
 }

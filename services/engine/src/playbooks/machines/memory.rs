@@ -1,7 +1,10 @@
 //! What the playbook keeps.
 
-use salve_proto::wire::Subject;
+use std::collections::BTreeSet;
+
+use salve_proto::Name;
 use salve_proto::wire::machines::{Condition, Status};
+use salve_proto::wire::{Key, Subject};
 use serde::{Deserialize, Serialize};
 
 use super::health::Flips;
@@ -17,6 +20,9 @@ pub struct Machines {
     pub(super) repairs: HostRepairs,
     #[serde(skip)]
     pub(super) tallies: Lookup<Subject, Tally>,
+    /// By cluster, the few hosts that a checkpoint must look at even if they are healthy.
+    #[serde(skip)]
+    pub(super) notable: Lookup<Name, BTreeSet<Key>>,
 }
 
 impl Machines {

@@ -34,10 +34,10 @@ use self::host::Host;
 use self::planner::HostPlanner;
 use self::policy::Pool;
 use crate::contract::{Rules, View};
-use crate::model::{ALERT_SOURCE, Assessment, Circuit, Next, Standing, in_cluster};
+use crate::model::{ALERT_SOURCE, Assessment, Circuit, Next, Standing, cluster_subject, in_cluster};
 use crate::state::State;
 use crate::state::ledger::Repair;
-use crate::state::schedule::Schedule;
+use crate::state::schedule::{Schedule, WOKEN_AT_ONCE_MAX};
 use crate::state::topology::PodOwners;
 use crate::state::world::hosts::MACHINE_KINDS;
 use crate::state::world::{Change, Cluster, Move, Seen, World};
@@ -72,14 +72,18 @@ impl Machines {
 
     /// Wakes the repairs that a change bears on: those of its own host, and those that await a replacement.
     fn wake_repairs(&self, change: &Change, world: &World, wake: &mut Schedule) {
-        let meta = change.meta;
-        let objects = world.objects(change.cluster);
-        for (subject, job) in self.repairs.in_cluster(change.cluster) {
+        let (meta, objects) = (change.meta, world.objects(change.cluster));
+        let open = || self.repairs.in_cluster(change.cluster);
+        let are_few = open().nth(WOKEN_AT_ONCE_MAX).is_none();
+        for (subject, job) in open() {
             let is_own = job.node.iter().chain([&job.primary]).any(|life| life.name == meta.name);
-            if is_own || !is_host(meta.kind) || job.awaits_replacement(objects) {
+            if is_own || are_few && (!is_host(meta.kind) || job.awaits_replacement(objects)) {
                 wake.subject(subject.clone());
                 wake.pools(&job.pools);
             }
+        }
+        if !are_few {
+            wake.sweep_soon(Subject { playbook: Playbook::Machines, ..cluster_subject(change.cluster) });
         }
     }
 
@@ -182,6 +186,7 @@ impl Rules for Machines {
 
     fn after(&mut self, change: &Change, State { world, .. }: &State, wake: &mut Schedule) {
         self.recount(Move::In, change, world, wake);
+        self.note_notable(change);
         if change.meta.kind == Kind::EtcdStatus {
             wake.waiters(&etcd::control_plane(change.cluster));
         }
@@ -213,6 +218,19 @@ impl Rules for Machines {
         wake.subjects(
             in_cluster(&self.repairs.marks, Playbook::Machines, cluster).map(|(subject, _)| subject.clone()),
         );
+    }
+
+    fn files_changed(&mut self, kinds: &[Kind], world: &World) {
+        if kinds.iter().any(|kind| policy::KINDS.contains(kind)) {
+            self.count_all_again(world);
+        }
+    }
+
+    fn sweep(&self, cluster: &Subject, _: &State, wake: &mut Schedule) {
+        for (subject, job) in self.repairs.in_cluster(&cluster.cluster) {
+            wake.subject(subject.clone());
+            wake.pools(&job.pools);
+        }
     }
 
     fn has_lapsed(&self, command: &Command, view: &View) -> bool {

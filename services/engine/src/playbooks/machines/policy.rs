@@ -30,6 +30,15 @@ pub fn pools<'a>(world: &'a World, cluster: &'a Name) -> impl Iterator<Item = Po
     world.policies_among(cluster, &KINDS).into_iter().filter_map(|object| Pool::new(cluster, object))
 }
 
+/// Three API groups have the kind MachineHealthCheck, and may each have an object of one name.
+fn kind_in_id(kind: Kind) -> &'static str {
+    match kind {
+        Kind::LegacyHealthCheck => "MachineHealthCheck.healthchecking.openshift.io",
+        Kind::CapiHealthCheck => "MachineHealthCheck.cluster.x-k8s.io",
+        kind => kind.as_str(),
+    }
+}
+
 impl<'a> Pool<'a> {
     pub fn new(cluster: &'a Name, object: &'a Seen) -> Option<Self> {
         let Body::MachinePolicy(spec) = &object.body else { return None };
@@ -37,7 +46,9 @@ impl<'a> Pool<'a> {
     }
 
     pub fn named(world: &'a World, id: &'a Subject) -> Option<Self> {
-        pools(world, &id.cluster).find(|pool| pool.object.meta.name == id.name && pool.id() == *id)
+        let kind = KINDS.into_iter().find(|kind| kind_in_id(*kind) == id.kind)?;
+        let object = world.policy(&id.cluster, kind, &id.namespace, &id.name)?;
+        Self::new(&id.cluster, object).filter(|_| id.playbook == Playbook::Machines)
     }
 
     pub fn kind(&self) -> Kind {
@@ -45,14 +56,8 @@ impl<'a> Pool<'a> {
     }
 
     pub fn id(&self) -> Subject {
-        // Three API groups have this kind, and may each have an object of this name.
-        let kind = match self.kind() {
-            Kind::LegacyHealthCheck => "MachineHealthCheck.healthchecking.openshift.io",
-            Kind::CapiHealthCheck => "MachineHealthCheck.cluster.x-k8s.io",
-            kind => kind.as_str(),
-        };
         Subject {
-            kind: Name::new_static(kind),
+            kind: Name::new_static(kind_in_id(self.kind())),
             ..Subject::of(Playbook::Machines, self.cluster, &self.object.meta)
         }
     }

@@ -2,22 +2,20 @@
 
 use salve_proto::Name;
 use salve_proto::wire::machines::{Change as HostChange, Status};
-use salve_proto::wire::{
-    Feed, Kind, Meta, Place, Playbook, PoolReport, Population, Report, Subject, UnhealthyNode,
-};
+use salve_proto::wire::{Body, Feed, Kind, Meta, Place, PoolReport, Population, Report, UnhealthyNode};
 
 use super::alerts;
-use super::host::Host;
+use super::host::{Host, is_marked};
 use super::memory::Machines;
 use super::policy::{KINDS, Pool, pools};
 use super::repairs::{find, host_effect};
 use super::requests::addressee;
 use crate::contract::View;
-use crate::model::{Circuit, count};
+use crate::model::{Circuit, Lookup, count};
 use crate::state::ledger::CircuitState;
 use crate::state::schedule::Schedule;
 use crate::state::world::hosts::MACHINE_KINDS;
-use crate::state::world::{Change, Cluster, Move, Seen, World, hosts};
+use crate::state::world::{Change, Cluster, Move, Seen, World};
 
 /// Cluster API's schema allows no more.
 const TARGETS_MAX: usize = 10_000;
@@ -149,14 +147,48 @@ impl Machines {
         wake.waiters(&pool.id());
     }
 
+    pub(super) fn count_all_again(&mut self, world: &World) {
+        self.tallies = Lookup::default();
+        for (name, cluster) in &world.clusters {
+            for pool in pools(world, name) {
+                let members = Self::members(pool, cluster).filter(|member| pool.counts(*member));
+                let tally = self.tallies.get_or_default(&pool.id());
+                for member in members {
+                    tally.count(
+                        Move::In,
+                        (!pool.is_healthy(member)).then(|| Place::of(name, &member.primary.meta)),
+                    );
+                }
+            }
+        }
+    }
+
+    pub(super) fn note_notable(&mut self, change: &Change) {
+        let is_notable = |object: &Seen| match &object.body {
+            Body::Node(node) => is_marked(node),
+            Body::Machine(machine) => {
+                let lacks_verdict =
+                    object.meta.kind == Kind::CapiMachine && machine.health_check != Some(Status::True);
+                lacks_verdict || machine.skipped || machine.node.is_none()
+            }
+            _ => false,
+        };
+        match [change.old, change.new].map(|version| version.is_some_and(is_notable)) {
+            [false, true] => _ = self.notable.get_or_default(change.cluster).insert(change.meta.key()),
+            [true, false] => _ = self.notable.get_or_default(change.cluster).remove(&change.meta.key()),
+            _ => {}
+        }
+    }
+
     pub(super) fn wake_pools(&self, name: &Name, world: &World, wake: &mut Schedule) {
         let Some(cluster) = world.clusters.get(name) else { return };
+        let notable = self.notable.get(name).into_iter().flatten().filter_map(|key| cluster.objects.at(key));
+        let notable = Vec::from_iter(notable.map(|object| Host::of(name, cluster, object)));
         for pool in pools(world, name) {
             wake.subjects(pool.spec.alerts.as_ref().map(|_| pool.alert_source()));
             if pool.spec.ignores_new_machines {
-                wake.subjects(
-                    Self::members(pool, cluster).filter(|it| !pool.counts(*it)).map(|it| it.subject()),
-                );
+                let uncounted = notable.iter().filter(|it| pool.selects(it.primary) && !pool.counts(**it));
+                wake.subjects(uncounted.map(Host::subject));
             }
             let down = self.tallies.get(&pool.id()).into_iter().flat_map(|tally| &tally.down);
             for member in down.filter_map(|place| world.at(place)) {
@@ -164,16 +196,18 @@ impl Machines {
             }
             wake.pool(pool.id());
         }
-        let nodes = cluster.objects.all(Kind::Node).map(|node| Host::of(name, cluster, node));
-        wake.subjects(nodes.filter(|host| host.is_marked()).map(|host| host.joined().subject()));
-        for member in cluster.objects.all(Kind::CapiMachine) {
-            let machine = hosts::machine(member);
-            let subject = || Subject::of(Playbook::Machines, name, &member.meta);
-            if machine.is_some_and(|machine| machine.health_check != Some(Status::True)) {
-                wake.report(subject());
+        let judges = pools(world, name).any(|pool| pool.kind() == Kind::CapiHealthCheck);
+        for host in notable {
+            let Some(machine) = host.machine() else {
+                wake.subject(host.joined().subject());
+                continue;
+            };
+            let is_capi = host.primary.meta.kind == Kind::CapiMachine;
+            if is_capi && judges && machine.health_check != Some(Status::True) {
+                wake.report(host.subject());
             }
-            if machine.is_some_and(|machine| machine.skipped) {
-                wake.subject(subject());
+            if is_capi && machine.skipped {
+                wake.subject(host.subject());
             }
         }
     }
@@ -185,7 +219,7 @@ impl Machines {
         let (mut unhealthy, mut total) = tally.map_or((0, 0), |tally| (count(tally.down.len()), tally.total));
         let Some(cluster) = world.clusters.get(pool.cluster) else { return (unhealthy, total) };
         let repairs = self.repairs.in_cluster(pool.cluster).map(|(_, job)| job);
-        for job in repairs.filter(|job| job.pools.contains(&id) && job.awaits_replacement(&cluster.objects)) {
+        for job in repairs.filter(|job| job.awaits_replacement(&cluster.objects) && job.pools.contains(&id)) {
             let old = if pool.spec.population == Population::Nodes {
                 job.node.as_ref()
             } else {

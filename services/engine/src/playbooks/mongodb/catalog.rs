@@ -86,15 +86,15 @@ pub(super) fn databases<'a>(
 ) -> impl Iterator<Item = (&'a Seen, &'a Database)> + use<'a> {
     let namespace = namespace.clone();
     let operated = world.objects(cluster).within(Kind::PerconaServerMongoDB, &namespace);
-    let described = operated.chain(world.policies(cluster, Kind::DatabasePolicy)).filter_map(|object| {
-        match body(object)? {
+    let described = operated
+        .chain(world.policies_over(cluster, &[Kind::DatabasePolicy], &namespace))
+        .filter_map(|object| match body(object)? {
             mongodb::Object::Database(database) => Some((object, database)),
             mongodb::Object::Policy(Policy { covers: Covers::Selected(database), .. }) => {
                 Some((object, &**database))
             }
             _ => None,
-        }
-    });
+        });
     described.filter(move |(_, database)| database.id.namespace == namespace)
 }
 
@@ -107,18 +107,21 @@ pub(super) fn set_of(world: &World, cluster: &Name, meta: &Meta) -> Option<SetId
 
 /// Of several that name the database, the one that allows least.
 pub(super) fn policy_of<'a>(world: &'a World, id: &SetId) -> Option<(&'a Seen, &'a Policy)> {
-    let naming = world.policies(&id.cluster, Kind::DatabasePolicy).filter_map(|object| {
-        let mongodb::Object::Policy(policy) = body(object)? else { return None };
-        let (namespace, database) = (&object.meta.namespace, &id.database);
-        let names_it = match &policy.covers {
-            Covers::Selected(selected) => selected.id == *database,
-            Covers::Percona(name) => {
-                let in_namespace = namespace.is_empty() || *namespace == database.namespace;
-                in_namespace && database.origin == Origin::Percona && *name == database.name
-            }
-        };
-        names_it.then_some((object, policy))
-    });
+    let naming = world
+        .policies_over(&id.cluster, &[Kind::DatabasePolicy], &id.database.namespace)
+        .into_iter()
+        .filter_map(|object| {
+            let mongodb::Object::Policy(policy) = body(object)? else { return None };
+            let (namespace, database) = (&object.meta.namespace, &id.database);
+            let names_it = match &policy.covers {
+                Covers::Selected(selected) => selected.id == *database,
+                Covers::Percona(name) => {
+                    let in_namespace = namespace.is_empty() || *namespace == database.namespace;
+                    in_namespace && database.origin == Origin::Percona && *name == database.name
+                }
+            };
+            names_it.then_some((object, policy))
+        });
     let objects = world.objects(&id.cluster);
     naming.min_by_key(|(object, policy)| (!objects.pauses(&object.meta), policy.mode.is_none(), policy.mode))
 }

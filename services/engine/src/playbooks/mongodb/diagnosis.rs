@@ -153,7 +153,8 @@ fn member_auth(set: &Set) -> Option<Assessment> {
 
 pub(super) fn of_database(mongodb: &Mongodb, view: &View) -> Assessment {
     let subject = view.subject;
-    let id = mongodb.sets_with_pods(&subject.cluster).find(|id| id.database_subject() == *subject);
+    let id =
+        mongodb.sets_in(&subject.cluster, &subject.namespace).find(|id| id.database_subject() == *subject);
     let Some(set) = id.and_then(|id| Set::new(mongodb, id.clone(), view)) else { return Next::Gone.into() };
     let rollouts = set.bad_rollouts();
     if rollouts.is_empty()

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use salve_proto::wire::mongodb::{Answer, Reading, State, Status};
+use salve_proto::wire::mongodb::{Answer, DatabaseId, Origin, Reading, State, Status};
 use salve_proto::{Name, Timestamp, Uid};
 use serde::{Deserialize, Serialize};
 
@@ -19,6 +19,20 @@ pub struct Mongodb {
 }
 
 impl Mongodb {
+    pub(super) fn sets_in<'a>(
+        &'a self,
+        cluster: &'a Name,
+        namespace: &'a Name,
+    ) -> impl Iterator<Item = &'a SetId> {
+        [Origin::Percona, Origin::Policy].into_iter().flat_map(move |origin| {
+            let database = DatabaseId { origin, namespace: namespace.clone(), name: Name::default() };
+            let sets = self.pods.range(SetId { database, ..SetId::first_in(cluster) }..).map(|(id, _)| id);
+            sets.take_while(move |id| {
+                (&id.cluster, id.database.origin, &id.database.namespace) == (cluster, origin, namespace)
+            })
+        })
+    }
+
     pub(super) fn sets_with_pods<'a>(&'a self, cluster: &'a Name) -> impl Iterator<Item = &'a SetId> {
         self.pods
             .range(SetId::first_in(cluster)..)

@@ -18,7 +18,7 @@ use std::collections::BTreeSet;
 use salve_proto::wire::{Action, Command, Kind, Meta, Subject};
 use salve_proto::{Name, Timestamp};
 
-use self::catalog::{SET_KIND, SetId, reading, set_of};
+use self::catalog::{SET_KIND, SetId, databases, reading, set_of};
 use self::set::Set;
 use crate::contract::{Rules, View};
 use crate::model::{Assessment, Hold, Next, POD, Stake, Standing, Step, remove_from};
@@ -45,17 +45,18 @@ impl Mongodb {
 
     /// A database has come, changed or gone, so any pod of its namespace may have joined or left a set.
     fn index_namespace(&mut self, cluster: &Name, namespace: &Name, world: &World, wake: &mut Schedule) {
-        let earlier = self.sets_with_pods(cluster).filter(|id| id.database.namespace == *namespace);
+        let earlier = self.sets_in(cluster, namespace);
         for id in earlier.cloned().collect::<Vec<_>>() {
             self.wake_set(&id, wake);
             self.pods.remove(&id);
         }
-        for pod in world.objects(cluster).within(Kind::Pod, namespace) {
+        let is_member = |pod: &Meta| pod.namespace == *namespace && set_of(world, cluster, pod).is_some();
+        for pod in world.objects(cluster).pods_where(namespace, is_member) {
             if let Some(id) = set_of(world, cluster, &pod.meta) {
                 self.pods.entry(id).or_default().insert(pod.meta.name.clone());
             }
         }
-        for id in self.sets_with_pods(cluster).filter(|id| id.database.namespace == *namespace) {
+        for id in self.sets_in(cluster, namespace) {
             self.wake_set(id, wake);
         }
     }
@@ -83,7 +84,7 @@ impl Rules for Mongodb {
                 self.index_namespace(cluster, &meta.namespace, world, wake)
             }
             Kind::StatefulSet | Kind::PerconaRestore | Kind::PerconaBackup => {
-                for id in self.sets_with_pods(cluster).filter(|id| id.database.namespace == meta.namespace) {
+                for id in self.sets_in(cluster, &meta.namespace) {
                     self.wake_set(id, wake);
                 }
             }
@@ -109,6 +110,18 @@ impl Rules for Mongodb {
                 self.parts.entry(shared.clone()).or_default().insert(id.clone());
             }
             self.memories.insert(id, memory);
+        }
+    }
+
+    fn files_changed(&mut self, kinds: &[Kind], world: &World) {
+        if kinds.contains(&Kind::DatabasePolicy) {
+            self.pods.clear();
+            for (name, cluster) in &world.clusters {
+                let namespaces = cluster.objects.namespaces(Kind::Pod);
+                for namespace in namespaces.filter(|it| databases(world, name, it).next().is_some()) {
+                    self.index_namespace(name, namespace, world, &mut Schedule::deaf());
+                }
+            }
         }
     }
 

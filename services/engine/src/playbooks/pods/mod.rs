@@ -17,23 +17,29 @@ use crate::contract::{Rules, View};
 use crate::model::{Assessment, Circuit, POD, Standing, in_cluster};
 use crate::state::State;
 use crate::state::ledger::Repair;
-use crate::state::schedule::Schedule;
+use crate::state::schedule::{Schedule, WOKEN_AT_ONCE_MAX};
 use crate::state::topology::{PodHost, PodOwners, SeenPod, Topology, deployment_of, workload_of};
 use crate::state::world::{Change, Move, World};
 
 pub use memory::Pods;
-
-/// Beyond this many pods in doubt, a change to one does not wake the others at once.
-const SUSPECTS_WOKEN_MAX: usize = 64;
 
 fn pod_subject(of: &Subject, name: &str) -> Subject {
     Subject::new(Playbook::Pods, &of.cluster, POD, &of.namespace, name)
 }
 
 impl Pods {
-    fn index(&mut self, direction: Move, change: &Change, topology: &Topology, wake: &mut Schedule) {
+    fn index(
+        &mut self,
+        direction: Move,
+        change: &Change,
+        State { topology, ledger, .. }: &State,
+        wake: &mut Schedule,
+    ) {
         let pod = direction.version(change).and_then(SeenPod::new);
         let Some(pod) = pod.filter(|pod| !pod.spec.is_finished()) else { return };
+        if wake.is_deaf() && pod.spec.owner.is_some() {
+            return;
+        }
         let subject = Subject::of(Playbook::Pods, change.cluster, pod.meta);
         if let Some(workload) = workload_of(change.cluster, pod) {
             self.note_change(workload, topology, wake);
@@ -42,11 +48,13 @@ impl Pods {
         } else {
             self.strays.remove(&subject);
         }
-        wake.subject(subject);
+        if pod.is_suspect() || ledger.knows(&subject) {
+            wake.subject(subject);
+        }
     }
 
     fn note_change(&self, workload: Subject, topology: &Topology, wake: &mut Schedule) {
-        if topology.workloads.get(&workload).is_some_and(|pods| pods.suspects.len() > SUSPECTS_WOKEN_MAX) {
+        if topology.workloads.get(&workload).is_some_and(|pods| pods.suspects.len() > WOKEN_AT_ONCE_MAX) {
             wake.pool(workload.clone());
             wake.sweep_soon(workload);
         } else {
@@ -70,12 +78,15 @@ impl Pods {
 
 impl Rules for Pods {
     fn before(&mut self, change: &Change, state: &State, wake: &mut Schedule) {
-        self.index(Move::Out, change, &state.topology, wake);
+        self.index(Move::Out, change, state, wake);
     }
 
     fn after(&mut self, change: &Change, state: &State, wake: &mut Schedule) {
         let (cluster, topology) = (change.cluster, &state.topology);
-        self.index(Move::In, change, topology, wake);
+        self.index(Move::In, change, state, wake);
+        if wake.is_deaf() {
+            return;
+        }
         match change.meta.kind {
             Kind::Deployment | Kind::StatefulSet | Kind::DaemonSet => {
                 self.note_change(Subject::of(Playbook::Pods, cluster, change.meta), topology, wake);
@@ -108,11 +119,9 @@ impl Rules for Pods {
     }
 
     fn wake_all(&self, cluster: &Name, State { topology, .. }: &State, wake: &mut Schedule) {
-        for (workload, pods) in topology.workloads.in_cluster(cluster) {
-            if !pods.suspects.is_empty() {
-                wake.subjects(pods.suspects.iter().map(|name| pod_subject(workload, name)));
-                self.wake_workload(workload.clone(), topology, wake);
-            }
+        for workload in topology.workloads.troubled_in(cluster) {
+            wake.subjects(topology.workloads.suspects(workload).map(|name| pod_subject(workload, name)));
+            self.wake_workload(workload.clone(), topology, wake);
         }
         wake.subjects(in_cluster(&self.strays, Playbook::Pods, cluster).map(|(stray, ())| stray.clone()));
     }

@@ -10,12 +10,15 @@ use crate::state::world::{Seen, World};
 
 /// Of several that select the pod, the one that allows least.
 pub(super) fn policy_of<'a>(cluster: &str, pod: SeenPod, world: &'a World) -> Option<(&'a Seen, &'a Policy)> {
-    let selecting = world.policies(cluster, Kind::WorkloadPolicy).filter_map(|object| {
-        let pods::Object::Policy(policy) = pod_body(object)? else { return None };
-        let namespace = &object.meta.namespace;
-        let in_namespace = namespace.is_empty() || *namespace == pod.meta.namespace;
-        (in_namespace && policy.selector.matches(pod.meta)).then_some((object, policy))
-    });
+    let selecting = world
+        .policies_over(cluster, &[Kind::WorkloadPolicy], &pod.meta.namespace)
+        .into_iter()
+        .filter_map(|object| {
+            let pods::Object::Policy(policy) = pod_body(object)? else { return None };
+            let namespace = &object.meta.namespace;
+            let in_namespace = namespace.is_empty() || *namespace == pod.meta.namespace;
+            (in_namespace && policy.selector.matches(pod.meta)).then_some((object, policy))
+        });
     let objects = world.objects(cluster);
     selecting
         .min_by_key(|(object, policy)| (!objects.pauses(&object.meta), policy.mode.is_none(), policy.mode))

@@ -33,14 +33,38 @@ pub(super) struct InForce<'a> {
 }
 
 pub(super) fn in_force<'a>(world: &'a World, cluster: &'a Name) -> impl Iterator<Item = InForce<'a>> {
-    world.policies_among(cluster, &KINDS).into_iter().filter_map(|object| {
-        let Body::Safety(body) = &object.body else { return None };
-        let safety::Object::Check(spec) = &**body else { return None };
-        Some(InForce { id: Subject::of(Playbook::Safety, cluster, &object.meta), object, spec })
-    })
+    world.policies_among(cluster, &KINDS).into_iter().filter_map(|object| InForce::new(cluster, object))
 }
 
-impl InForce<'_> {
+pub(super) fn named<'a>(world: &'a World, id: &Subject) -> Option<InForce<'a>> {
+    let kind = KINDS.into_iter().find(|kind| kind.as_str() == id.kind)?;
+    InForce::new(&id.cluster, world.policy(&id.cluster, kind, &id.namespace, &id.name)?)
+}
+
+pub(super) fn selecting<'a>(
+    world: &'a World,
+    cluster: &'a Name,
+    pod: &'a Meta,
+) -> impl Iterator<Item = InForce<'a>> {
+    let near = world.policies_over(cluster, &KINDS, &pod.namespace).into_iter();
+    let selects = move |object: &&Seen| spec_of(object).is_some_and(|spec| spec.selects(&object.meta, pod));
+    near.filter(selects).filter_map(|object| InForce::new(cluster, object))
+}
+
+fn spec_of(object: &Seen) -> Option<&Check> {
+    let Body::Safety(body) = &object.body else { return None };
+    if let safety::Object::Check(spec) = &**body { Some(spec) } else { None }
+}
+
+impl<'a> InForce<'a> {
+    fn new(cluster: &Name, object: &'a Seen) -> Option<Self> {
+        Some(Self {
+            id: Subject::of(Playbook::Safety, cluster, &object.meta),
+            object,
+            spec: spec_of(object)?,
+        })
+    }
+
     pub fn selects(&self, cluster: &Name, pod: &Meta) -> bool {
         *cluster == self.id.cluster && self.spec.selects(&self.object.meta, pod)
     }
@@ -59,20 +83,22 @@ impl Safety {
     }
 
     pub(super) fn count(&mut self, direction: Move, change: &Change, state: &State, wake: &mut Schedule) {
-        let kind = change.meta.kind;
-        for check in in_force(&state.world, change.cluster) {
-            if matches!(kind, Kind::Pod | Kind::Node) {
-                for pod in pods_moved_by(direction, change, state) {
-                    self.count_pod(direction, &check, pod, &state.world, wake);
-                }
-            } else if matches!(
-                kind,
-                Kind::SafetyAnswer | Kind::Deployment | Kind::StatefulSet | Kind::DaemonSet
-            ) {
-                wake.waiters(&check.id);
+        let (cluster, meta, world) = (change.cluster, change.meta, &state.world);
+        if !KINDS.iter().any(|kind| world.files.has(*kind) || world.objects(cluster).has(*kind)) {
+            return;
+        }
+        for pod in pods_moved_by(direction, change, state) {
+            for check in selecting(world, cluster, pod.meta) {
+                self.count_pod(direction, &check, pod, world, wake);
             }
-            if kind == Kind::SafetyAnswer {
-                wake.subject(check.id);
+        }
+        let is_answer = meta.kind == Kind::SafetyAnswer;
+        if is_answer || matches!(meta.kind, Kind::Deployment | Kind::StatefulSet | Kind::DaemonSet) {
+            let near = world.policies_over(cluster, &KINDS, &meta.namespace).into_iter();
+            for check in near.filter(|check| !is_answer || Answer::key(&check.meta) == meta.key()) {
+                let id = Subject::of(Playbook::Safety, cluster, &check.meta);
+                wake.waiters(&id);
+                wake.subjects(is_answer.then_some(id));
             }
         }
     }
@@ -85,10 +111,16 @@ impl Safety {
         self.systems.remove(&id);
         wake.waiters(&id);
         wake.subject(id.clone());
-        let Some(check) = in_force(world, change.cluster).find(|check| check.id == id) else { return };
-        let pods = world.objects(change.cluster).all(Kind::Pod).filter_map(SeenPod::new);
-        for pod in pods.filter(|pod| !pod.spec.is_finished()) {
-            self.count_pod(Move::In, &check, pod, world, wake);
+        if let Some(check) = named(world, &id) {
+            self.count_all(&check, world, wake);
+        }
+    }
+
+    pub(super) fn count_all(&mut self, check: &InForce, world: &World, wake: &mut Schedule) {
+        let (cluster, namespace) = (&check.id.cluster, &check.object.meta.namespace);
+        let pods = world.objects(cluster).pods_where(namespace, |pod| check.selects(cluster, pod));
+        for pod in pods.filter_map(SeenPod::new).filter(|pod| !pod.spec.is_finished()) {
+            self.count_pod(Move::In, check, pod, world, wake);
         }
     }
 
@@ -100,12 +132,10 @@ impl Safety {
         world: &World,
         wake: &mut Schedule,
     ) {
-        if check.selects(&check.id.cluster, pod.meta) {
-            let system = self.systems.get_or_default(&check.id);
-            system.members.count(direction, &check.id.cluster, pod, world);
-            system.roster.toggle(pod.meta, pod.spec);
-            wake.subject(check.id.clone());
-            wake.waiters(&check.id);
-        }
+        let system = self.systems.get_or_default(&check.id);
+        system.members.count(direction, &check.id.cluster, pod, world);
+        system.roster.toggle(pod.meta, pod.spec);
+        wake.subject(check.id.clone());
+        wake.waiters(&check.id);
     }
 }

@@ -4,10 +4,10 @@ mod index;
 mod veto;
 
 use salve_proto::wire::safety::Says;
-use salve_proto::wire::{Meta, Subject};
+use salve_proto::wire::{Kind, Meta, Subject};
 use salve_proto::{Name, Span};
 
-use self::index::{KINDS, in_force};
+use self::index::{KINDS, in_force, named, selecting};
 use crate::contract::{Rules, View};
 use crate::model::{Assessment, Finding, Next, Stake, Standing, Step};
 use crate::state::State;
@@ -37,12 +37,21 @@ impl Rules for Safety {
         }
     }
 
+    fn files_changed(&mut self, kinds: &[Kind], world: &World) {
+        if kinds.iter().any(|kind| KINDS.contains(kind)) {
+            *self = Self::default();
+            for check in world.clusters.keys().flat_map(|cluster| in_force(world, cluster)) {
+                self.count_all(&check, world, &mut Schedule::deaf());
+            }
+        }
+    }
+
     fn wake_all(&self, cluster: &Name, state: &State, wake: &mut Schedule) {
         wake.subjects(in_force(&state.world, cluster).map(|check| check.id));
     }
 
     fn assess(&self, subject: &Subject, view: &View) -> Assessment {
-        let Some(check) = in_force(view.world, &subject.cluster).find(|check| check.id == *subject) else {
+        let Some(check) = named(view.world, subject) else {
             return Next::Gone.into();
         };
         let has_members = self.with_members(subject).is_some();
@@ -67,8 +76,7 @@ impl Rules for Safety {
 
     fn stake(&self, step: &Step, view: &View) -> Stake {
         let pods = pods_at(&step.places, &view.topology.hosts, view.world);
-        let members = pods
-            .filter(|(cluster, pod)| in_force(view.world, cluster).any(|it| it.selects(cluster, pod.meta)));
+        let members = pods.filter(|(cluster, pod)| selecting(view.world, cluster, pod.meta).next().is_some());
         let leads =
             |pod: &Meta| ROLE_LABELS.iter().any(|key| matches!(pod.label(key), Some("primary" | "master")));
         members
@@ -78,7 +86,7 @@ impl Rules for Safety {
     }
 
     fn standing(&self, subject: &Subject, view: &View) -> Option<Standing> {
-        let check = in_force(view.world, &subject.cluster).find(|check| check.id == *subject)?;
+        let check = named(view.world, subject)?;
         let Some(system) = self.with_members(subject) else {
             return Some(Standing::uncovered(
                 "It selects no pod.",

@@ -1,12 +1,12 @@
 //! Whether a system can stand a step: few enough members are away, and its own answer is a current yes.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use salve_proto::wire::safety::Says;
 use salve_proto::wire::{Action, Place, numbers};
 use salve_proto::{Guard, Name, Span};
 
-use super::index::{InForce, Safety, System, in_force};
+use super::index::{InForce, Safety, System, selecting};
 use crate::contract::members::{Absence, reserved, taken_by};
 use crate::contract::{Veto, View};
 use crate::model::{Hold, Step, count};
@@ -14,9 +14,10 @@ use crate::state::topology::{SeenPod, claim_volume, pods_at};
 
 impl Veto for Safety {
     fn veto(&self, step: &Step, view: &View) -> Option<Hold> {
-        let clusters = BTreeSet::from_iter(step.places.iter().map(|place| &place.cluster));
-        let mut checks = clusters.into_iter().flat_map(|cluster| in_force(view.world, cluster));
-        checks.find_map(|check| judge(&check, self.systems.get(&check.id)?, step, view))
+        let pods = pods_at(&step.places, &view.topology.hosts, view.world);
+        let checks = pods.flat_map(|(cluster, pod)| selecting(view.world, cluster, pod.meta));
+        let checks = BTreeMap::from_iter(checks.map(|check| (check.id.clone(), check)));
+        checks.values().find_map(|check| judge(check, self.systems.get(&check.id)?, step, view))
     }
 }
 

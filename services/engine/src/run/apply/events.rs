@@ -1,6 +1,6 @@
 //! What a watcher has seen.
 
-use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use salve_proto::wire::text::{MESSAGE_BYTES_MAX, clipped};
 use salve_proto::wire::{Body, Event, Feed, Key, Kind};
@@ -8,11 +8,11 @@ use salve_proto::{Name, Timestamp};
 
 use crate::model::invalid_subject;
 use crate::run::engine::Engine;
-use crate::state::world::{Cluster, FeedState, Seen, dated};
+use crate::state::world::{Cluster, FeedState, Kept, Listing, Seen, dated};
 
 impl Engine {
     pub(super) fn apply_event(&mut self, seq: u64, now: Timestamp, cluster: &Name, event: &Event) {
-        let view = &mut self.state.world.cluster_mut(cluster, now).view;
+        let Cluster { view, objects, packer, .. } = self.state.world.cluster_mut(cluster, now);
         let (key, new) = match event {
             Event::Upsert(object) => (object.meta.key(), Some(Seen { object: object.clone(), seq })),
             Event::Delete(key) => (key.clone(), None),
@@ -23,12 +23,12 @@ impl Engine {
                 return self.wake_cluster(cluster);
             }
             Event::Knows(knows) => {
-                view.watcher = Some(knows.clone());
+                view.watcher = Some(knows.clone().into());
                 return self.wake_cluster(cluster);
             }
             Event::Unvouched(cause) => return self.note_stale_cause(now, cluster, cause),
             Event::ListBegin(feed) => {
-                view.feeds.insert(feed.clone(), FeedState::Listing(BTreeMap::new()));
+                view.feeds.insert(feed.clone(), FeedState::Listing(Listing::default()));
                 return;
             }
             Event::ListEnd(feed) => return self.swap_in(now, cluster, feed),
@@ -42,13 +42,9 @@ impl Engine {
             }
         };
         match (view.listing_for(key.kind, &key.namespace), new) {
-            (Some(listing), Some(new)) => {
-                listing.insert(key, new);
-            }
-            (Some(listing), None) => {
-                listing.remove(&key);
-            }
-            (None, new) => self.observe(now, cluster, &key, new, false),
+            (Some(listing), Some(new)) => listing.add(&new, objects, packer),
+            (Some(listing), None) => listing.0.remove(&key),
+            (None, new) => self.observe(now, cluster, &key, new.map(Kept::from), false),
         }
     }
 
@@ -62,48 +58,58 @@ impl Engine {
             .filter(is_unwatched)
             .flat_map(|scope| objects.within(Kind::Node, scope));
         for key in nodes.map(|node| node.meta.key()).collect::<Vec<_>>() {
-            self.put(cluster, &key, None, Some(now), true);
+            self.put(cluster, &key, None, now, true);
         }
+        self.end_list(now);
     }
 
     fn swap_in(&mut self, now: Timestamp, cluster: &Name, feed: &Feed) {
         let known = self.state.world.cluster_mut(cluster, now);
         let Some(state) = known.view.feeds.get_mut(feed) else { return };
         let FeedState::Listing(listed) = state else { return };
-        let listed = std::mem::take(listed);
+        let Listing(listed) = std::mem::take(listed);
         *state = FeedState::Listed;
-        let keys = known
-            .objects
-            .all(feed.kind)
-            .map(|object| object.meta.key())
-            .chain(known.view.invalid.keys().cloned());
+        let keys = known.objects.keys(feed.kind).chain(known.view.invalid.keys().cloned());
         let gone: Vec<Key> =
-            keys.filter(|key| feed.covers(key.kind, &key.namespace) && !listed.contains_key(key)).collect();
+            keys.filter(|key| feed.covers(key.kind, &key.namespace) && !listed.contains(key)).collect();
         let is_fresh = known.view.is_fresh();
         for key in gone.iter().rev() {
             self.observe(now, cluster, key, None, true);
         }
-        for (key, new) in listed {
-            self.observe(now, cluster, &key, Some(new), true);
+        let (whole, packed) = listed.into_parts();
+        for new in whole {
+            self.observe(now, cluster, &new.meta.key(), Some(new.into()), true);
         }
+        for new in packed {
+            let (key, known) = (new.key(), self.state.world.cluster_mut(cluster, now));
+            let is_known = known.objects.packed_at(&key).is_some_and(|old| old.is_same_object(&new));
+            if !is_known || known.view.invalid.contains_key(&key) {
+                self.observe(now, cluster, &key, Some(new.into()), true);
+            }
+        }
+        self.end_list(now);
         if is_fresh {
             self.wake_cluster(cluster);
         }
     }
 
-    fn observe(&mut self, now: Timestamp, cluster: &Name, key: &Key, new: Option<Seen>, listed: bool) {
+    fn observe(&mut self, now: Timestamp, cluster: &Name, key: &Key, new: Option<Kept>, listed: bool) {
         let invalid = &mut self.state.world.cluster_mut(cluster, now).view.invalid;
         match new {
-            Some(new) if matches!(new.body, Body::Invalid { .. }) => {
-                invalid.insert(key.clone(), new);
+            Some(new) if matches!(new.seen.body, Body::Invalid { .. }) => {
+                invalid.insert(key.clone(), new.seen);
                 self.schedule.subject(invalid_subject(cluster, key));
                 return self.wake_cluster(cluster);
             }
             _ if invalid.remove(key).is_some() => self.wake_cluster(cluster),
             _ => {}
         }
-        let new = new.map(|new| dated(new, self.state.world.objects(cluster), now));
-        self.put(cluster, key, new, Some(now), listed);
+        let new = new.map(|Kept { seen, packed }| {
+            let given = Arc::as_ptr(&seen.object);
+            let seen = dated(seen, self.state.world.objects(cluster), now);
+            Kept { packed: packed.filter(|_| Arc::as_ptr(&seen.object) == given), seen }
+        });
+        self.put(cluster, key, new, now, listed);
     }
 
     pub(super) fn note_stale_cause(&mut self, now: Timestamp, cluster: &Name, cause: &str) {

@@ -15,6 +15,7 @@ use salve_proto::wire::{Config, Input, Output, Record};
 
 use crate::model::{cluster_subject, policy_files_subject};
 use crate::run::engine::Engine;
+use crate::run::registry::ALL_PLAYBOOKS;
 use crate::state::world::Seen;
 
 impl Engine {
@@ -51,7 +52,7 @@ impl Engine {
             Input::View { cluster, fresh } => self.apply_view(now, cluster, *fresh),
             Input::Executor { cluster, knows } => {
                 if let Some(known) = self.state.world.clusters.get_mut(cluster) {
-                    known.view.executor = Some(knows.clone());
+                    known.view.executor = Some(knows.clone().into());
                     self.wake_cluster(cluster);
                 }
             }
@@ -75,7 +76,7 @@ impl Engine {
         // Until a watcher vouches for the time, nothing is forgotten for being old.
         let is_vouched = self.views().any(|(_, is_fresh)| is_fresh);
         self.state.ledger.prune(if is_vouched { now } else { Timestamp::default() });
-        self.state.world.drop_unused_labels();
+        self.state.world.clusters.values_mut().for_each(|cluster| cluster.objects.tidy());
         self.restart_schedule();
     }
 
@@ -84,20 +85,22 @@ impl Engine {
             self.state.ledger.files.fault.clone_from(&config.fault);
             self.schedule.subject(policy_files_subject());
         }
-        let same_policies = self.state.world.has_policies_of(config);
-        if same_policies && self.state.world.mode == config.mode {
+        let changed = self.state.world.kinds_changed_by(config);
+        if changed.is_empty() && self.state.world.mode == config.mode {
             return;
         }
         if config.mode < self.state.world.mode {
             self.call_off(|_, _, _| true);
         }
         self.state.world.mode = config.mode;
-        if !same_policies {
+        if !changed.is_empty() {
             self.state.ledger.files.changed = now;
             self.state
                 .world
                 .set_files(config.policies.iter().map(|policy| Seen { object: policy.clone().into(), seq }));
-            self.reindex();
+            for &playbook in ALL_PLAYBOOKS {
+                self.playbooks.get_mut(playbook).files_changed(&changed, &self.state.world);
+            }
         }
         self.state.ledger.discard_dry_runs();
         self.restart_schedule();

@@ -5,37 +5,23 @@ use salve_proto::{Name, Timestamp};
 
 use crate::run::engine::Engine;
 use crate::run::registry::ALL_PLAYBOOKS;
-use crate::state::world::{Change, Move, Seen};
+use crate::state::schedule::Schedule;
+use crate::state::world::{Change, Kept, Move, Packed};
 
 impl Engine {
-    /// Stores or removes one object. `now` is `None` when it is only being indexed again.
-    pub(crate) fn put(
-        &mut self,
-        cluster: &Name,
-        key: &Key,
-        new: Option<Seen>,
-        now: Option<Timestamp>,
-        listed: bool,
-    ) {
-        let old = self.state.world.objects(cluster).at(key);
-        if old.map(|old| &old.object) == new.as_ref().map(|new| &new.object) {
+    /// Stores or removes one object.
+    pub(crate) fn put(&mut self, cluster: &Name, key: &Key, new: Option<Kept>, now: Timestamp, listed: bool) {
+        let Some(known) = self.state.world.clusters.get_mut(cluster) else { return };
+        let old = known.objects.copy_at(key);
+        if old.as_ref().map(|old| &old.object) == new.as_ref().map(|new| &new.seen.object) {
             return;
         }
-        let old = old.cloned();
-        let new = new.map(|new| self.state.world.compact(cluster, new, old.as_ref()));
+        let (new, packed) =
+            new.map(|new| known.compact(new, old.as_ref())).map(|it| (it.seen, it.packed)).unzip();
         let Some(newest) = new.as_ref().or(old.as_ref()) else { return };
         let change = Change { cluster, old: old.as_ref(), new: new.as_ref(), meta: &newest.meta, listed };
+        self.index(&change, packed.flatten());
         let Self { state, playbooks, schedule, .. } = self;
-        state.topology.index(Move::Out, &change);
-        for &playbook in ALL_PLAYBOOKS {
-            playbooks.get_mut(playbook).before(&change, state, schedule);
-        }
-        state.world.commit(&change);
-        state.topology.index(Move::In, &change);
-        for &playbook in ALL_PLAYBOOKS {
-            playbooks.get_mut(playbook).after(&change, state, schedule);
-        }
-        let Some(now) = now else { return };
         state.topology.remember(&change, now, &state.world);
         for &playbook in ALL_PLAYBOOKS {
             playbooks.get_mut(playbook).remember(&change, now, state, schedule);
@@ -54,21 +40,48 @@ impl Engine {
         }
     }
 
-    /// Builds the indexes again, because the policies or the memory under them have changed.
+    /// Follows the last `put` of what was `listed`.
+    pub(crate) fn end_list(&mut self, now: Timestamp) {
+        for &playbook in ALL_PLAYBOOKS {
+            self.playbooks.get_mut(playbook).list_ended(now, &self.state, &mut self.schedule);
+        }
+    }
+
+    /// Builds the indexes again, because the memory under them has changed. It wakes nothing.
     pub(crate) fn reindex(&mut self) {
         let mut memory = codec::SNAPSHOT.begin();
         let without_indexes = codec::append(&(&self.state.topology, &self.playbooks), &mut memory)
             .and_then(|()| codec::SNAPSHOT.open(&memory)?.take());
         (self.state.topology, self.playbooks) =
             without_indexes.expect("memory is read back as it was written");
+        let schedule = std::mem::replace(&mut self.schedule, Schedule::deaf());
         for (cluster, objects) in self.state.world.take_objects() {
-            for object in objects.iter() {
-                self.index_again(&cluster, object.clone());
+            let (whole, packed) = objects.into_parts();
+            for object in whole.map(Kept::from).chain(packed.map(Kept::from)) {
+                self.index_again(&cluster, object);
             }
         }
+        self.schedule = schedule;
     }
 
-    pub(crate) fn index_again(&mut self, cluster: &Name, object: Seen) {
-        self.put(cluster, &object.meta.key(), Some(object), None, true);
+    /// Stores an object that is not stored, of which memory knows already.
+    pub(crate) fn index_again(&mut self, cluster: &Name, object: Kept) {
+        let Some(known) = self.state.world.clusters.get_mut(cluster) else { return };
+        let Kept { seen, packed } = known.compact(object, None);
+        self.index(&Change { cluster, old: None, new: Some(&seen), meta: &seen.meta, listed: true }, packed);
+    }
+
+    fn index(&mut self, change: &Change, packed: Option<Packed>) {
+        let Self { state, playbooks, schedule, .. } = self;
+        state.topology.index(Move::Out, change);
+        // A pod or a controller that is new takes nothing out of any index.
+        for &playbook in ALL_PLAYBOOKS.iter().filter(|_| change.old.is_some() || packed.is_none()) {
+            playbooks.get_mut(playbook).before(change, state, schedule);
+        }
+        state.world.commit(change, packed);
+        state.topology.index(Move::In, change);
+        for &playbook in ALL_PLAYBOOKS {
+            playbooks.get_mut(playbook).after(change, state, schedule);
+        }
     }
 }

@@ -113,11 +113,14 @@ impl Engine {
     }
 
     fn forget(&mut self, cluster: &Name, now: Timestamp) {
-        let keys: Vec<_> = self.state.world.objects(cluster).iter().map(|object| object.meta.key()).collect();
+        let objects = self.state.world.objects(cluster);
+        let keys: Vec<_> =
+            objects.whole().map(|it| it.meta.key()).chain(objects.packed().map(|it| it.key())).collect();
         // From the end, where a removal moves nothing.
         for key in keys.iter().rev() {
-            self.put(cluster, key, None, Some(now), true);
+            self.put(cluster, key, None, now, true);
         }
+        self.end_list(now);
         self.state.world.clusters.shift_remove(cluster);
         let repairs = self.state.ledger.repairs.all().keys().filter(|subject| subject.cluster == *cluster);
         for subject in repairs.cloned().collect::<Vec<_>>() {

@@ -26,6 +26,7 @@ impl Engine {
         self.state.ledger.expire(now, &mut self.schedule);
         loop {
             let task = self.schedule.next_task(now)?;
+            self.state.world.tidy(&task.subject().cluster);
             let output =
                 self.contained(task.subject().clone(), seq, now, |engine| engine.perform(task, seq, now));
             if output.is_some() {

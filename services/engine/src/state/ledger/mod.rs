@@ -72,6 +72,13 @@ enum Expiry {
 }
 
 impl Ledger {
+    /// Something is to be decided about it even if it is well.
+    pub fn knows(&self, subject: &Subject) -> bool {
+        self.incidents.get(subject).is_some()
+            || self.repairs.get(subject).is_some()
+            || self.people.requests.contains_key(subject)
+    }
+
     pub(crate) fn next_expiry(&self) -> Option<Timestamp> {
         self.expiries.first().map(|(due, _)| *due)
     }

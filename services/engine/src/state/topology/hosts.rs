@@ -8,13 +8,13 @@ use salve_proto::wire::{Kind, Place};
 
 use super::pods::SeenPod;
 use super::volumes::volume;
-use crate::model::{Step, remove_from};
+use crate::model::{Lookup, Sorted, Step, remove_from};
 use crate::state::world::{Move, Seen, World};
 
 const HOSTNAME_LABEL: &str = "kubernetes.io/hostname";
 
 /// A node, as the pods of its own cluster name it.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct PodHost {
     pub cluster: Name,
     pub name: Name,
@@ -23,7 +23,7 @@ pub struct PodHost {
 #[derive(Default)]
 pub struct ByHost {
     /// Namespace and name.
-    pods: BTreeMap<PodHost, BTreeSet<(Name, Name)>>,
+    pods: Lookup<PodHost, Sorted<(Name, Name), ()>>,
     volumes: BTreeMap<PodHost, BTreeSet<Name>>,
 }
 
@@ -31,25 +31,23 @@ impl ByHost {
     pub(super) fn index(&mut self, direction: Move, cluster: &Name, seen: &Seen) {
         let host = |name: &Name| PodHost { cluster: cluster.clone(), name: name.clone() };
         if let Some(node) = SeenPod::new(seen).and_then(|pod| pod.spec.node.as_ref()) {
-            update(
-                &mut self.pods,
-                direction,
-                host(node),
-                (seen.meta.namespace.clone(), seen.meta.name.clone()),
-            );
+            let (host, pod) = (host(node), (seen.meta.namespace.clone(), seen.meta.name.clone()));
+            let pods = self.pods.get_or_default(&host);
+            match direction {
+                Move::In => *pods.get_or_default(&pod) = (),
+                Move::Out => pods.remove(&pod),
+            }
+            if pods.is_empty() {
+                self.pods.remove(&host);
+            }
         }
         for name in volume(seen).iter().flat_map(|volume| &volume.hosts) {
-            update(&mut self.volumes, direction, host(name), seen.meta.name.clone());
+            if direction == Move::In {
+                self.volumes.entry(host(name)).or_default().insert(seen.meta.name.clone());
+            } else {
+                remove_from(&mut self.volumes, &host(name), &seen.meta.name);
+            }
         }
-    }
-}
-
-fn update<T: Ord>(index: &mut BTreeMap<PodHost, BTreeSet<T>>, direction: Move, host: PodHost, entry: T) {
-    match direction {
-        Move::In => {
-            index.entry(host).or_default().insert(entry);
-        }
-        Move::Out => remove_from(index, &host, &entry),
     }
 }
 
@@ -78,7 +76,7 @@ pub fn pods_at<'a>(
     let pods = places.into_iter().flat_map(move |place| {
         let is_host = place.key.kind == Kind::Node && place.key.namespace.is_empty();
         let host = PodHost { cluster: place.cluster.clone(), name: place.key.name.clone() };
-        let on_host = hosts.pods.get(&host).filter(|_| is_host).into_iter().flatten();
+        let on_host = hosts.pods.get(&host).filter(|_| is_host).into_iter().flat_map(Sorted::keys);
         let on_host =
             on_host.filter_map(|(namespace, name)| SeenPod::get(world, &place.cluster, namespace, name));
         on_host.chain(SeenPod::at(world, place)).map(|pod| (&place.cluster, pod))
@@ -94,7 +92,7 @@ impl PodHost {
 
 impl ByHost {
     pub fn pods_on<'a>(&'a self, host: &'a PodHost, world: &'a World) -> impl Iterator<Item = SeenPod<'a>> {
-        let pods = self.pods.get(host).into_iter().flatten();
+        let pods = self.pods.get(host).into_iter().flat_map(Sorted::keys);
         pods.filter_map(|(namespace, name)| SeenPod::get(world, &host.cluster, namespace, name))
     }
 

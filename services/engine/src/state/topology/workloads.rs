@@ -7,16 +7,19 @@ use salve_proto::wire::{Playbook, Subject};
 use salve_proto::{Name, Timestamp};
 
 use super::pods::{SeenPod, workload_object, workload_of};
-use crate::model::{count, in_cluster, remove_from};
+use crate::model::{Lookup, Sorted, count, in_cluster, remove_from};
 use crate::state::world::{Move, Seen, World};
 
 #[derive(Default)]
-pub struct Workloads(BTreeMap<Subject, WorkloadPods>);
+pub struct Workloads {
+    all: Lookup<Subject, Box<WorkloadPods>>,
+    troubled: BTreeMap<Subject, ()>,
+}
 
 #[derive(Default)]
 pub struct WorkloadPods {
     /// Oldest first. Pods without a revision are under the empty name.
-    pub revisions: BTreeMap<Name, BTreeSet<(Timestamp, Name)>>,
+    pub revisions: Sorted<Name, BTreeSet<(Timestamp, Name)>>,
     /// Those that are not plainly healthy. Only these are ever looked through.
     pub suspects: BTreeSet<Name>,
     /// The suspects again, by revision and then by when each is steady.
@@ -84,31 +87,35 @@ impl Workloads {
     pub(super) fn index(&mut self, direction: Move, cluster: &Name, seen: &Seen) {
         let Some(pod) = SeenPod::new(seen).filter(|pod| !pod.spec.is_finished()) else { return };
         let Some(workload) = workload_of(cluster, pod) else { return };
-        let pods = self.0.entry(workload.clone()).or_default();
-        let (revision, name) = (pod.spec.revision.clone().unwrap_or_default(), &pod.meta.name);
-        let entry = (pod.meta.created, name.clone());
+        let pods = self.all.get_or_default(&workload);
+        let revision = pod.spec.revision.clone().unwrap_or_default();
+        let (entry, of_revision) =
+            ((pod.meta.created, pod.meta.name.clone()), pods.revisions.get_or_default(&revision));
+        if direction == Move::In {
+            of_revision.insert(entry);
+        } else if of_revision.remove(&entry) && of_revision.is_empty() {
+            pods.revisions.remove(&revision);
+        }
         if pod.is_suspect() {
             pods.index_suspect(direction, &revision, pod);
-        }
-        if direction == Move::In {
-            pods.revisions.entry(revision).or_default().insert(entry);
-        } else {
-            remove_from(&mut pods.revisions, &revision, &entry);
+            if pods.suspects.is_empty() {
+                self.troubled.remove(&workload);
+            } else {
+                self.troubled.insert(workload.clone(), ());
+            }
         }
         if pods.revisions.is_empty() {
-            self.0.remove(&workload);
+            self.all.remove(&workload);
         }
     }
 
     pub fn get(&self, workload: &Subject) -> Option<&WorkloadPods> {
-        self.0.get(workload)
+        Some(self.all.get(workload)?)
     }
 
-    pub fn in_cluster<'a>(
-        &'a self,
-        cluster: &'a Name,
-    ) -> impl Iterator<Item = (&'a Subject, &'a WorkloadPods)> {
-        in_cluster(&self.0, Playbook::Pods, cluster)
+    /// Those that have suspects.
+    pub fn troubled_in<'a>(&'a self, cluster: &'a Name) -> impl Iterator<Item = &'a Subject> {
+        in_cluster(&self.troubled, Playbook::Pods, cluster).map(|(workload, ())| workload)
     }
 
     pub fn suspects<'a>(&'a self, workload: &Subject) -> impl Iterator<Item = &'a Name> + use<'a> {

@@ -3,7 +3,7 @@
 use salve_proto::Name;
 use salve_proto::wire::Meta;
 
-use super::store::Seen;
+use super::seen::Seen;
 
 /// One object appears, changes or goes. `old` and `new` may have different UIDs.
 pub struct Change<'a> {

@@ -1,17 +1,22 @@
 //! One cluster's objects, and how well they are seen.
 
+use std::sync::Arc;
+
 use salve_proto::wire::machines::CapiCluster;
 use salve_proto::wire::{Body, Feed, Key, Kind, Meta, Object};
 use salve_proto::{Name, Timestamp};
 
 use super::hosts::{ByNode, Few, capi_cluster_name, machine, node_name};
-use super::store::{Seen, Store};
+use super::packed::{Kept, Packer, is_packed};
+use super::seen::Seen;
+use super::store::Store;
 use super::view::ClusterView;
 
 #[derive(Default)]
 pub struct Cluster {
     pub objects: Store,
     pub view: ClusterView,
+    pub packer: Packer,
     pub(super) by_node: ByNode,
 }
 
@@ -81,8 +86,28 @@ impl Cluster {
         }
     }
 
+    /// The same object as it is stored, sharing its labels and names with those that are already held.
+    pub fn compact(&mut self, Kept { mut seen, packed }: Kept, old: Option<&Seen>) -> Kept {
+        if packed.is_some() {
+            return Kept { seen, packed };
+        }
+        if is_packed(seen.meta.kind) {
+            return Kept { packed: Some(self.packer.pack(&seen)), seen };
+        }
+        let object = Arc::make_mut(&mut seen.object);
+        object.meta.labels = match old.filter(|old| old.meta.labels == object.meta.labels) {
+            Some(old) => old.meta.labels.clone(),
+            None => self.packer.labels.share(object.meta.labels.clone()),
+        };
+        match old.filter(|old| machine(old).is_none()) {
+            Some(old) => object.meta.name = old.meta.name.clone(),
+            None => self.share_node_name(object),
+        }
+        seen.into()
+    }
+
     /// Gives a new object the copy of a Node's name that its Node or Machine already holds.
-    pub(super) fn share_node_name(&self, object: &mut Object) {
+    fn share_node_name(&self, object: &mut Object) {
         let held = match &object.body {
             Body::Node(_) => {
                 self.by_node.on(&object.meta.name).first().and_then(|it| machine(it)?.node.clone())

@@ -7,7 +7,8 @@ use salve_proto::Timestamp;
 use salve_proto::wire::machines::{Condition, Status};
 use salve_proto::wire::{Body, Object, pods};
 
-use super::store::{Seen, Store};
+use super::seen::Seen;
+use super::store::Store;
 
 /// From 2014, when Kubernetes was first released, to 2200.
 const PLAUSIBLE: Range<Timestamp> =

@@ -8,7 +8,7 @@ use salve_proto::wire::machines::{Machine, Node};
 use salve_proto::wire::{Body, Kind, Meta, Object};
 use smallvec::SmallVec;
 
-use super::store::Seen;
+use super::seen::Seen;
 use crate::model::FixedState;
 
 pub const MACHINE_KINDS: [Kind; 2] = [Kind::OpenShiftMachine, Kind::CapiMachine];

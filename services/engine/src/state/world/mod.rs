@@ -4,14 +4,18 @@ mod change;
 mod cluster;
 mod dating;
 pub mod hosts;
+mod listing;
+mod packed;
+mod seen;
 mod settings;
+mod sharing;
 mod store;
 mod view;
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use salve_proto::wire::{Config, FLEET, Kind, Labels, Meta, Mode, Object, Place, Playbook};
+use salve_proto::wire::{Config, FLEET, Kind, Meta, Mode, Object, Place, Playbook};
 use salve_proto::{Name, Timestamp};
 
 use crate::model::IndexMap;
@@ -19,7 +23,10 @@ use crate::model::IndexMap;
 pub use change::{Change, Move};
 pub use cluster::Cluster;
 pub use dating::dated;
-pub use store::{Seen, Store};
+pub use listing::Listing;
+pub use packed::{Kept, Own, Packed, Packer, Parts, Shape, is_packed};
+pub use seen::Seen;
+pub use store::Store;
 pub use view::{ClusterView, FeedState};
 
 pub struct World {
@@ -27,18 +34,11 @@ pub struct World {
     pub files: Store,
     /// Sorted by name.
     pub clusters: IndexMap<Name, Cluster>,
-    /// One copy of each distinct set of labels.
-    labels: BTreeSet<Labels>,
 }
 
 impl Default for World {
     fn default() -> Self {
-        Self {
-            mode: Mode::Observe,
-            files: Store::default(),
-            clusters: IndexMap::default(),
-            labels: BTreeSet::new(),
-        }
+        Self { mode: Mode::Observe, files: Store::default(), clusters: IndexMap::default() }
     }
 }
 
@@ -83,6 +83,29 @@ impl World {
         found
     }
 
+    /// The same, without the cluster's own policies of other namespaces.
+    pub fn policies_over(&self, cluster: &str, kinds: &[Kind], namespace: &str) -> hosts::Few<'_> {
+        let (own, mut found) = (self.objects(cluster), hosts::Few::new());
+        for &kind in kinds {
+            if self.files.has(kind) {
+                found.extend(self.files.all(kind));
+            }
+            if own.has(kind) {
+                let near = own.within(kind, namespace).filter(|_| !namespace.is_empty());
+                found.extend(own.within(kind, "").chain(near).filter(|it| self.stand_in(&it.meta).is_none()));
+            }
+        }
+        found
+    }
+
+    /// The one that is in force under this name.
+    pub fn policy(&self, cluster: &str, kind: Kind, namespace: &str, name: &str) -> Option<&Seen> {
+        let own = || {
+            self.objects(cluster).get(kind, namespace, name).filter(|it| self.stand_in(&it.meta).is_none())
+        };
+        self.files.get(kind, namespace, name).or_else(own)
+    }
+
     /// The policy from a file that is used in place of this one.
     pub fn stand_in(&self, policy: &Meta) -> Option<&Seen> {
         let in_namespace = |namespace| self.files.get(policy.kind, namespace, &policy.name);
@@ -102,16 +125,20 @@ impl World {
         &mut self.clusters[index]
     }
 
-    pub fn has_policies_of(&self, config: &Config) -> bool {
+    /// Those of which it has other policies than the files have now.
+    pub fn kinds_changed_by(&self, config: &Config) -> Vec<Kind> {
+        let given = BTreeSet::from_iter(config.policies.iter().map(|policy| policy.meta.key()));
         let is_known =
-            |policy: &Object| self.files.at(&policy.meta.key()).is_some_and(|known| **known == *policy);
-        self.files.iter().count() == config.policies.len() && config.policies.iter().all(is_known)
+            |policy: &&Object| self.files.at(&policy.meta.key()).is_some_and(|known| **known == **policy);
+        let new = config.policies.iter().filter(|policy| !is_known(policy)).map(|policy| policy.meta.kind);
+        let gone = self.files.whole().filter(|old| !given.contains(&old.meta.key())).map(|old| old.meta.kind);
+        Vec::from_iter(BTreeSet::from_iter(new.chain(gone)))
     }
 
     pub fn set_files(&mut self, policies: impl IntoIterator<Item = Seen>) {
         self.files = Store::default();
         for policy in policies {
-            self.files.insert(policy);
+            self.files.insert(&policy, None);
         }
     }
 
@@ -124,31 +151,17 @@ impl World {
         self.clusters.iter_mut().map(take).collect()
     }
 
-    /// The same object, sharing its labels and names with those that are already held.
-    pub fn compact(&mut self, cluster: &str, mut seen: Seen, old: Option<&Seen>) -> Seen {
-        let object = Arc::make_mut(&mut seen.object);
-        let unchanged = old.map(|old| &old.meta.labels).filter(|labels| **labels == object.meta.labels);
-        if let Some(shared) = unchanged.or_else(|| self.labels.get(&object.meta.labels)) {
-            object.meta.labels = shared.clone();
-        } else {
-            self.labels.insert(object.meta.labels.clone());
+    pub fn tidy(&mut self, cluster: &str) {
+        if let Some(cluster) = self.clusters.get_mut(cluster) {
+            cluster.objects.tidy();
         }
-        if let Some(old) = old.filter(|old| hosts::machine(old).is_none()) {
-            object.meta.name = old.meta.name.clone();
-        } else if let Some(cluster) = self.clusters.get(cluster) {
-            cluster.share_node_name(object);
-        }
-        seen
     }
 
-    pub fn drop_unused_labels(&mut self) {
-        self.labels.retain(|labels| labels.holders() > 1);
-    }
-
-    pub fn commit(&mut self, change: &Change) {
+    pub fn commit(&mut self, change: &Change, packed: Option<Packed>) {
         let Some(cluster) = self.clusters.get_mut(change.cluster) else { return };
+        cluster.objects.tidy();
         match change.new {
-            Some(new) => cluster.objects.insert(new.clone()),
+            Some(new) => cluster.objects.insert(new, packed),
             None => cluster.objects.remove(&change.meta.key()),
         }
         if let Some(old) = change.old {

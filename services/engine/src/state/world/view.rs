@@ -1,14 +1,16 @@
 //! How well a cluster is seen.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use salve_proto::Timestamp;
 use salve_proto::wire::{Feed, Key, Kind, Playbook, Vocabulary};
 use serde::{Deserialize, Serialize};
 
-use super::store::Seen;
+use super::listing::Listing;
+use super::seen::Seen;
 
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct ClusterView {
     /// Since when there has been no current heartbeat.
     pub stale_since: Option<Timestamp>,
@@ -20,18 +22,18 @@ pub struct ClusterView {
     /// Objects that could not be read, with the cause as their body.
     pub invalid: BTreeMap<Key, Seen>,
     /// What each has said that it knows.
-    pub watcher: Option<Box<Vocabulary>>,
-    pub executor: Option<Box<Vocabulary>>,
+    pub watcher: Option<Arc<Vocabulary>>,
+    pub executor: Option<Arc<Vocabulary>>,
     /// When its executor was found to be silent, if it still is.
     pub executor_silent_since: Option<Timestamp>,
     /// A sentence on why it is stale, where that is known.
     pub stale_cause: Option<String>,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub enum FeedState {
     /// The objects so far, which swap in together.
-    Listing(BTreeMap<Key, Seen>),
+    Listing(Listing),
     Listed,
     Lost {
         cause: String,
@@ -126,7 +128,11 @@ impl ClusterView {
         }
     }
 
-    pub fn listing_for(&mut self, kind: Kind, namespace: &str) -> Option<&mut BTreeMap<Key, Seen>> {
+    pub fn listings(&self) -> impl Iterator<Item = &Listing> {
+        self.feeds.values().filter_map(|feed| if let FeedState::Listing(it) = feed { Some(it) } else { None })
+    }
+
+    pub fn listing_for(&mut self, kind: Kind, namespace: &str) -> Option<&mut Listing> {
         let mut feeds = self.feeds.range_mut(Feed { kind, namespace: None }..);
         let (_, state) = feeds
             .find(|(feed, state)| {
