@@ -63,6 +63,9 @@ planner:
   # For a restore: copies the local journal to an empty JetStream.
   seedStream: false
   alertmanagers: []
+  # Secrets for them: one with a bearer token under `token`, and one with an authority under `ca.crt`.
+  alertmanagerTokenSecret: ""
+  alertmanagerCaSecret: ""
   # The console's address, for links in alerts.
   externalUrl: ""
   resources:

@@ -49,6 +49,12 @@ pub struct Decision {
     /// When Salve looks again if nothing changes.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub next_check: Option<Timestamp>,
+    /// When the fault began, or when its incident opened if that is not known. Absent where nothing is broken.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub fault_since: Option<Timestamp>,
+    /// How the incident ended, in a `resolve`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub resolution: Option<Resolution>,
 }
 
 /// The thing that a decision is about.
@@ -118,6 +124,22 @@ named_enum! {
         Escalate = "escalate",
         /// The incident is over.
         Resolve = "resolve",
+    }
+}
+
+open_enum! {
+    /// How an incident ended.
+    Resolution {
+        /// Salve's repair was seen to help.
+        Repaired = "repaired",
+        /// Salve's repair did not help and its target is gone, as when a replacement fails too.
+        RepairFailed = "repair-failed",
+        /// The finding cleared, and no repair of Salve's is seen to have done that.
+        Recovered = "recovered",
+        /// The target is gone, and no repair of Salve's is seen to have helped.
+        Removed = "removed",
+        /// Anything else: no policy covers the target now, or planned work or a reservation is over.
+        Closed = "closed",
     }
 }
 

@@ -1,7 +1,7 @@
 //! What Salve publishes and what it reads: decisions, outcomes, their subjects, and its policy kinds.
 //!
 //! Later releases may add fields, and values to the enums, so those types are `#[non_exhaustive]`.
-//! A guard or a result that this release does not know is read from JSON as `Unrecognized`.
+//! A guard, a resolution or a result that this release does not know is read from JSON as `Unrecognized`.
 
 mod cloud_event;
 mod decision;
@@ -15,7 +15,7 @@ mod uid;
 pub mod wire;
 
 pub use cloud_event::{CloudEvent, JournalHead};
-pub use decision::{Decision, Guard, Target, Verdict};
+pub use decision::{Decision, Guard, Resolution, Target, Verdict};
 #[doc(hidden)]
 pub use open_enum::Known;
 pub use outcome::{Outcome, OutcomeKind};

@@ -4,6 +4,7 @@ mod audit;
 mod files;
 mod people;
 mod replay;
+mod report;
 mod retention;
 
 use salve_lab::{Cluster, Family, Pool, Value, json};

@@ -2,7 +2,7 @@
 
 mod alerts;
 mod api;
-mod browser;
+pub mod browser;
 mod demo;
 mod large_fleet;
 mod page;

@@ -22,6 +22,14 @@
 {{- $args = append $args "--seed-stream" }}
 {{- end }}
 {{- end }}
+{{- with $planner.alertmanagerTokenSecret }}
+{{- $_ := set $pod.secrets "alertmanager-token" . }}
+{{- $args = append $args "--alertmanager-token-file=/etc/salve/alertmanager-token/token" }}
+{{- end }}
+{{- with $planner.alertmanagerCaSecret }}
+{{- $_ := set $pod.secrets "alertmanager-ca" . }}
+{{- $args = append $args "--alertmanager-ca=/etc/salve/alertmanager-ca/ca.crt" }}
+{{- end }}
 {{- if $hub }}
 {{- $_ := set (set $pod "component" "planner") "args" $args }}
 {{- else }}

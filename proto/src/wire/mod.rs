@@ -25,6 +25,7 @@ mod policy;
 mod report;
 pub mod safety;
 mod selector_text;
+pub mod shell;
 mod subject;
 #[cfg(test)]
 mod tests;

@@ -5,7 +5,7 @@ use uuid::Uuid;
 
 use super::gate::Reservation;
 use super::{Command, CommandResult, Place, Rate, Subject};
-use crate::{Decision, Guard, Name, Span, Timestamp, Uid, Verdict};
+use crate::{Decision, Guard, Name, Resolution, Span, Timestamp, Uid, Verdict};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Output {
@@ -45,6 +45,8 @@ pub struct Ruling {
     pub issued: Option<Box<Issued>>,
     /// Set on every `act` of the gate.
     pub reservation: Option<Box<Reservation>>,
+    pub fault_since: Option<Timestamp>,
+    pub resolution: Option<Resolution>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -190,6 +192,8 @@ impl Ruling {
             message: self.message.clone(),
             actor: text(&self.actor),
             next_check: self.next_check,
+            fault_since: self.fault_since,
+            resolution: self.resolution,
         }
     }
 

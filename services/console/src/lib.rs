@@ -6,6 +6,7 @@ pub mod campaigns;
 mod console;
 pub mod gate;
 mod http_client;
+mod on_call;
 mod openapi;
 mod page;
 mod queries;
@@ -18,7 +19,7 @@ mod tokens;
 use axum::Router;
 use tokio_util::sync::CancellationToken;
 
-pub use alerts::Alerts;
+pub use alerts::{Alertmanager, Alerts};
 pub use api::Session;
 pub use console::Console;
 pub use http_client::http_client;
@@ -31,6 +32,6 @@ pub use tokens::{Access, Tokens, TokensError};
 impl Console {
     /// Serve them behind [`SameOrigin`]. Open feeds end on `stop`.
     pub fn routes(self, stop: CancellationToken) -> Router {
-        page::routes().nest("/api/v1", api::routes(self, stop))
+        page::routes().merge(on_call::routes()).nest("/api/v1", api::routes(self, stop))
     }
 }

@@ -18,5 +18,7 @@ mod state;
 mod testing;
 
 pub use guards::order as guard_order;
+pub use query::particulars::Routing;
 pub use query::{campaigns, status};
 pub use run::{Considered, Engine, RULES};
+pub use state::ledger::is_fault;

@@ -97,8 +97,10 @@ impl Judge {
                 let (namespace, name) = (pod.text("metadata.namespace"), pod.text("metadata.name"));
                 let message = format!(
                     "The pod is protected, and Salve's planner does not answer for cluster {}. To evict it all the same: \
-                     kubectl -n {namespace} annotate pod {name} {OPEN_ANNOTATION}=open",
-                    self.options.cluster
+                     kubectl -n {} annotate pod {} {OPEN_ANNOTATION}=open",
+                    self.options.cluster,
+                    salve_proto::wire::shell::word(namespace),
+                    salve_proto::wire::shell::word(name)
                 );
                 self.refuse("unanswered", message, is_open, self.planner_observed())
             }

@@ -30,6 +30,7 @@ pub use audit::{
     Backtest, Change, ChangeKind, Difference, Evidence, Explanation, GuardCheck, GuardState, Replay,
     ReplayOptions, Sent, Stretch, StretchResult, Verified, import, replay, verify,
 };
+pub use audit::{figures, report};
 pub use batch::Batch;
 pub use error::Error;
 pub use feed::{FeedBody, FeedEvent};

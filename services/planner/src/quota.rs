@@ -46,8 +46,9 @@ impl Quota {
             *used = Use::Exceeded;
             let cause = format!(
                 "Its objects take more than the limit of {} MiB, so nothing more of it is read. Remove what has filled it, \
-                 and run `salve forget {cluster} --reason ...`.",
-                self.limit >> 20
+                 and run `salve forget --reason ... {}`.",
+                self.limit >> 20,
+                salve_proto::wire::shell::operand(cluster)
             );
             return Admitted::No(Some(Input::Distrusted { cluster: cluster.clone(), cause }));
         }

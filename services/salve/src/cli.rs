@@ -46,6 +46,8 @@ pub enum Command {
     Decisions(decisions::Decisions),
     /// Show why Salve did or did not act on a target
     Explain(audit::Explain),
+    /// Sum up a period: repairs, their times, what the guards held, and who overrode them
+    Report(crate::commands::report::Report),
     /// Decide again from the journal and compare, or try other policies on it
     Replay(replay::Replay),
     /// Export, verify or import a journal
@@ -100,6 +102,7 @@ impl Command {
             Self::Status(command) => command.run(terminal),
             Self::Decisions(command) => command.run(terminal),
             Self::Explain(command) => command.run(terminal),
+            Self::Report(command) => command.run(terminal),
             Self::Replay(command) => command.run(terminal),
             Self::Journal(command) => command.run(terminal),
             Self::Pause(command) => command.run(terminal),

@@ -5,6 +5,8 @@ mod client;
 mod commands;
 mod failure;
 mod flags;
+#[cfg(test)]
+mod message_tests;
 mod output;
 mod serve;
 mod source;

@@ -1,4 +1,4 @@
-//! The fleet of `salve demo`: four simulated clusters with scripted faults, on the other end of a real bus.
+//! The fleet of `salve demo`: five simulated clusters with scripted faults, on the other end of a real bus.
 
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -6,22 +6,29 @@ use std::time::Duration;
 
 use futures::FutureExt;
 use salve_bus::{Bus, BusError, Link, Orders, RelistRequests};
-use salve_proto::wire::{Config, FleetPolicy, Input, Mode, ModeRule};
+use salve_planner::{Error, Handle};
+use salve_proto::wire::campaign::{Change, Spec};
+use salve_proto::wire::gate::{Disruption, Purpose};
+use salve_proto::wire::{
+    Action, Ask, Config, FleetPolicy, Input, Key, Kind, Mode, ModeRule, Playbook, Request, Selector, Subject,
+};
 use salve_proto::{Span, Timestamp};
 use tokio_util::sync::CancellationToken;
 
 use crate::agent::{Executor, Watcher};
 use crate::fleet::foundation::Driver;
-use crate::fleet::host::{EndedBy, Malfunction};
+use crate::fleet::host::{EndedBy, Malfunction, POOL_LABEL};
 use crate::fleet::platform::Platform;
 use crate::fleet::pod::Bug;
 use crate::fleet::policies::{self, Ladder, PolicyLimits};
-use crate::fleet::{Cluster, Fault, Layout};
+use crate::fleet::{Cluster, Fault, Layout, WORKERS};
 
 /// In simulated time.
 pub const LENGTH: Span = Span::minutes(13);
 const TICK: Duration = Duration::from_millis(10);
 const CAUTIOUS_CLUSTER: &str = "ap-1";
+const HEALTHY_CLUSTER: &str = "eu-2";
+const PERSON: &str = "dana";
 
 pub type Clock = Arc<dyn Fn() -> Timestamp + Send + Sync>;
 
@@ -34,7 +41,7 @@ pub fn opening() -> Vec<Input> {
 }
 
 /// Each cluster, with its faults by the second at which they happen.
-fn script() -> [(Layout, Vec<(u64, Fault)>); 4] {
+fn script() -> [(Layout, Vec<(u64, Fault)>); 5] {
     let worker = |seat, malfunction, ended_by| Fault::Worker { seat, malfunction, ended_by };
     let layout = |name: &str, workers, max_unhealthy_percent| Layout {
         name: name.into(),
@@ -78,7 +85,43 @@ fn script() -> [(Layout, Vec<(u64, Fault)>); 4] {
         (layout("us-1", 12, 20), outages),
         (layout("us-2", 6, 40), bad_image),
         (layout(CAUTIOUS_CLUSTER, 6, 40), cautious),
+        (
+            Layout {
+                terms: PolicyLimits { ladder: Ladder::Reboot, max_unhealthy_percent: 40, in_flight: 1 },
+                health_check: false,
+                ..layout(HEALTHY_CLUSTER, 6, 40)
+            },
+            Vec::new(),
+        ),
     ]
+}
+
+/// A person's part in the script: a reservation, and then a campaign that has yet to end when the script does.
+pub async fn play_person(planner: &Handle, clock: &Clock, began: Timestamp) -> Result<(), Error> {
+    let wait_until = async |second| {
+        while clock() < began + Span::seconds(second) {
+            tokio::time::sleep(TICK).await;
+        }
+    };
+    wait_until(540).await;
+    let node = Key::new(Kind::Node, "", "workers-0");
+    let target = Subject::new(Playbook::Gate, HEALTHY_CLUSTER, node.kind.as_str(), "", &node.name);
+    let uid =
+        planner.with_engine(move |engine, _| Some(engine.object(HEALTHY_CLUSTER, &node)?.meta.uid.clone()));
+    let purpose = Purpose::Reserve { lasts: Span::hours(2), reason: "a new disk".into() };
+    planner
+        .reserve(Disruption { target, uid: uid.await?.unwrap_or_default(), caller: PERSON.into(), purpose })
+        .await?;
+    wait_until(600).await;
+    let spec = Spec {
+        selector: Selector::equals([(POOL_LABEL, WORKERS)]),
+        clusters: vec![HEALTHY_CLUSTER.into()],
+        action: Action::RebootMachine.as_str().into(),
+        max_failures: 1,
+    };
+    let ask = Ask::Campaign { name: "new-kernel".into(), change: Change::Start(Box::new(spec)) };
+    let request = Request { actor: PERSON.into(), reason: "a security patch".into(), ask };
+    planner.submit(Input::Request(Box::new(request))).await.map(drop)
 }
 
 pub struct Demo {

@@ -12,5 +12,6 @@ mod mutation;
 mod on_call;
 mod proto_api;
 mod replay;
+mod report;
 mod rules;
 mod schema;

@@ -66,5 +66,5 @@ pub fn assert_reports(data_dir: &Path, act: &Value) {
 
     let mut python = Command::new(program("python"));
     python.args(["-c", ON_A_TERMINAL, env!("CARGO_BIN_EXE_salve"), "replay", "--data-dir", text(&data_dir)]);
-    assert_shows(&run(python).success().stdout, &["Replayed ", " records (", "%)"]);
+    assert_shows(&run(python).success().stdout, &["Read ", " records (", "%)"]);
 }

@@ -71,3 +71,17 @@ fn the_demo_stays_out_of_a_folder_in_use() {
     write_file(&folder, "head", "");
     assert_eq!(salve(&["demo", "--listen", "127.0.0.1:0", "--data-dir", text(&folder)]).code, 2);
 }
+
+#[test]
+fn the_story_fits_a_terminal_and_ends_with_a_summary_and_the_replay() {
+    let told = salve(&["demo", "--listen", "127.0.0.1:0"]).success().stdout;
+    assert!(told.lines().count() <= 50 && told.lines().all(|line| line.chars().count() <= 80), "{told}");
+    let words = Vec::from_iter(told.split_whitespace()).join(" ");
+    let (story, ending) = words.split_once("repairs succeeded").expect("a summary");
+    assert_shows(
+        story,
+        &["Replacing it.", "short circuit has tripped", "votes that an election needs", "campaign"],
+    );
+    assert!(!story.contains("reclaim policy"), "{told}");
+    assert_shows(ending, &["no difference"]);
+}

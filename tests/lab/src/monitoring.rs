@@ -17,7 +17,12 @@ pub fn prometheus(port: u16, config: &Value, flags: &[String], folder: &TempDir)
 }
 
 pub fn alertmanager(port: u16, config: &Value, folder: &TempDir) -> Process {
+    alertmanager_with(port, config, &[], folder)
+}
+
+pub fn alertmanager_with(port: u16, config: &Value, flags: &[String], folder: &TempDir) -> Process {
     let mut command = Command::new(program("alertmanager"));
+    command.args(flags);
     command.arg("--config.file").arg(write_file(folder, "alertmanager.yaml", config.to_string()));
     command.arg("--storage.path").arg(folder.path()).arg("--cluster.listen-address=");
     command.arg(format!("--web.listen-address=127.0.0.1:{port}"));

@@ -47,7 +47,10 @@ pub(super) async fn notes(api: &Api, inventory: &Inventory, enforce: bool) -> Ve
         let advice = match key.kind {
             Kind::RemediationPolicy => "make sure that controller no longer runs".to_owned(),
             Kind::LegacyHealthCheck => "move the policy to a --policy file".to_owned(),
-            _ => format!("run `salve adopt {}`", policy.meta.qualified_name()),
+            _ => format!(
+                "run `salve adopt {}`",
+                salve_proto::wire::shell::operand(&policy.meta.qualified_name())
+            ),
         };
         let stock =
             STOCK.iter().filter(|(_, kind)| *kind == policy.meta.kind).find_map(|(name, _)| running(name));

@@ -1,6 +1,6 @@
 //! `approval`: the mode or the step needs a named person.
 
-use salve_proto::wire::{Mode, Playbook, Subject, qualified};
+use salve_proto::wire::{Mode, Playbook, Subject};
 use salve_proto::{Guard, OutcomeKind};
 
 use super::proposal::{Passed, Proposal, held_by};
@@ -13,20 +13,14 @@ pub fn ask(proposal: &Proposal) -> Passed {
         last.outcome == Some(OutcomeKind::Unfinished) && last.action() == proposal.step.action()
     });
     let is_needed = (by_mode || proposal.step.needs_approval) && !continues && proposal.signature().is_none();
-    let Subject { playbook, cluster, kind, namespace, name } = proposal.view.subject;
-    // A process group may have the name of its pod.
-    let target = if *playbook == Playbook::Fdb {
-        format!("{kind}/{}", qualified(namespace, name))
-    } else {
-        name.to_string()
-    };
+    let (target, cluster) = (proposal.view.subject.arguments(), &proposal.view.subject.cluster);
     let step = if proposal.step.needs_approval {
         format!(" The step: {}", proposal.step.message)
     } else {
         String::new()
     };
     let message = format!(
-        "{} needs a person's approval: `salve approve {target} --cluster {cluster} --reason ...`.{step}",
+        "{} needs a person's approval: `salve approve {target} --reason ...`.{step}",
         proposal.step.action()
     );
     let cause = Subject::new(Playbook::Fleet, cluster, "Approvals", "", cluster);

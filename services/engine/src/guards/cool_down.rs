@@ -1,4 +1,4 @@
-//! `cool-down`: a short circuit has only just reopened.
+//! `cool-down`: a short circuit has only just cleared.
 
 use salve_proto::Guard;
 use salve_proto::wire::numbers;
@@ -12,9 +12,8 @@ pub fn ask(proposal: &Proposal) -> Passed {
         let &CircuitState::Cooling { until, unhealthy } = proposal.view.ledger.circuits.get(&pool)? else {
             return None;
         };
-        let message = format!(
-            "The short circuit of {pool} has only just reopened, and more may recover by themselves."
-        );
+        let message =
+            format!("The short circuit of {pool} has only just cleared, and more may recover by themselves.");
         let left = numbers([
             ("unhealthy", unhealthy.into()),
             ("secondsLeft", (until - proposal.view.now).as_seconds()),

@@ -52,8 +52,9 @@ fn streak_numbers(proposal: &Proposal, attempts: u32) -> Numbers {
 fn stop(proposal: &Proposal, scope: &Subject, streak: &Streak) -> Hold {
     let message = format!(
         "{} repairs of {scope} in a row did not help, so Salve has stopped. Find and fix the cause, then run \
-             `salve reset {} --cluster {}`.",
-        streak.count, proposal.view.subject.name, proposal.view.subject.cluster
+             `salve reset {} --reason ...`.",
+        streak.count,
+        proposal.view.subject.arguments()
     );
     Hold {
         until: streak.lapses(),

@@ -59,7 +59,7 @@ pub(super) const GUARDS: &[Row] = &[
         ..row(
             Guard::Futile,
             futile::ask,
-            "Find out why repairs did not help. To try again now: salve reset {incident} --reason ...",
+            "Find out why repairs did not help. To try again now: `salve reset {incident} --reason ...`",
         )
     },
     Row {
@@ -86,14 +86,18 @@ pub(super) const GUARDS: &[Row] = &[
         ..row(
             Guard::InFlight,
             in_flight::ask,
-            "Wait for the repairs under way. `salve release` frees the slot of one that is stuck.",
+            "Wait for the repairs under way. `salve status` lists them, and releasing one that is stuck frees its slot.",
         )
     },
     Row { binds: |_| true, paces: true, ..row(Guard::Rate, rate::ask, ENDS_BY_ITSELF) },
     Row {
         binds: |step| step.is_disruptive() || step.needs_approval,
         is_announced: true,
-        ..row(Guard::Approval, approval::ask, "salve approve {decision} --reason ... (or deny)")
+        ..row(
+            Guard::Approval,
+            approval::ask,
+            "`salve approve {decision} --reason ...`, or `salve deny {decision} --reason ...`",
+        )
     },
 ];
 

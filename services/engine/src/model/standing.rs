@@ -1,7 +1,7 @@
 //! How a target stands, for a person. No decision depends on it.
 
 use salve_proto::Timestamp;
-use salve_proto::wire::Meta;
+use salve_proto::wire::{Meta, Subject};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -45,8 +45,11 @@ impl Standing {
         Self::new(TargetState::Healthy, message, "Nothing.")
     }
 
-    pub fn pending(message: impl Into<String>, due: Timestamp) -> Self {
-        let advice = "Nothing yet: it may recover before its timeout. `salve request` asks for a repair now.";
+    pub fn pending(message: impl Into<String>, due: Timestamp, target: &Subject) -> Self {
+        let advice = format!(
+            "Nothing yet: it may recover before its timeout. `salve request {} --reason ...` asks for a repair now.",
+            target.arguments()
+        );
         Self { due: Some(due), ..Self::new(TargetState::Pending, message, advice) }
     }
 
@@ -71,7 +74,7 @@ impl Standing {
         let message = format!("{unhealthy} of {total} {members} of {name} are unhealthy.");
         match unhealthy {
             0 => Self::healthy(message),
-            _ => Self::waiting(message, "Each is judged by itself: give its name to `salve explain`."),
+            _ => Self::waiting(message, "Each is judged by itself: ask for one by its name."),
         }
     }
 

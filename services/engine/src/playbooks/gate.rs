@@ -69,14 +69,14 @@ fn of_pod(reservation: &Reservation, reserved: &ReservedPod, view: &View) -> Ass
     if view.now < due {
         return Assessment { recheck: Some(due), ..Next::Wait.into() };
     }
-    let Subject { namespace, name, .. } = view.subject;
     let message = format!(
         "{} evicted {} at {}, and it has no healthy successor.",
         reservation.holder, view.subject, reservation.since
     );
     let advice = format!(
         "It counts as down until it has one. Find out why it does not start. If it is not meant to come back, run \
-         `salve release {namespace}/{name} --cluster {cluster} --reason ...`."
+         `salve release {} --reason ...`.",
+        view.subject.arguments()
     );
     let finding =
         Finding { name: Name::new_static("member-not-back"), since: due, message, ..Finding::default() };

@@ -66,15 +66,15 @@ impl Rules for Stuck {
             evidence: vec![oldest.seq],
             message: format!("The {guard} guard has let no {what} through since {since}:"),
         };
-        let way_round = if setback.is_some() || !REPAIRING.contains(&first.playbook) {
-            ""
+        let target = first.arguments();
+        // Nothing overrides a stale cluster, and an approval is better given than overridden.
+        let can_override = !matches!(oldest.ruling.guard, Some(Guard::StaleView | Guard::Approval));
+        let way_round = if setback.is_some() || !can_override || !REPAIRING.contains(&first.playbook) {
+            String::new()
         } else {
-            " or use `salve request` to override the guard"
+            format!(", or set the guard aside with `salve request {target} --override {guard} --reason ...`")
         };
-        let advice = format!(
-            "See `salve explain {} --cluster {}`, then remove the cause{way_round}.",
-            first.name, first.cluster
-        );
+        let advice = format!("See `salve explain {target}`, then remove the cause{way_round}.");
         Assessment {
             finding: Some(finding),
             quotes_hold_of: Some(first.clone()),

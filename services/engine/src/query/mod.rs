@@ -4,5 +4,6 @@ pub mod campaigns;
 mod find;
 mod outlook;
 mod overview;
+pub mod particulars;
 mod preview;
 pub mod status;

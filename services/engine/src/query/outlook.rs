@@ -103,7 +103,7 @@ fn advice_on(ruling: &Ruling) -> String {
             format!("`salve maintain status {}` says what it waits for.", ruling.subject.name)
         }
         (Verdict::Act, ..) if ruling.subject.playbook == Playbook::Gate => {
-            format!("Nothing. To end the reservation early: salve release {} --reason ...", ruling.incident)
+            format!("Nothing. To end the reservation early: `salve release {} --reason ...`", ruling.incident)
         }
         (Verdict::Act, ..) if ruling.dry_run => {
             "Nothing was sent: this target is only observed. Enforce mode would take the step.".to_owned()

@@ -47,7 +47,10 @@ impl Engine {
             Ask::Repair { target, action, overrides, until } => {
                 not_past(until)?;
                 if let Some((name, _)) = self.view(target, now).campaign() {
-                    return Err(format!("{target} has its turn in campaign {name}; `salve release` ends that"));
+                    return Err(format!(
+                        "{target} has its turn in campaign {name}; `salve release {} --reason ...` ends that",
+                        target.arguments()
+                    ));
                 }
                 let known = self.playbooks.get(target.playbook).requestable(target);
                 refuse_if(known.is_empty(), format!("no repair can be requested for {target}"))?;
@@ -126,7 +129,7 @@ let is_requested = view.request().is_some() || view.reservation().is_some();
     }
 }
 
-const POLICY_KINDS: [Kind; 9] = {
+pub const POLICY_KINDS: [Kind; 9] = {
     use Kind::*;
     [
         RemediationPolicy,

@@ -10,6 +10,7 @@ mod outbox;
 mod registry;
 mod snapshot;
 
+pub use admit::POLICY_KINDS;
 pub use decide::{Decider, Turn};
 pub use engine::{Engine, RULES};
 pub use gate::Considered;

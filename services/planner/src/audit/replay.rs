@@ -137,7 +137,11 @@ pub(super) fn decide_again(
 ) -> Result<(), Error> {
     for (seq, record) in batch.numbered() {
         if let Record::Output(recorded) = record {
-            let replayed = fold.engine.decide(seq, batch.at);
+            let mut replayed = fold.engine.decide(seq, batch.at);
+            // The first release had no such fields, so their absence is no other decision.
+            if let (1, Some(Output::Ruling(ruling))) = (batch.header.rules, &mut replayed) {
+                (ruling.fault_since, ruling.resolution) = (None, None);
+            }
             if replayed.as_ref() != Some(recorded) {
                 differs(fold, seq, Some(recorded), replayed.as_ref());
             }

@@ -11,9 +11,10 @@ use prometheus_client::registry::Registry;
 use salve_engine::Engine;
 use salve_journal::{Journal, Reader};
 use salve_proto::wire::EventBatch;
-use salve_proto::{Guard, Name, Timestamp};
+use salve_proto::{Guard, Name, Resolution, Timestamp};
 
 use super::health::{Health, Role};
+use crate::audit::DURATION_BOUNDS;
 use crate::core::Core;
 use crate::feed::{FeedBody, FeedEvent};
 
@@ -39,6 +40,7 @@ pub(super) struct Metrics {
     refusals: Family<Labels, Gauge>,
     decisions: Family<Labels, Counter>,
     repairs: Family<Labels, Counter>,
+    time_to_repair: Histogram,
     set_aside: Family<Labels, Counter>,
     unresolved: Gauge,
     journal_bytes: Gauge,
@@ -74,6 +76,7 @@ impl Default for Metrics {
             refusals: Family::default(),
             decisions: Family::default(),
             repairs: Family::default(),
+            time_to_repair: Histogram::new(DURATION_BOUNDS.map(|seconds| seconds as f64)),
             set_aside: Family::default(),
             unresolved: Gauge::default(),
             journal_bytes: Gauge::default(),
@@ -119,6 +122,11 @@ impl Metrics {
         );
         salve.register("decisions", "Decisions committed", self.decisions.clone());
         salve.register("repairs", "Outcomes of commands", self.repairs.clone());
+        salve.register(
+            "time_to_repair_seconds",
+            "From the start of a fault until its repair is seen to have helped",
+            self.time_to_repair.clone(),
+        );
         salve.register("commands_unresolved", "Commands without a result", self.unresolved.clone());
         salve.register("journal_bytes", "Size of the local journal", self.journal_bytes.clone());
         salve.register("journal_free_bytes", "Room left on the journal's disk", self.journal_free.clone());
@@ -165,6 +173,10 @@ impl Metrics {
                 let labels =
                     labels([("verdict", decision.verdict.as_str()), ("action", action), ("guard", guard)]);
                 self.decisions.get_or_create(&labels).inc();
+                if let (Some(Resolution::Repaired), Some(since)) = (decision.resolution, decision.fault_since)
+                {
+                    self.time_to_repair.observe(Duration::from(decision.time - since).as_secs_f64());
+                }
             }
             FeedBody::Outcome(outcome) => {
                 self.repairs

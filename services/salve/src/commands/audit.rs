@@ -9,7 +9,7 @@ use crate::failure::{Exit, Result};
 use crate::flags::{OutputFlag, values};
 use crate::output::text::time;
 use crate::output::{Format, Terminal, explanation, remark, status};
-use crate::source::{Source, SourceFlags};
+use crate::source::{Source, SourceFlags, SourceOrExport};
 
 #[derive(Args)]
 pub struct Status {
@@ -36,7 +36,7 @@ pub struct Explain {
     #[arg(long, value_name = "NAME")]
     cluster: Option<String>,
     #[command(flatten)]
-    source: SourceFlags,
+    source: SourceOrExport,
     #[command(flatten)]
     output: OutputFlag,
 }

@@ -1,5 +1,6 @@
 //! `salve demo`: a simulated fleet on the real planner, journal and console.
 
+use std::fmt::Display;
 use std::fs;
 use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
@@ -10,14 +11,14 @@ use clap::Args;
 use salve_bus::Bus;
 use salve_console::{Access, Console, Tokens};
 use salve_planner::{Clock, FeedBody, Handle, Options, Planner, ReplayOptions};
-use salve_proto::{Span, Timestamp};
+use salve_proto::{Decision, Span, Timestamp};
 use salve_sim::demo::{self, LENGTH};
 use tokio_util::sync::CancellationToken;
 
 use super::replay;
 use crate::failure::{Exit, Failure, Result};
 use crate::flags::{OutputFlag, values};
-use crate::output::decisions::DecisionPrinter;
+use crate::output::story::{self, Story};
 use crate::output::{Format, Terminal, remark};
 use crate::serve::hub::{DEFAULT_ADDRESS, spawn_planner};
 use crate::serve::probes::Listener;
@@ -81,27 +82,41 @@ impl Demo {
         let address = format!("{}/#token={secret}", listener.url());
         let services = tokio::spawn(services.run(Some(listener)));
 
-        self.say(
-            terminal,
-            format!(
-                "This fleet is simulated, at {} times real speed. The planner and the journal are real.",
-                self.speed
-            ),
-        );
-        self.say(terminal, format!("The console is at {address}"));
+        let speed = self.speed;
+        let about =
+            format!("The fleet is simulated, at {speed} times real speed. Planner and journal are real.");
+        self.say(terminal, about);
+        self.point_to("The console is at", &address, terminal);
         let show = async {
-            let mut fleet = demo::Demo::new(&bus, clock).await?;
+            let mut fleet = demo::Demo::new(&bus, clock.clone()).await?;
             began.get_or_init(Instant::now);
-            let seen = self.narrate(fleet.play(&stop), &planner, 0, &stop, terminal).await?;
-            let exit = self.replay(&planner, terminal)?;
+            let (start, history) = (clock(), || planner.history());
+            let mut story = Story::new(start);
+            let script = async {
+                let person = stop.run_until_cancelled(demo::play_person(&planner, &clock, start));
+                let (played, asked) = tokio::join!(fleet.play(&stop), person);
+                asked.transpose().or_else(|error| if stop.is_cancelled() { Ok(None) } else { Err(error) })?;
+                Ok(played?)
+            };
+            self.say(terminal, "");
+            let seen = self.narrate(script, &planner, 0, &mut story, &stop, terminal).await?;
+            self.say(terminal, "");
+            self.say(terminal, story::summary(&history().report(None, None, &mut |_, _| {})?));
+            let replayed = history().replay(&ReplayOptions::default(), &mut |_, _| {})?;
+            for line in replay::describe(&replayed) {
+                self.say(terminal, line);
+            }
             if self.keep_serving && !stop.is_cancelled() {
+                self.point_to("The simulated fleet goes on at real speed until Ctrl-C:", &address, terminal);
+                let lingering = async { Ok(fleet.linger(&stop).await?) };
+                self.narrate(lingering, &planner, seen, &mut story, &stop, terminal).await?;
+            } else if !stop.is_cancelled() {
                 self.say(
                     terminal,
-                    format!("The simulated fleet goes on at real speed until Ctrl-C: {address}"),
+                    "To look around in the console afterwards, run `salve demo --keep-serving`.",
                 );
-                self.narrate(fleet.linger(&stop), &planner, seen, &stop, terminal).await?;
             }
-            Ok(exit)
+            Ok(replay::exit(&replayed))
         };
         let shown = show.await;
         stop.cancel();
@@ -112,51 +127,59 @@ impl Demo {
     /// Prints the decisions after `seen` while the fleet runs, and returns the position of the last.
     async fn narrate(
         &self,
-        fleet: impl Future<Output = Result<(), salve_bus::BusError>>,
+        fleet: impl Future<Output = Result<()>>,
         planner: &Handle,
         mut seen: u64,
+        story: &mut Story,
         stop: &CancellationToken,
         terminal: &mut Terminal,
     ) -> Result<u64> {
-        let (mut feed, mut printer) =
-            (planner.follow(Some(seen)), DecisionPrinter::live(terminal, self.output.format));
+        let mut print = |decision: Decision| {
+            match self.output.format {
+                Format::Table => story.tell(&decision, terminal),
+                Format::Json => terminal.json(&decision),
+            }
+            terminal.show();
+            if terminal.is_closed() {
+                stop.cancel();
+            }
+            decision.seq
+        };
+        let mut feed = planner.follow(Some(seen));
         tokio::pin!(fleet);
         loop {
             tokio::select! {
                 ended = &mut fleet => break ended?,
                 Some(event) = feed.next() => if let FeedBody::Decision(decision) = event?.body {
-                    seen = decision.seq;
-                    printer.add(&decision);
-                    printer.show();
-                    if printer.is_closed() {
-                        stop.cancel();
-                    }
+                    seen = print(decision);
                 },
             }
         }
         for decision in planner.history().decisions(seen) {
-            let decision = decision?;
-            seen = decision.seq;
-            printer.add(&decision);
+            seen = print(decision?);
         }
         Ok(seen)
     }
 
-    fn replay(&self, planner: &Handle, terminal: &mut Terminal) -> Result<Exit> {
-        let replayed = planner.history().replay(&ReplayOptions::default(), &mut |_, _| {})?;
-        for line in replay::describe(&replayed) {
-            self.say(terminal, line);
-        }
-        Ok(replay::exit(&replayed))
-    }
-
     /// With `-o json`, standard output holds decisions only.
-    fn say(&self, terminal: &mut Terminal, text: String) {
+    fn say(&self, terminal: &mut Terminal, text: impl Display) {
         match self.output.format {
-            Format::Table => terminal.heading(text),
+            Format::Table => terminal.paragraph(text),
             Format::Json => remark(text),
         }
         terminal.show();
+    }
+
+    /// An address is never broken, so that it can be clicked.
+    fn point_to(&self, words: &str, address: &str, terminal: &mut Terminal) {
+        match self.output.format {
+            Format::Table => {
+                terminal.paragraph(words);
+                terminal.line(address);
+                terminal.show();
+            }
+            Format::Json => remark(format_args!("{words} {address}")),
+        }
     }
 }
 

@@ -92,7 +92,7 @@ fn print_starters(notes: &[ClusterNote], terminal: &mut Terminal) {
     for ClusterNote { cluster, note } in notes {
         let Some(starter) = &note.starter else { continue };
         terminal.line("");
-        terminal.line(format_args!("# A starter policy for the Nodes of {cluster} that none covers. Try it with `salve plan --policy`."));
+        terminal.line(format_args!("# A starter policy for the Nodes of {cluster} that none covers. Try it with `salve plan --policy FILE`."));
         for line in starter.lines() {
             terminal.line(line);
         }

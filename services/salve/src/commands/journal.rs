@@ -1,18 +1,16 @@
 //! `salve journal`.
 
-use std::fs::File;
-use std::io::{self, BufRead, BufReader};
-use std::path::{Path, PathBuf};
+use std::io;
+use std::path::PathBuf;
 
 use clap::Subcommand;
-use salve_adapters::input::as_utf8;
 use salve_planner::Verified;
 
 use crate::failure::{Exit, Failure, Result};
 use crate::flags::OutputFlag;
 use crate::output::text::count;
 use crate::output::{Format, Terminal};
-use crate::source::{Source, SourceFlags};
+use crate::source::{Source, SourceFlags, read_export};
 
 #[derive(Subcommand)]
 pub enum Journal {
@@ -77,23 +75,6 @@ fn export(source: Source, terminal: &mut Terminal) -> Result<()> {
     }
 }
 
-pub fn read_export<T>(
-    path: &Path,
-    read: impl FnOnce(Box<dyn BufRead>) -> Result<T, salve_planner::Error>,
-) -> Result<T> {
-    if path == "-" {
-        return read(Box::new(as_utf8(io::stdin().lock())))
-            .map_err(|error| Failure::from(error).about("standard input"));
-    }
-    let opened = File::open(path).map(BufReader::new).and_then(|mut export| {
-        // A folder opens like a file, and fails only when it is read.
-        export.fill_buf()?;
-        Ok(export)
-    });
-    let export = opened.map_err(|error| Failure::unusable(error).about(path.display()))?;
-    read(Box::new(as_utf8(export))).map_err(|error| Failure::from(error).about(path.display()))
-}
-
 fn report(verb: &str, verified: &Verified, format: Format, terminal: &mut Terminal) {
     let Verified { records, first_seq, head } = verified;
     match format {
@@ -104,24 +85,5 @@ fn report(verb: &str, verified: &Verified, format: Format, terminal: &mut Termin
             head.seq,
             head.hash
         )),
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn an_export_is_read_however_a_shell_saved_it() {
-        let (plain, marked) = ("{\"é\":1}\r\n", "\u{feff}{\"é\":1}\r\n");
-        let utf16 = |order: fn(u16) -> [u8; 2]| marked.encode_utf16().flat_map(order).collect();
-        let saved: [Vec<u8>; 4] =
-            [plain.into(), marked.into(), utf16(u16::to_le_bytes), utf16(u16::to_be_bytes)];
-        for bytes in saved {
-            let file = tempfile::NamedTempFile::new().unwrap();
-            std::fs::write(&file, bytes).unwrap();
-            let text = read_export(file.path(), |export| Ok(io::read_to_string(export).unwrap()));
-            assert_eq!(text.ok().as_deref(), Some(plain));
-        }
     }
 }

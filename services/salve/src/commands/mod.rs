@@ -12,4 +12,5 @@ pub mod maintain;
 pub mod people;
 pub mod plan;
 pub mod replay;
+pub mod report;
 pub mod setup;

@@ -1,19 +1,15 @@
 //! `salve replay`: an audit, or with `--policy` a backtest.
 
-use std::io::BufReader;
-use std::path::PathBuf;
-
 use clap::Args;
 use salve_planner::{Backtest, Difference, History, ReplayOptions, Stretch, StretchResult};
 use salve_proto::Timestamp;
 
-use super::journal::read_export;
 use crate::failure::{Exit, Failure, Result};
 use crate::flags::{OutputFlag, PolicyFlag, values};
 use crate::output::progress::Progress;
 use crate::output::text::{count, or_dash, time};
 use crate::output::{Format, Table, Terminal, difference};
-use crate::source::{Source, SourceFlags};
+use crate::source::SourceOrExport;
 
 #[derive(Args)]
 #[command(mut_arg("paths", |policy| policy.help(
@@ -21,10 +17,7 @@ use crate::source::{Source, SourceFlags};
 )))]
 pub struct Replay {
     #[command(flatten)]
-    source: SourceFlags,
-    /// Replay an export; - is standard input
-    #[arg(short, long, conflicts_with = "data_dir")]
-    file: Option<PathBuf>,
+    source: SourceOrExport,
     /// Compare from this time on: RFC 3339, or how long ago
     #[arg(long, value_name = "TIME", value_parser = values::time)]
     from: Option<Timestamp>,
@@ -46,7 +39,7 @@ impl Replay {
             return Err(Failure::unusable("--from is later than --to"));
         }
         let policies = self.policy.read()?.parsed;
-        let history = self.history()?;
+        let history = self.source.history()?;
         let options = ReplayOptions { from: self.from, to: self.to, cluster: self.cluster };
         if policies.is_empty() {
             return audit(&history, &options, self.output.format, terminal);
@@ -60,18 +53,6 @@ impl Replay {
             Format::Table => print_backtest(&backtest, terminal),
         }
         Ok(Exit::failed_if(!backtest.changes.is_empty()))
-    }
-
-    fn history(&self) -> Result<History> {
-        match &self.file {
-            Some(file) => read_export(file, History::from_export),
-            None => match self.source.open()? {
-                Source::Journal(history) => Ok(history),
-                Source::Server(client) => {
-                    Ok(History::from_export(BufReader::new(client.open("journal", &())?))?)
-                }
-            },
-        }
     }
 }
 
@@ -114,7 +95,7 @@ pub fn describe(replayed: &salve_planner::Replay) -> Vec<String> {
     }
     for stretch in replayed.stretches.iter().filter(|it| it.result == StretchResult::OtherRules) {
         lines.push(format!(
-            "Records {} to {} are not confirmed. Replay them with Salve {}, --to {} and --data-dir; `salve journal import` makes a folder from an export.",
+            "Records {} to {} are not confirmed. Replay them with Salve {}, --to {} and --data-dir; `salve journal import -f FILE --data-dir DIR` makes a folder from an export.",
             stretch.first_seq, stretch.last_seq, stretch.release, stretch.to
         ));
     }

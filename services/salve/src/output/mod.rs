@@ -5,9 +5,12 @@ pub mod decisions;
 pub mod difference;
 pub mod explanation;
 pub mod progress;
+pub mod report;
 pub mod status;
+pub mod story;
 mod table;
 pub mod text;
+mod wrap;
 
 use std::fmt::Display;
 use std::io::{self, BufWriter, ErrorKind, Stdout, Write};
@@ -64,8 +67,16 @@ impl Terminal {
 
     /// Prints the rows added since the last call.
     pub fn table(&mut self, table: &mut Table) {
-        for line in table.take_lines(self.colour) {
+        for line in table.take_lines(self.colour, wrap::terminal_width()) {
             self.trusted_line(line.trim_end());
+        }
+    }
+
+    /// Prose, broken between words to fit the terminal, or else 80 columns.
+    pub fn paragraph(&mut self, text: impl Display) {
+        let width = wrap::terminal_width().unwrap_or(wrap::USUAL_WIDTH);
+        for line in wrap::lines(&neutral(&text.to_string()), width) {
+            self.trusted_line(line);
         }
     }
 

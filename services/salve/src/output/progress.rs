@@ -26,8 +26,7 @@ impl Progress {
             return;
         }
         self.last_shown = Instant::now();
-        let line =
-            format!("Replayed {done} of {total} records ({}%)", done.saturating_mul(100) / total.max(1));
+        let line = format!("Read {done} of {total} records ({}%)", done.saturating_mul(100) / total.max(1));
         if self.redraws {
             self.drawn_width = line.len();
             let _ = write!(io::stderr(), "\r{line}");

@@ -16,7 +16,7 @@ use tokio_util::sync::CancellationToken;
 use super::policy_files::PolicyFiles;
 use super::probes::Listener;
 use super::process::Services;
-use crate::failure::{Failure, Result, with_causes};
+use crate::failure::{Failure, Result};
 use crate::flags::{ModeFlag, Policies, PolicyFlag, values};
 use crate::source::DEFAULT_DATA_DIR;
 
@@ -40,9 +40,8 @@ pub struct HubFlags {
     /// Where people reach the console, for alerts and for a proxy in front of it
     #[arg(long, value_name = "URL", value_parser = values::base_url, requires = "tokens")]
     external_url: Option<Url>,
-    /// Send escalations and pending approvals here; repeat it for each Alertmanager of a cluster
-    #[arg(long, value_name = "URL", value_parser = values::base_url)]
-    alertmanager: Vec<Url>,
+    #[command(flatten)]
+    alerts: super::alerts::AlertFlags,
     /// Drop history older than this, such as 30d
     #[arg(long, value_name = "DURATION", value_parser = values::duration, group = "retention")]
     retain_age: Option<Duration>,
@@ -67,6 +66,7 @@ pub struct HubFlags {
 pub struct Hub<'a> {
     flags: &'a HubFlags,
     fleet: String,
+    alertmanagers: Vec<salve_console::Alertmanager>,
     pub policies: PolicyFiles,
     tokens: Option<Tokens>,
 }
@@ -77,10 +77,11 @@ impl HubFlags {
     }
 
     pub fn prepare(&self, fleet: &str, policy: &PolicyFlag) -> Result<Hub<'_>> {
+        let alertmanagers = self.alerts.prepare()?;
         let policies = PolicyFiles::open(policy, Some(&self.data_dir))?;
         let tokens = self.tokens.as_deref().map(Tokens::read).transpose().map_err(Failure::unusable)?;
         refuse_open_access(self.listen, tokens.is_some())?;
-        Ok(Hub { flags: self, fleet: fleet.into(), policies, tokens })
+        Ok(Hub { flags: self, fleet: fleet.into(), alertmanagers, policies, tokens })
     }
 }
 
@@ -119,9 +120,8 @@ impl Hub<'_> {
             "the planner's policies",
             reconfigure(handle.clone(), policies, flags.mode.mode, services.stop.clone()),
         );
-        for url in &flags.alertmanager {
-            let alerts = Alerts::new(handle.clone(), &self.fleet, url, flags.external_url.as_ref())
-                .map_err(|error| Failure::unusable(with_causes(error)).about("--alertmanager"))?;
+        for alertmanager in self.alertmanagers {
+            let alerts = Alerts::new(handle.clone(), &self.fleet, alertmanager, flags.external_url.as_ref());
             services.spawn("the alert sender", alerts.run(services.stop.clone()));
         }
         Alerts::register_metrics(&mut services.probes.registry);

@@ -1,5 +1,6 @@
 //! The long-running commands: all three services in one process, or one each.
 
+mod alerts;
 mod connections;
 mod gate;
 pub mod hub;

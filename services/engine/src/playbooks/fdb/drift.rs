@@ -46,7 +46,11 @@ pub(super) fn confirm(site: &SiteView) -> Option<Assessment> {
         "No uptime shows that {} came back from a bounce.",
         some_of(awaited.iter().map(|(it, _)| it.id()))
     );
-    let advice = "Salve does not kill again, and touches no other fault domain. Look at those pods; `salve release` frees the slot.";
+    let advice = format!(
+        "Salve does not kill again, and touches no other fault domain. Look at those pods; \
+         `salve release {} --reason ...` frees the slot.",
+        site.view.subject.arguments()
+    );
     Some(site.escalate(DRIFT, message, advice, Vec::new()))
 }
 
@@ -64,8 +68,11 @@ pub(super) fn assess(site: &SiteView) -> Option<Assessment> {
     };
     let survivors: Vec<_> = drifted.iter().copied().filter(has_had_its_bounce).collect();
     if !survivors.is_empty() {
-        let advice = "That has survived a bounce, so Salve bounces nothing more. Check that the pods have received the \
-                      configuration, then run `salve reset` to allow another.";
+        let advice = format!(
+            "That has survived a bounce, so Salve bounces nothing more. Check that the pods have received the \
+             configuration, then run `salve reset {} --reason ...` to allow another.",
+            site.view.subject.arguments()
+        );
         return Some(site.escalate(
             DRIFT,
             describe(site, &survivors),

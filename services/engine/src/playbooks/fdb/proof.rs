@@ -25,12 +25,14 @@ pub(super) fn demand(site: &SiteView, member: &Member) -> Hold {
     } else if site.is_dry_run() {
         format!(
             "Salve may not exclude it. Let a DatabasePolicy enforce; or run `exclude {}` in fdbcli until it \
-             finishes, and then `salve request {} --override database`",
+             finishes, and then `salve request {} --override database --reason ...`",
             member.exclusion().entries.join(" "),
-            site.view.subject.name
+            site.view.subject.arguments()
         )
     } else {
-        format!("Salve replaces the group first: see `salve explain {id}`")
+        let group = site.fdb.group_subject(site.place, id);
+        let pointer = group.map(|group| format!(": see `salve explain {}`", group.arguments()));
+        format!("Salve replaces the group first{}", pointer.unwrap_or_default())
     });
     Hold { cause: site.fdb.group_subject(site.place, id).unwrap_or_else(|| hold.cause.clone()), ..hold }
 }

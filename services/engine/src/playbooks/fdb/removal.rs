@@ -129,7 +129,10 @@ impl Removal<'_> {
         let id = member.id();
         let message =
             format!("{id} of {} has been excluded since {since}, and nothing is removing it.", site.name());
-        let advice = format!("Include it in fdbcli, or run `salve request {id} --action replace-group`.");
+        let advice = format!(
+            "Include it in fdbcli, or run `salve request {} --action replace-group --reason ...`.",
+            site.view.subject.arguments()
+        );
         Some(site.escalate("excluded-by-hand", message, advice, Vec::new()))
     }
 

@@ -3,6 +3,7 @@
 use salve_proto::wire::fdb::Step as Do;
 use salve_proto::wire::numbers;
 use salve_proto::wire::pods::ContainerState;
+use salve_proto::wire::shell::word;
 use salve_proto::{Span, Timestamp};
 
 use super::member::{Member, Pod};
@@ -72,8 +73,10 @@ pub(super) fn assess(site: &SiteView) -> Option<Assessment> {
     let key = &site.place.key;
     let patch = |patch: &str| {
         format!(
-            "`kubectl -n {} patch foundationdbcluster {} --type=merge -p '{patch}'`",
-            key.namespace, key.name
+            "`kubectl -n {} patch foundationdbcluster {} --type=merge -p {}`",
+            word(&key.namespace),
+            word(&key.name),
+            word(patch)
         )
     };
     let next = match (cluster, stop) {

@@ -47,6 +47,7 @@ fn of_group(site: &SiteView, member: &Member) -> Standing {
             Standing::pending(
                 format!("{name} has {what} since {since}, and the timeout is {}.", due - since),
                 due,
+                site.view.subject,
             )
         }
         (None, Some(since)) => Standing::waiting(

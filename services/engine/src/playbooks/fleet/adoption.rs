@@ -100,7 +100,11 @@ impl Adoption {
         };
         let target = format!("{}/{}", check.kind.as_str(), qualified(&check.namespace, &check.name));
         let advice = format!(
-            "Run `salve adopt {target}`, and keep whatever deploys it from removing the mark. If this is meant, run `salve reset {target}`."
+            "With the kubeconfig of {}, run `salve adopt {}`, and keep whatever deploys it from removing the mark. If this is \
+             meant, run `salve reset {} --reason ...`.",
+            subject.cluster,
+            salve_proto::wire::shell::word(&target),
+            subject.arguments()
         );
         Some(Assessment {
             finding: Some(finding),

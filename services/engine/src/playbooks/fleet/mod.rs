@@ -58,13 +58,17 @@ impl Fleet {
                     "Cluster {cluster} has had no current heartbeat since {since}, so it gets no command.{}",
                     seen.why_stale()
                 ),
-                "Check its watcher, its API server, its clock and its link to NATS. If it has left the fleet, run `salve forget`.",
+                format!(
+                    "Check its watcher, its API server, its clock and its link to NATS. If it has left the fleet, run \
+                     `salve forget --reason ... {}`.",
+                    salve_proto::wire::shell::operand(cluster)
+                ),
             ),
             (None, Some((feed, since))) => (
                 "partial-view",
                 since,
                 seen.describe(feed),
-                "Repairs that depend on them are held. Run `salve doctor` against the cluster.",
+                "Repairs that depend on them are held. Run `salve doctor` against the cluster.".to_owned(),
             ),
             (None, None) => return Next::Healthy.into(),
         };
@@ -77,11 +81,13 @@ impl Fleet {
     fn assess_invalid(subject: &Subject, invalid: &Seen, view: &View) -> Assessment {
         let Body::Invalid { cause } = &invalid.body else { return Next::Healthy.into() };
         let advice = match view.world.objects(&subject.cluster).at(&invalid.meta.key()) {
-            Some(_) => "Its last good version stays in force. Correct it; `salve check` shows the line.",
-            None if BRAKES.contains(&invalid.meta.kind) => {
-                "Whatever it might forbid is held. Correct it; `salve check` shows the line."
+            Some(_) => {
+                "Its last good version stays in force. Correct it; `salve check -f FILE` shows the line."
             }
-            None => "It is not in force. Correct it; `salve check` shows the line.",
+            None if BRAKES.contains(&invalid.meta.kind) => {
+                "Whatever it might forbid is held. Correct it; `salve check -f FILE` shows the line."
+            }
+            None => "It is not in force. Correct it; `salve check -f FILE` shows the line.",
         };
         let message = format!("{subject} cannot be read: {}.", cause.trim_end_matches('.'));
         let mut assessment =
@@ -98,7 +104,8 @@ impl Fleet {
             };
         };
         let message = format!("The policy files cannot be used: {}.", fault.trim_end_matches('.'));
-        let advice = "The last good set stays in force. Correct them; `salve check` lists every mistake.";
+        let advice =
+            "The last good set stays in force. Correct them; `salve check -f FILE` lists every mistake.";
         Assessment {
             // Another mistake is news.
             uid: Uuid::new_v5(&Uuid::nil(), fault.as_bytes()).into(),
@@ -116,8 +123,8 @@ impl Fleet {
             return Next::Wait.into();
         }
         let advice = format!(
-            "Look for a common cause, such as a rollout or the network. To repair them after all, run `salve reset Fleet/{}`.",
-            fault.name
+            "Look for a common cause, such as a rollout or the network. To repair them after all, run `salve reset {} --reason ...`.",
+            fault.arguments()
         );
         let figures =
             numbers([("clusters", circuit.unhealthy), ("total", circuit.total), ("limit", circuit.limit)]);

@@ -40,12 +40,16 @@ impl HostPlanner<'_> {
         } else if self.marks.interrupted {
             hold(
                 Guard::Paused,
-                "Someone uncordoned the Node, so its repair was called off. `salve reset` allows another.",
+                &format!(
+                    "Someone uncordoned the Node, so its repair was called off. `salve reset {} --reason ...` allows another.",
+                    self.view.subject.arguments()
+                ),
             )
         } else if let Some(refusal) = &self.marks.owner_refusal {
             let advice = format!(
-                "Its owner will not replace it: {}. Salve has withdrawn its request. Repair it by hand; `salve reset` asks again.",
-                refusal.trim_end_matches('.')
+                "Its owner will not replace it: {}. Salve has withdrawn its request. Repair it by hand; `salve reset {} --reason ...` asks again.",
+                refusal.trim_end_matches('.'),
+                self.view.subject.arguments()
             );
             escalate("RemediationEscalated", advice)
         } else if self.is_exhausted() {
@@ -138,7 +142,8 @@ impl HostPlanner<'_> {
         let complaints: String =
             requests.filter_map(Request::complaint).flat_map(|it| [" ".into(), it]).collect();
         format!(
-            "{steps} was tried and none helped.{reboot}{complaints}{skipped} Look at the host; `salve reset` tries again."
+            "{steps} was tried and none helped.{reboot}{complaints}{skipped} Look at the host; `salve reset {} --reason ...` tries again.",
+            self.view.subject.arguments()
         )
     }
 

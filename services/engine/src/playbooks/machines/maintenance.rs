@@ -160,7 +160,7 @@ impl<'a> HostPlanner<'a> {
             _ => failed(format!(
                 "Pods were still on it after {} of draining. `salve explain {}` names them, and what keeps each.",
                 late.timeout_or_default(),
-                self.view.subject.name
+                self.view.subject.arguments()
             )),
         }
     }

@@ -120,17 +120,17 @@ impl HostPlanner<'_> {
 
     /// What to tell a person if the step's time passes. The repair then keeps its slot.
     fn stuck(&self, last: &CurrentRung) -> Option<String> {
-        let (name, timeout) = (&self.view.subject.name, last.timeout_or_default());
+        let (target, timeout) = (self.view.subject.arguments(), last.timeout_or_default());
         match last.change {
             Change::Drain if last.step.outcome == Some(OutcomeKind::Unfinished) && self.host.is_ready() => {
                 Some(format!(
                     "Pods are still on the Node after {timeout} of draining, so the repair goes no further and keeps its slot. \
-                 Look for a PodDisruptionBudget that cannot be met. `salve request {name}` goes on regardless."
+                 Look for a PodDisruptionBudget that cannot be met. `salve request {target} --reason ...` goes on regardless."
                 ))
             }
             Change::Delete | Change::AskOwner | Change::DeleteNode => Some(format!(
                 "The {} has not been deleted after {timeout}, and the repair keeps its slot. Check its owner's \
-                 controller and remediation limits, or free the slot with `salve release {name}`.",
+                 controller and remediation limits, or free the slot with `salve release {target} --reason ...`.",
                 self.view.subject.kind
             )),
             Change::Reboot(annotation)
@@ -138,7 +138,7 @@ impl HostPlanner<'_> {
             {
                 Some(format!(
                     "The reboot has not happened after {timeout}: the boot id is the same. It may yet, so the repair keeps its \
-                 slot. Check that something acts on {}, or withdraw the request with `salve release {name}`.",
+                 slot. Check that something acts on {}, or withdraw the request with `salve release {target} --reason ...`.",
                     annotation.key
                 ))
             }

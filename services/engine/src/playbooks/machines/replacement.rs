@@ -69,8 +69,8 @@ impl Machines {
         });
         let advice = format!(
             "The {kind} was deleted, and after {timeout} {state}. The repair keeps its slot. Check the machine \
-             controller and the provider's capacity, or free the slot with `salve release {}`.",
-            view.subject.name
+             controller and the provider's capacity, or free the slot with `salve release {} --reason ...`.",
+            view.subject.arguments()
         );
         with(Next::escalate(advice, Vec::new()), due)
     }

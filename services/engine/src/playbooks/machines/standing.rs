@@ -24,7 +24,9 @@ pub(super) fn of(machines: &Machines, view: &View) -> Option<Standing> {
             format!("It has been marked for deletion since {since}, so Salve leaves it alone."),
             "If that does not finish within an hour, Salve calls a person.",
         ),
-        (_, Some((_, fault))) if view.now < fault.due => Standing::pending(fault.describe(host), fault.due),
+        (_, Some((_, fault))) if view.now < fault.due => {
+            Standing::pending(fault.describe(host), fault.due, &host.subject())
+        }
         (_, Some((_, fault))) => {
             Standing::waiting(fault.describe(host), "Nothing. A decision is about to be made.")
         }

@@ -89,8 +89,8 @@ impl HostPlanner<'_> {
         if overdue.is_some_and(|overdue| overdue <= self.view.now) {
             let advice = format!(
                 "It runs again, but after {timeout} pods or volume attachments from before the fence are still on its Node, so \
-                 the out-of-service taint stays. Look at their finalizers, then run `salve release {}`.",
-                self.view.subject.name
+                 the out-of-service taint stays. Look at their finalizers, then run `salve release {} --reason ...`.",
+                self.view.subject.arguments()
             );
             return Some((Next::escalate(advice, Vec::new()), None));
         }

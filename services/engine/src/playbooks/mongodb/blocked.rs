@@ -2,6 +2,7 @@
 //! pod for its majority, the `database` guard waits for the StatefulSet, and the StatefulSet for the repair.
 
 use salve_proto::wire::Kind;
+use salve_proto::wire::shell::{operand, word};
 use salve_proto::{Name, Span, Timestamp};
 
 use super::set::Set;
@@ -42,13 +43,14 @@ impl<'a> Blocked<'a> {
 
     pub fn escalation(&self, set: &Set) -> Assessment {
         let Self { missing, stateful_set, .. } = self;
-        let (name, namespace) = (&self.sibling.meta.name, &self.sibling.meta.namespace);
+        let (name, namespace) = (&self.sibling.meta.name, word(&self.sibling.meta.namespace));
         let (stuck, first_way) = match &self.sibling.spec.node {
             Some(node) => (
                 format!("on the dead node {node}"),
                 format!(
                     "Bring {node} back. Or make sure that it is off, and run `kubectl -n {namespace} delete pod \
-                     {name} --force`; its data stays."
+                     --force {}`; its data stays.",
+                    operand(name)
                 ),
             ),
             None => ("without a node".to_owned(), format!("Give {name} a node that has its volume.")),
@@ -58,8 +60,9 @@ impl<'a> Blocked<'a> {
             set.id.title()
         );
         let advice = format!(
-            "{first_way} If that volume cannot move, run `kubectl -n {namespace} delete statefulset {stateful_set} \
-             --cascade=orphan`, and create it again with podManagementPolicy: Parallel."
+            "{first_way} If that volume cannot move, run `kubectl -n {namespace} delete statefulset \
+             --cascade=orphan {}`, and create it again with podManagementPolicy: Parallel.",
+            operand(stateful_set)
         );
         let finding = Some(set.finding("member-blocked", message));
         Assessment { finding, ..Next::escalate(advice, Vec::new()).into() }

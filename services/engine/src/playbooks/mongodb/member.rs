@@ -119,18 +119,23 @@ pub(super) fn spoken_for(set: &Set, pod: SeenPod) -> Option<&'static str> {
     }
 }
 
-fn advice(set: &Set, pod: SeenPod, fault: &Fault) -> Option<&'static str> {
+fn advice(set: &Set, pod: SeenPod, fault: &Fault) -> Option<String> {
+    let own = fault.advice.map(String::from);
     let is_outside = matches!(set.answer_of(pod), Some(Answer::Unconfigured | Answer::Removed));
     if is_outside && set.status().is_ok() && set.member_on(&pod.meta.name).is_none() {
         Some(
-            "It is no member of its set, so a restart would not help. Add it to the configuration, or remove the pod.",
+            "It is no member of its set, so a restart would not help. Add it to the configuration, or remove the pod.".into(),
         )
     } else if action(set, pod) == Action::StepDown && is_healthy(set, pod) && is_of_sidecar(fault, pod) {
-        fault.advice.or(Some("Its mongod is a healthy primary, so Salve forces no election for another container's fault. `salve request` restarts the pod after a step-down."))
+        own.or(Some(format!(
+            "Its mongod is a healthy primary, so Salve forces no election for another container's fault. \
+             `salve request {} --reason ...` restarts the pod after a step-down.",
+            set.view.subject.arguments()
+        )))
     } else if pod.spec.owner.is_none() {
-        fault.advice.or(Some("No controller would create it again, so Salve does not delete it."))
+        own.or(Some("No controller would create it again, so Salve does not delete it.".into()))
     } else {
-        fault.advice
+        own
     }
 }
 

@@ -54,9 +54,11 @@ fn of_member(set: &Set, pod: SeenPod) -> Standing {
             format!("{fact} {why}"),
             "`salve status` lists the incident that covers it, if there is one yet.",
         ),
-        (Some(fault), None) => {
-            Standing::pending(format!("{fact} The timeout is {TIMEOUT}."), fault.since + TIMEOUT)
-        }
+        (Some(fault), None) => Standing::pending(
+            format!("{fact} The timeout is {TIMEOUT}."),
+            fault.since + TIMEOUT,
+            set.view.subject,
+        ),
         (None, None) => Standing::waiting(
             format!("{fact} It does not serve up-to-date data yet."),
             "Let it catch up: a restart would only set it back.",

@@ -30,14 +30,13 @@ pub(super) fn of(pods: &Pods, view: &View) -> Option<Standing> {
     let Some(pod) = pod else { return Some(standing) };
     if let Some(database) = view.database_of(&subject.cluster, pod) {
         let message = format!("It belongs to {database}, whose members are repaired as a replica set.");
-        return Some(Standing::waiting(message, "Give a member's name to `salve explain`."));
+        return Some(Standing::waiting(message, "Ask for a member by its name."));
     }
     let policy = policy_of(&subject.cluster, pod, world).map(|(policy, _)| policy);
     if let (None, Some(group)) = (policy, view.owners.member_in(&Place::of(&subject.cluster, pod.meta))) {
         let message = format!("{UNSELECTED} Its database is repaired by process group, such as {group}.");
-        return Some(
-            Standing::uncovered(message, "Give that group's name to `salve explain`.").citing([pod.seq]),
-        );
+        let advice = format!("See `salve explain {}`.", group.arguments());
+        return Some(Standing::uncovered(message, advice).citing([pod.seq]));
     }
     Some(
         standing.citing(policy.map(|policy| policy.seq)).under(policy.map(|policy| &policy.meta), UNSELECTED),
@@ -60,12 +59,17 @@ fn of_pod(pods: &Pods, pod: SeenPod, view: &View) -> Standing {
     let timeout = policy_of(cluster, pod, view.world).map(|(_, policy)| policy.timeout);
     match (pods.spoken_for(pod, view), fault.zip(timeout)) {
         (Some(why), _) => Standing::waiting(format!("{fact} {why}"), SEE_THE_OTHER),
-        (None, Some((fault, timeout))) => {
-            Standing::pending(format!("{fact} The timeout is {timeout}."), fault.since + timeout)
-        }
+        (None, Some((fault, timeout))) => Standing::pending(
+            format!("{fact} The timeout is {timeout}."),
+            fault.since + timeout,
+            view.subject,
+        ),
         (None, None) => Standing::waiting(
             fact,
-            "Look at its readiness probe. Salve restarts no pod for that alone, unless `salve request` asks.",
+            format!(
+                "Look at its readiness probe. Salve restarts no pod for that alone, unless `salve request {} --reason ...` asks.",
+                view.subject.arguments()
+            ),
         ),
     }
 }

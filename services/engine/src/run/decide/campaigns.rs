@@ -67,6 +67,7 @@ impl Engine {
         };
         let says = |verdict, sentence: &str| Ruling {
             verdict,
+            resolution: (verdict == Verdict::Resolve).then_some(salve_proto::Resolution::Closed),
             message: format!("{tally} {sentence}"),
             ..base.clone()
         };
@@ -85,7 +86,7 @@ impl Engine {
                 Verdict::Escalate,
                 &format!(
                     "Campaign {name} has stopped at its limit of failures. {subject} in {}: {} Run `salve maintain resume {name} \
-                     --reason ...` to go on with the rest, or `cancel`.",
+                     --reason ...` to go on with the rest, or `salve maintain cancel {name} --reason ...`.",
                     subject.cluster, member.account
                 ),
             ));

@@ -24,7 +24,11 @@ pub(super) fn answer(engine: &Engine, disruption: &Disruption, base: Ruling, now
         Outcome::Reserves(reservation) => {
             let lasts = match reservation.pod {
                 Some(_) => "it has a healthy successor".to_owned(),
-                None => format!("{}, or `salve release`", reservation.until),
+                None => format!(
+                    "{}, or `salve release {} --reason ...`",
+                    reservation.until,
+                    disruption.target.arguments()
+                ),
             };
             Ruling {
                 message: format!("{asked} Granted. It counts as down until {lasts}."),

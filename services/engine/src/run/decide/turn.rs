@@ -12,7 +12,7 @@ use crate::guards::{Clearance, Proposal, row_of};
 use crate::model::{Assessment, Hold, MAINTENANCE, Next, REQUESTED, Step, soonest};
 use crate::run::engine::Engine;
 use crate::run::registry::Playbooks;
-use crate::state::ledger::{Incident, REMOVED, Taken};
+use crate::state::ledger::{Incident, REMOVED, Taken, is_fault};
 
 const DISRUPTIVE_EXPIRY: Span = Span::seconds(15);
 const RESTORATIVE_EXPIRY: Span = Span::minutes(2);
@@ -150,8 +150,8 @@ impl<'a> Decider<'a> {
             _ if self.view.now < due => rest(Some(due)),
             _ => self.escalate(self.escalation(&format!(
                 "It is not known what came of {}, sent at {}, so the repair keeps its slot. Check that the executor \
-                 in {} is running, look at the target, and free the slot with `salve release`.",
-                step.command.action, step.began, step.command.cluster
+                 in {} is running, look at the target, and free the slot with `salve release {} --reason ...`.",
+                step.command.action, step.began, step.command.cluster, self.subject.arguments()
             ))),
         }
     }
@@ -227,6 +227,8 @@ impl<'a> Decider<'a> {
         let planned =
             self.view.ledger.campaigns.account_of(self.subject).filter(|_| last.finding == MAINTENANCE);
         record(Ruling {
+            resolution: Some(incident.resolution(removed)),
+            fault_since: last.fault_since,
             uid: last.uid.clone(),
             finding: last.finding.clone(),
             numbers: numbers(removed.then_some((REMOVED, 1))),
@@ -377,6 +379,15 @@ impl<'a> Decider<'a> {
         format!("{finding} {sentence}").trim().to_owned()
     }
 
+    /// It stays as the incident's first decision on a fault gave it, since later findings date from later changes.
+    pub fn fault_since(&self) -> Option<Timestamp> {
+        let recorded = self.incident.and_then(|incident| incident.current.ruling.fault_since);
+        recorded.or_else(|| {
+            let fault = self.assessment.finding.as_ref().filter(|it| is_fault(self.subject, &it.name))?;
+            Some(fault.since.min(self.view.now))
+        })
+    }
+
     pub(super) fn ruling(&self, verdict: Verdict, message: String) -> Ruling {
         let Assessment { uid, finding, .. } = &self.assessment;
         let (finding, last) = (finding.as_ref(), self.incident.map(|incident| &incident.current.ruling));
@@ -409,6 +420,8 @@ impl<'a> Decider<'a> {
             next_check: None,
             issued: None,
             reservation: None,
+            fault_since: self.fault_since(),
+            resolution: None,
         }
     }
 }

@@ -2,12 +2,12 @@
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
-use salve_proto::wire::{Ending, Playbook, Ruling, Subject};
-use salve_proto::{Decision, Guard, Span, Timestamp, Uid, Verdict};
+use salve_proto::wire::{Action, Class, Ending, Playbook, Ruling, Subject};
+use salve_proto::{Decision, Guard, Resolution, Span, Timestamp, Uid, Verdict};
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-use crate::model::{remove_from, stuck_subject};
+use crate::model::{MAINTENANCE, is_planned, remove_from, stuck_subject};
 
 /// A finding that returns within this time reopens its incident.
 const RELAPSE_WINDOW: Span = Span::minutes(10);
@@ -23,6 +23,31 @@ pub struct Incident {
     /// How its repair ended, if one has since the current decision.
     pub ending: Option<Ending>,
     pub setback: Option<Setback>,
+    /// How its repair ended, if Salve has only tidied up since.
+    pub earlier_ending: Option<Ending>,
+}
+
+/// Something is broken, as against work that someone has asked for, and Salve's own housekeeping.
+pub fn is_fault(subject: &Subject, finding: &str) -> bool {
+    !matches!(subject.playbook, Playbook::Gate | Playbook::Campaigns)
+        && !is_planned(finding)
+        && !["left-over", "volume-unprotected", "primary-in-the-way"].contains(&finding)
+}
+
+impl Incident {
+    /// What it would come to if it closed now.
+    pub fn resolution(&self, is_removed: bool) -> Resolution {
+        let last = &self.current.ruling;
+        let had_fault = last.fault_since.is_some() || is_fault(&last.subject, &last.finding);
+        match self.ending.or(self.earlier_ending) {
+            _ if last.finding == MAINTENANCE => Resolution::Closed,
+            Some(Ending::Helped) => Resolution::Repaired,
+            Some(Ending::Failed) if is_removed => Resolution::RepairFailed,
+            _ if had_fault && is_removed => Resolution::Removed,
+            _ if had_fault && self.healthy_since.is_some() => Resolution::Recovered,
+            _ => Resolution::Closed,
+        }
+    }
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -105,8 +130,14 @@ impl Incidents {
             self.closed.remove(&subject);
             let opened = before.as_ref().map_or(current.time, |before| before.opened);
             let setback = before.as_ref().and_then(|before| before.setback.clone());
-            self.open
-                .insert(subject, Incident { opened, current, healthy_since: None, ending: None, setback });
+            let action = current.ruling.action.as_deref().and_then(Action::named);
+            let tidies = action.is_some_and(|action| action.class() != Class::Disruptive);
+            let earlier_ending =
+                before.as_ref().filter(|_| tidies).and_then(|before| before.ending.or(before.earlier_ending));
+            self.open.insert(
+                subject,
+                Incident { opened, current, healthy_since: None, ending: None, setback, earlier_ending },
+            );
         }
         (before, causes)
     }

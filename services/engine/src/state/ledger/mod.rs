@@ -19,7 +19,7 @@ use crate::state::schedule::Schedule;
 pub use attempts::{Attempts, Streak};
 pub use campaigns::{Boot, Campaign, Campaigns, Member, Progress};
 pub use gate::{Asked, Gate};
-pub use incidents::{Incident, Incidents, REMOVED, Recorded, Setback};
+pub use incidents::{Incident, Incidents, REMOVED, Recorded, Setback, is_fault};
 pub use people::{Answer, Pause, People, RepairRequest, Signature};
 pub use repairs::{Repair, Repairs, Taken};
 pub use tokens::{DRY_RUN, Tokens};
