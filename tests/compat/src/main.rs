@@ -13,5 +13,6 @@ mod on_call;
 mod proto_api;
 mod replay;
 mod report;
+mod routing;
 mod rules;
 mod schema;

@@ -145,6 +145,13 @@ fn observe_mode_is_compared_with_what_else_happened() {
 }
 
 #[test]
+fn a_request_to_a_remediator_is_an_act_too_and_counts_once_with_the_deletion_that_follows() {
+    let expected =
+        json!({"/observed/both": 1, "/observed/beforeTimeout": 1, "/observed/differences/total": 1});
+    assert_has(&of_transcript("report::beside_a_remediator"), expected);
+}
+
+#[test]
 fn the_gate_s_answers_are_counted_once_and_planned_work_is_no_repair() {
     let sum = |name: &str, field: &str| -> u64 {
         of_transcript(name)["gate"].as_array().unwrap().iter().map(|it| it[field].as_u64().unwrap()).sum()

@@ -27,6 +27,11 @@ impl Engine {
             Decider::new(self, subject, 0, now).assessment
         }));
         let assessment = assessed.unwrap_or_default();
+        // A long hold matters as much as the step that it holds.
+        let held = assessment.quotes_hold_of.and_then(|held| self.state.ledger.incidents.get(&held));
+        if let Some(held) = held.filter(|held| held.current.ruling.subject.playbook != Playbook::Stuck) {
+            return Routing { zone: None, ..self.routing(&held.current.ruling, now) };
+        }
         let place = assessment.object.map(|it| Place { cluster: subject.cluster.clone(), key: it.key() });
         let zone = if is_zone(subject) { Some(subject.clone()) } else { place.and_then(|it| self.zone(&it)) };
         let labels = self.policy_behind(ruling).into_iter().flat_map(Meta::labels);
