@@ -16,10 +16,19 @@ class Proxy(http.server.BaseHTTPRequestHandler):
     def forward(self) -> None:
         body = self.rfile.read(int(self.headers.get("content-length", 0)))
         status, reply = 401, b""
-        if self.headers.get("authorization") == "Bearer " + Path(token_file).read_text():
-            trusting = ssl.create_default_context(cafile=Path(certificate).with_name("authority.pem"))
-            upstream = http.client.HTTPSConnection("127.0.0.1", int(upstream_port), context=trusting)
-            upstream.request(self.command, self.path, body, {"content-type": "application/json"})
+        if (
+            self.headers.get("authorization")
+            == "Bearer " + Path(token_file).read_text()
+        ):
+            trusting = ssl.create_default_context(
+                cafile=Path(certificate).with_name("authority.pem")
+            )
+            upstream = http.client.HTTPSConnection(
+                "127.0.0.1", int(upstream_port), context=trusting
+            )
+            upstream.request(
+                self.command, self.path, body, {"content-type": "application/json"}
+            )
             response = upstream.getresponse()
             status, reply = response.status, response.read()
         self.send_response(status)
