@@ -12,5 +12,7 @@ mod mutation;
 mod on_call;
 mod proto_api;
 mod replay;
+mod report;
+mod routing;
 mod rules;
 mod schema;

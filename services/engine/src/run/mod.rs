@@ -11,6 +11,7 @@ mod registry;
 mod snapshot;
 mod stored_objects;
 
+pub use admit::POLICY_KINDS;
 pub use decide::{Decider, Turn};
 pub use engine::{Engine, RULES};
 pub use gate::Considered;
