@@ -21,6 +21,8 @@ pub struct Members {
     pub tally: Tally,
     /// How many members each workload has.
     workloads: BTreeMap<Subject, u32>,
+    /// Each that has ever had one.
+    clusters: BTreeSet<Name>,
 }
 
 /// What is unavailable before a step.
@@ -58,9 +60,10 @@ pub fn taken_by(step: &Step, selects: Selects, view: &View) -> BTreeSet<Place> {
     serving_at(&step.places, selects, view)
 }
 
-/// The members that serve now, at places that others hold.
-pub fn promised(selects: Selects, view: &View) -> BTreeSet<Place> {
-    serving_at(view.held_places().filter(|place| view.holder(place).is_some()), selects, view)
+/// The members that serve now, at places that others hold in the clusters that have any.
+pub fn promised(has_members: impl Fn(&Name) -> bool, selects: Selects, view: &View) -> BTreeSet<Place> {
+    let held = view.held_places().filter(|place| has_members(&place.cluster) && view.holder(place).is_some());
+    serving_at(held, selects, view)
 }
 
 fn serving_at<'a>(
@@ -83,6 +86,7 @@ pub fn reserved<'a>(selects: Selects, view: &View<'a>) -> Vec<(&'a Subject, &'a 
 impl Members {
     pub fn count(&mut self, direction: Move, cluster: &Name, pod: SeenPod, world: &World) {
         self.tally.count(direction, (!pod.serves(cluster, world)).then(|| Place::of(cluster, pod.meta)));
+        self.clusters.insert(cluster.clone());
         let Some(workload) = workload_of(cluster, pod) else { return };
         match (direction, self.workloads.remove(&workload).unwrap_or(0)) {
             (Move::In, members) => self.workloads.insert(workload, members + 1),
@@ -108,7 +112,7 @@ impl Members {
         Absence {
             total: self.tally.total.saturating_add(missing),
             down: &self.tally.down,
-            promised: promised(selects, view),
+            promised: promised(|cluster| self.clusters.contains(cluster), selects, view),
             missing,
         }
     }

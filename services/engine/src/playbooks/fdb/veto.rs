@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use salve_proto::wire::fdb::{RemovalMode, START_JITTER, Shortfall, Status, Step as Do, is_stateful};
-use salve_proto::wire::{Action, Effect, Kind, Playbook, Subject, numbers};
+use salve_proto::wire::{Action, Effect, Kind, Place, Playbook, Subject, numbers};
 use salve_proto::{Guard, Name, Span, Timestamp};
 
 use super::member::Member;
@@ -80,16 +80,18 @@ fn other_step(site: &SiteView, step: &Step, hosts: &BTreeSet<PodHost>) -> Verdic
         };
         member.group.class != "test" && (!member.is_drained() || part.source.status().is_some_and(is_in_use))
     };
+    // Names are compared first, since this is asked of every member for every step.
     let on_step = |part: &SiteView, member: &Member| {
-        step.places.contains(&part.pod_place(member))
-            || host(part, member).is_some_and(|host| hosts.contains(&host))
+        let is_its_pod = |place: &Place| place.key.name == member.group.pod && *place == part.pod_place(member);
+        let is_its_host = |host: &PodHost| member.node() == Some(&host.name) && host.cluster == part.place.cluster;
+        step.places.iter().any(is_its_pod) || hosts.iter().any(is_its_host)
     };
     let may_serve = |part: &SiteView, member: &Member| {
         member.may_serve()
             || host(part, member).is_some_and(|host| part.view.returning_until(&host).is_some())
     };
     let stopped: Vec<_> = members()
-        .filter(|(part, it)| may_serve(part, it) && on_step(part, it) && is_needed(part, it))
+        .filter(|(part, it)| on_step(part, it) && may_serve(part, it) && is_needed(part, it))
         .collect();
     let loses_data = |part: &SiteView, member: &Member| {
         let mut taken = hosts
