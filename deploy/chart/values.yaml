@@ -60,6 +60,8 @@ planner:
   retainAge: 90d
   # A Secret whose key `tokens` holds lines from `salve token`. If empty, the chart makes one for "admin".
   tokensSecret: ""
+  # A kubernetes.io/tls Secret. The console, the API, probes and metrics are then served over TLS.
+  tlsSecret: ""
   # For a restore: copies the local journal to an empty JetStream.
   seedStream: false
   alertmanagers: []

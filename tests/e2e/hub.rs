@@ -1,9 +1,7 @@
 //! The planner on NATS, where it must not start, how it is brought back, and its standby.
 
-use std::io;
-use std::net::{Shutdown, TcpListener, TcpStream};
+use std::net::TcpStream;
 use std::process::Command;
-use std::thread;
 
 use salve_lab::{Nats, http, scratch, wait_until, write_file};
 
@@ -102,43 +100,34 @@ fn a_feed_that_is_asked_for_beyond_the_head_is_refused_and_any_list_of_exporters
     assert!(reply.status == 409 && reply.body.contains("before 9000"), "{reply:?}");
 }
 
-/// Hands one connection to each server in turn, as a load balancer may. Returns its URL.
-fn balancer(servers: [&Server; 3]) -> String {
-    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-    let url = format!("http://{}", listener.local_addr().unwrap());
-    let addresses = servers.map(|server| server.url.trim_start_matches("http://").to_owned());
-    thread::spawn(move || {
-        for address in addresses {
-            let (near, far) = (listener.accept().unwrap().0, TcpStream::connect(address).unwrap());
-            for (mut from, mut to) in [(near.try_clone().unwrap(), far.try_clone().unwrap()), (far, near)] {
-                thread::spawn(move || {
-                    io::copy(&mut from, &mut to).and_then(|_| to.shutdown(Shutdown::Write))
-                });
-            }
-        }
-    });
-    url
-}
-
 #[test]
-fn a_request_that_reaches_a_standby_is_tried_again_and_recorded_once() {
-    let (nats, folders, files) = (Nats::single(), [scratch(), scratch()], scratch());
-    let secret = "a-secret-for-the-lab-only";
-    let tokens = write_file(&files, "tokens", format!("on-call write {secret}\n"));
-    let [leader, standby] = folders.each_ref().map(|folder| {
+fn a_standby_passes_writes_to_the_leader_under_the_planners_own_permissions() {
+    let permissions = salve(&["nats-config", "--cluster", "lab"]).success().stdout;
+    let nats = Nats::builder().config(&permissions.replace("$SALVE_NATS_PASSWORD_", "lab-")).start();
+    let (folders, files) = ([scratch(), scratch()], scratch());
+    let [mut leader, standby] = folders.each_ref().map(|folder| {
         let mut command = planner(&nats, text(folder));
-        command.args(["--tokens", text(&tokens)]);
-        let mut server = Server::start("planner", command);
-        server.token = Some(secret.into());
-        server.wait_ready();
-        server
+        command.env("SALVE_NATS_PASSWORD", "lab-PLANNER");
+        leader_with_token(command, &files)
     });
-    let refused = standby.ask(&["pause", "--all", "--reason", "to the standby"]);
-    assert!(refused.code == 1 && refused.stderr.contains("not the leader"), "{refused:?}");
-
-    let url = balancer([&standby, &standby, &leader]);
-    salve(&["pause", "--all", "--reason", "to either", "--server", &url, "--token", secret]).success();
-    wait_until("the standby to know", || standby.ask(&["status"]).success().stdout.contains("to either"));
+    assert_eq!(standby.metric("salve_leader"), Some(0.0));
+    standby.ask(&["pause", "--all", "--reason", "to the standby"]).success();
+    assert!(standby.ask(&["status"]).success().stdout.contains("to the standby"));
     let export = leader.ask(&["journal", "export"]).success().stdout;
-    assert_eq!(["to either", "to the standby"].map(|reason| export.matches(reason).count()), [1, 0]);
+    let recorded = Vec::from_iter(export.lines().filter(|line| line.contains("to the standby")));
+    assert!(matches!(recorded[..], [only] if only.contains("on-call")), "{recorded:?}");
+    let again = standby.ask(&["pause", "--all", "--reason", "again"]);
+    assert!(again.code == 1 && again.stderr.contains("already paused"), "{again:?}");
+    let unknown = standby.ask(&["can-disrupt", "workers-0"]);
+    assert!(unknown.stderr.contains("knows no Node"), "{unknown:?}");
+
+    let secret = standby.token.as_ref().unwrap();
+    write_file(&files, "tokens", format!("bridge write {secret} clusters=lab"));
+    let beyond = standby.ask(&["resume", "--all", "--reason", "not its to end"]);
+    assert!(beyond.code == 1 && beyond.stderr.contains("limited to the clusters lab"), "{beyond:?}");
+
+    write_file(&files, "tokens", format!("on-call write {secret}"));
+    leader.stop();
+    wait_until("the standby to lead", || standby.metric("salve_leader") == Some(1.0));
+    standby.ask(&["resume", "--all", "--reason", "it leads now"]).success();
 }

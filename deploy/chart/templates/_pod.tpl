@@ -58,6 +58,9 @@ metadata:
   annotations:
     prometheus.io/scrape: "true"
     prometheus.io/port: {{ .port | quote }}
+    {{- if $secrets.tls }}
+    prometheus.io/scheme: https
+    {{- end }}
 spec:
   {{- if .account }}
   serviceAccountName: {{ .account }}
@@ -97,15 +100,15 @@ spec:
         # It must answer while the hub is away.
         tcpSocket: {port: gate}
         {{- else }}
-        httpGet: {path: /readyz, port: http}
+        httpGet: { path: /readyz, port: http{{ if $secrets.tls }}, scheme: HTTPS{{ end }} }
         {{- end }}
       # Recovering a long journal can take minutes.
       startupProbe:
-        httpGet: {path: /healthz, port: http}
+        httpGet: { path: /healthz, port: http{{ if $secrets.tls }}, scheme: HTTPS{{ end }} }
         periodSeconds: 5
         failureThreshold: 120
       livenessProbe:
-        httpGet: {path: /healthz, port: http}
+        httpGet: { path: /healthz, port: http{{ if $secrets.tls }}, scheme: HTTPS{{ end }} }
         timeoutSeconds: 5
       resources: {{ toJson .resources }}
       securityContext:

@@ -16,6 +16,10 @@
 {{- end }}
 {{- $tokens := $planner.tokensSecret | default (printf "%s-tokens" .Release.Name) }}
 {{- $pod := dict "root" . "port" 7258 "resources" $planner.resources "secrets" (dict "tokens" $tokens) }}
+{{- with $planner.tlsSecret }}
+{{- $_ := set $pod.secrets "tls" . }}
+{{- $args = concat $args (list "--tls-cert=/etc/salve/tls/tls.crt" "--tls-key=/etc/salve/tls/tls.key") }}
+{{- end }}
 {{- if $elected }}
 {{- $args = append $args (printf "--nats-replicas=%d" (int .Values.nats.replicas)) }}
 {{- if $planner.seedStream }}

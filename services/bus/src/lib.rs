@@ -20,7 +20,9 @@ use std::sync::Arc;
 pub use hub::{Arrival, Hub, Inbox, Receipt, SetAside, Uplink};
 pub use link::{Link, RelistRequests};
 pub use names::cluster_name;
-pub use nats::{Appended, FeedCursor, FeedWriter, LEASE, NatsOptions, Shared, Stored};
+pub use nats::{
+    Appended, FeedCursor, FeedWriter, LEASE, NatsOptions, Relay, RelayError, Relayed, Shared, Stored,
+};
 pub use orders::Orders;
 pub use permissions::{Login, permissions};
 pub use trace::{Trace, Traced};
@@ -71,6 +73,14 @@ impl Bus {
     /// One cluster's end.
     pub fn link(&self, cluster: &str) -> Result<Link, BusError> {
         Ok(Link::new(self.0.clone(), names::checked(cluster)?))
+    }
+
+    /// From a standby to the leader. The in-process bus has one planner, and so none.
+    pub fn relay(&self) -> Option<Relay> {
+        match &self.0 {
+            Transport::Memory(_) => None,
+            Transport::Nats(nats) => Some(Relay::new(nats.clone())),
+        }
     }
 
     /// The planner's end. On NATS it creates the fleet's streams, waiting until that succeeds.

@@ -2,7 +2,7 @@
 
 const TIMEOUT_MS = 30_000;
 
-class Refusal extends Error {
+export class Refusal extends Error {
   constructor(status, message) {
     super(message);
     this.status = status;
@@ -22,6 +22,8 @@ async function call(route, options) {
     ...options,
     headers,
     signal: AbortSignal.timeout(TIMEOUT_MS),
+  }).catch(() => {
+    throw new Error("the planner does not answer");
   });
   if (response.ok) return response;
   const refusal = await response.json().catch(() => ({}));

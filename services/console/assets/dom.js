@@ -1,58 +1,68 @@
-// Builds the page. Text from clusters only ever becomes text nodes.
+// Builds and updates the page. Text from clusters only ever becomes text nodes.
 
 export const byId = (id) => document.getElementById(id);
 
-/** `h("p.soft", {title}, ...children)`. Children that are null, false or "" are left out. */
+/**
+ * `h("p.soft", {attributes}, ...children)`. Attributes and children that are null, false or "" are left out.
+ * The attribute `data-key` says which element is the same one after a refresh.
+ */
 export function h(selector, ...children) {
   const [tag, ...classes] = selector.split(".");
   const element = document.createElement(tag);
-  element.classList.add(...classes);
-  if (children[0]?.constructor === Object) Object.assign(element, children.shift());
+  if (classes.length > 0) element.classList.add(...classes);
+  const attributes = children[0]?.constructor === Object ? children.shift() : {};
+  for (const [name, value] of Object.entries(attributes)) {
+    if (value || value === 0) setAttribute(element, name, value);
+  }
   element.append(...present(children));
   return element;
 }
 
+function setAttribute(element, name, value) {
+  // The content security policy forbids the attribute, and allows this.
+  if (name === "style") element.style.cssText = value;
+  else element.setAttribute(name, value);
+}
+
 function present(children) {
-  const kept = children.flat().filter((child) => child || child === 0);
-  return kept.map((child) => (typeof child === "string" ? withoutReordering(child) : child));
+  const kept = children.flat(Number.POSITIVE_INFINITY).filter((child) => child || child === 0);
+  return kept.map((child) => (child instanceof Node ? child : new Text(withoutReordering(String(child)))));
 }
 
 function withoutReordering(text) {
   return text.replace(/[\u202a-\u202e\u2066-\u2069]/g, "\ufffd");
 }
 
-/** Leaves what has not changed in place, so that a refresh keeps focus and selected text. */
+/** Changes what is on show into `children`, so that a refresh keeps focus, typed text and selected text. */
 export function fill(parent, ...children) {
-  const wanted = present(children);
-  wanted.forEach((child, index) => {
-    const shown = parent.children[index];
-    if (!shown) parent.append(child);
-    else if (!shown.isEqualNode(child)) shown.replaceWith(child);
+  const focused = document.activeElement;
+  update(parent, present(children));
+  // Moving an element takes its focus away.
+  if (focused?.isConnected && focused !== document.activeElement) focused.focus({ preventScroll: true });
+}
+
+const identity = (node) => `${node.nodeName} ${node.dataset?.key ?? node.id ?? ""}`;
+
+function update(parent, wanted) {
+  const shown = Map.groupBy(parent.childNodes, identity);
+  const nodes = wanted.map((node) => adopt(shown.get(identity(node))?.shift(), node));
+  for (const unused of [...shown.values()].flat()) unused.remove();
+  nodes.forEach((node, index) => {
+    if (parent.childNodes[index] !== node) parent.insertBefore(node, parent.childNodes[index] ?? null);
   });
-  while (parent.children.length > wanted.length) parent.lastElementChild.remove();
 }
 
-export const pill = (tone, text) => h(`span.pill.${tone}`, text);
-export const number = (count) => count.toLocaleString("en-US");
-export const count = (amount, noun) => `${number(amount)} ${noun}${amount === 1 ? "" : "s"}`;
-export const qualified = ({ namespace, name }) => (namespace ? `${namespace}/${name}` : name);
-export const clock = (time) => h("time.soft.end", { title: time }, `${time.slice(11, 19)} UTC`);
-export const moment = (time) => `${time.slice(0, 10)} ${time.slice(11, 19)} UTC`;
-
-export function age(since, now) {
-  const minutes = Math.floor((Date.parse(now) - Date.parse(since)) / 60_000);
-  if (minutes < 1) return "just now";
-  if (minutes < 120) return `${minutes} min`;
-  return minutes < 48 * 60 ? `${Math.floor(minutes / 60)} h` : `${Math.floor(minutes / 1440)} days`;
-}
-
-export function toneOf({ verdict, guard }) {
-  if (verdict === "hold") return guard === "approval" ? "ask" : "waiting";
-  return { act: "active", resolve: "good" }[verdict] ?? "bad";
-}
-
-export function verdictOf({ verdict, guard, action, dryRun }) {
-  if (verdict === "act") return dryRun ? `dry run: ${action}` : action;
-  if (verdict === "hold") return `held: ${guard}`;
-  return { escalate: "needs a person", resolve: "resolved" }[verdict] ?? verdict;
+function adopt(old, wanted) {
+  if (!old) return wanted;
+  if (old instanceof Text) {
+    if (old.data !== wanted.data) old.data = wanted.data;
+    return old;
+  }
+  for (const name of old.getAttributeNames()) if (!wanted.hasAttribute(name)) old.removeAttribute(name);
+  for (const { name, value } of wanted.attributes) {
+    if (old.getAttribute(name) !== value) setAttribute(old, name, value);
+  }
+  if (old instanceof HTMLInputElement && old !== document.activeElement) old.value = wanted.value;
+  update(old, [...wanted.childNodes]);
+  return old;
 }

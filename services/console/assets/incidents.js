@@ -1,106 +1,71 @@
-// The lists: open incidents, steps that await approval, and the latest decisions.
+// Open incidents, and the buttons for the requests that the planner says apply.
 
+import { link } from "./address.js";
 import { askButton } from "./ask.js";
-import { age, byId, clock, fill, h, number, pill, qualified, toneOf, verdictOf } from "./dom.js";
+import { h } from "./dom.js";
+import { row, statusList, titleLine } from "./list.js";
+import { age, clusterName, facts, pill, prose, standingOf } from "./words.js";
 
-export const PAGE = 25;
+/** In the order of their buttons. A row of a list shows only the urgent ones. */
+const OFFERS = {
+  approve: { label: "Approve", title: "Approve the step for", lasts: true, primary: true, urgent: true },
+  deny: { label: "Deny", title: "Deny the step for", lasts: true, urgent: true },
+  reset: { label: "Reset", title: "Let Salve try again with", urgent: true },
+  release: { label: "Release", title: "End the repair, request or reservation of" },
+  resume: { label: "Resume", title: "End the pause of", scoped: true, urgent: true },
+  request: { label: "Request a repair", title: "Request a repair of", lasts: true },
+  pause: { label: "Pause", title: "Pause repairs of", scoped: true, lasts: true },
+};
 
-export function showIncidents({ status, view, choose }, { total, items }) {
-  const offset = Number(view.offset ?? 0);
-  const rows = items.map(({ opened, decision }) => {
-    const row = h(
-      "button.row.incident",
-      {
-        ariaCurrent: String(decision.incident === view.incident),
-        onclick: () => choose({ incident: decision.incident }),
-      },
-      h(
-        "span.line",
-        h("b.clip", decision.target.name),
-        h("span.end", pill(toneOf(decision), verdictOf(decision))),
-      ),
-      h(
-        "span.line.soft",
-        h("span.clip", [decision.cluster, decision.target.kind, decision.finding].join(" · ")),
-        h("span.end", age(opened, status.time)),
-      ),
-    );
-    row.dataset.incident = decision.incident;
-    return row;
-  });
-  const turn = (label, to, disabled) =>
-    h("button", { disabled, value: to, onclick: () => choose({ offset: to }) }, label);
-  const pager = h(
-    "div.row.pager",
-    h(
-      "span.soft",
-      `${number(Math.min(offset + 1, total))} to ${number(Math.min(offset + PAGE, total))} of ${number(total)}`,
-    ),
-    h(
-      "div.buttons",
-      turn("Previous", Math.max(offset - PAGE, 0), offset === 0),
-      turn("Next", offset + PAGE, offset + PAGE >= total),
-    ),
-  );
-  const nothing = view.search ? "No open incident fits." : "No incident is open in what Salve can see.";
-  fill(
-    byId("incidents"),
-    rows,
-    total === 0 && h("p.row.soft", nothing),
-    (total > PAGE || offset > 0) && pager,
-  );
+export function offerButtons(session, now, decision, isShown = () => true) {
+  const isDenied = now.reason?.guard === "paused";
+  const button = ([verb, { label, title, lasts, primary, scoped }]) => {
+    const offer = now.offers.find((offer) => offer.verb === verb);
+    if (!offer) return null;
+    const named = { target: offer.target, cluster: offer.cluster };
+    const isAnswer = verb === "approve" || verb === "deny";
+    return askButton(session, {
+      route: verb,
+      body: scoped ? { scope: named } : named,
+      label: verb === "approve" && isDenied ? "Approve after all" : label,
+      title: `${title} ${offer.about} in ${clusterName(offer.cluster)}`,
+      about: facts(now.fault, isAnswer && decision?.action && `The step is ${decision.action}.`),
+      lasts,
+      primary: primary && !isDenied,
+    });
+  };
+  const shown = Object.entries(OFFERS).filter(([, offer]) => isShown(offer));
+  return shown.map(button).filter(Boolean);
 }
 
-export function showLatest({ choose }, decisions) {
-  const rows = decisions.toReversed().map((decision) =>
-    h(
-      "button.row.line.decision",
-      {
-        value: decision.id,
-        title: decision.message,
-        onclick: () => choose({ incident: decision.incident }),
-      },
-      h("span.clip", decision.target.name),
-      h("span.soft.clip", decision.cluster),
-      h("span.end", pill(toneOf(decision), verdictOf(decision))),
-      clock(decision.time),
-    ),
-  );
-  fill(byId("latest"), rows, rows.length === 0 && h("p.row.soft", "None lately."));
+export function incidentList(page, limit) {
+  const settings = { id: "incidents", title: "Open incidents", limit, row: (it) => incidentRow(page, it) };
+  return statusList(page, { ...settings, empty: "No incident is open in what Salve can see." });
 }
 
-export function showApprovals({ session }, { total, items }) {
-  byId("approvals-section").hidden = total === 0;
-  const rows = items.map(({ decision }) =>
-    h(
-      "div.row.approval",
-      h(
-        "div",
-        h("b", `${decision.action} ${decision.target.name}`),
-        h("span.soft.clip", `${decision.cluster} · ${decision.finding}`),
+function incidentRow({ session, status }, { opened, decision, now, recovering }) {
+  const { cluster, target, finding, verdict, action } = decision;
+  const [tone, label] = recovering ? ["good", "recovering"] : standingOf(decision, now);
+  const unheld = verdict === "hold" || recovering ? now?.message : null;
+  const reason = tone === "ask" ? `${now?.fault ?? ""} The step is ${action}.` : now?.reason?.message;
+  const buttons = now ? offerButtons(session, now, decision, ({ urgent }) => urgent || tone === "bad") : [];
+  const shown = buttons.filter((button) => button.dataset.route !== "pause");
+  const item = row(
+    decision.incident,
+    titleLine(
+      link(
+        { incident: decision.incident },
+        h("b", target.kind === "Zone" ? `zone ${target.name}` : target.name),
       ),
-      h("div.buttons", answerButtons(session, decision)),
+      facts(clusterName(cluster), target.kind, finding, age(opened, status.time)),
+      pill(tone, label),
+    ),
+    h(
+      "div.beside",
+      h("p.brief", prose(reason ?? unheld ?? decision.message)),
+      shown.length > 0 && h("div.buttons", shown),
     ),
   );
-  fill(
-    byId("approvals"),
-    rows,
-    total > items.length && h("p.row.soft", `${number(total - items.length)} more wait behind these.`),
-  );
-}
-
-/** They name the decision, so a step that changed meanwhile is not answered unseen. */
-export function answerButtons(session, decision) {
-  const step = `${decision.action} of ${qualified(decision.target)} in ${decision.cluster}`;
-  const shared = { body: { target: decision.id }, about: decision.message, lasts: true };
-  return [
-    askButton(session, { ...shared, route: "deny", label: "Deny", title: `Deny ${step}` }),
-    askButton(session, {
-      ...shared,
-      route: "approve",
-      label: "Approve",
-      title: `Approve ${step}`,
-      primary: true,
-    }),
-  ];
+  item.classList.add("incident", "marked", tone);
+  return item;
 }

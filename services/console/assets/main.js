@@ -1,107 +1,158 @@
-// Keeps the page current. The planner pages and sorts, so the work here does not grow with the fleet.
+// Shows the view that the address names, and keeps it current.
 
-import { get, getLines, token } from "./api.js";
-import { signIn } from "./ask.js";
-import { showDetail } from "./detail.js";
-import { byId } from "./dom.js";
-import { showFleet, showSession } from "./fleet.js";
-import { PAGE, showApprovals, showIncidents, showLatest } from "./incidents.js";
+import { address, href, hrefWith, link } from "./address.js";
+import { get, Refusal, token } from "./api.js";
+import { ask, signIn } from "./ask.js";
+import { byId, fill, h } from "./dom.js";
+import { outageText, showFrame, showTrouble } from "./frame.js";
+import { heading } from "./list.js";
+import { campaign, campaigns } from "./views/campaigns.js";
+import { find } from "./views/find.js";
+import * as fleet from "./views/fleet.js";
+import { journal } from "./views/journal.js";
+import { target } from "./views/target.js";
+import { prose } from "./words.js";
 
 const POLL_MS = 1500;
+const TYPING_MS = 200;
 /** Ages and expiries move on while the journal stands still. */
 const REDRAW_MS = 20_000;
-const SHOWN = { clusters: 12, approvals: 5, decisions: 8 };
-/** How far back to look for one cluster's latest decisions, which may be none. */
-const RECORDS_SEARCHED = 20_000;
 
-/** What the person has chosen. It lives in the address, so a view can be linked to. */
-const view = () => Object.fromEntries(new URLSearchParams(location.hash.slice(1)));
+const { incidents, clusters, databases, reservations, limits } = fleet;
+const TABS = new Map(
+  Object.entries({ incidents, clusters, databases, campaigns, reservations, limits, journal }),
+);
 
-let wantsDetail = false;
-
-function choose(change) {
-  wantsDetail ||= Boolean(change.incident);
-  const chosen = Object.entries({ ...view(), ...change }).filter(([, value]) => value);
-  history.replaceState(null, "", `#${new URLSearchParams(chosen)}`);
-  refresh();
+/** The view, and the tab that it is under. */
+function viewAt(here) {
+  if (here.incident || here.target) return [target, here.incident ? "incidents" : null];
+  if (here.find) return [find, null];
+  if (here.campaign) return [campaign, "campaigns"];
+  if (here.view) return [TABS.get(here.view) ?? noSuchView, here.view];
+  return here.cluster ? [fleet.cluster, "clusters"] : [fleet.overview, undefined];
 }
 
-let drawn = { key: null, at: 0 };
+function noSuchView({ here }) {
+  throw new Refusal(404, `the console has no view ${JSON.stringify(here.view)}`);
+}
+
+function wrongAddress({ message }) {
+  const ways = ["Look for it by name above, or go to ", link({}, "the overview"), "."];
+  return [heading("Nothing at this address"), h("section", h("p.row", prose(message)), h("p.row", ways))];
+}
+
+let session;
+let drawn = {};
 let latest = 0;
 let timer;
+const scrolled = new Map();
 
 async function refresh() {
   clearTimeout(timer);
   const mine = ++latest;
-  const isLatest = () => mine === latest;
+  const isCurrent = () => mine === latest;
   try {
-    await draw(isLatest);
-    if (isLatest()) showTrouble(null);
-    if (isLatest() && wantsDetail) revealDetail();
+    session = await get("session");
+    if (isCurrent() && session.outage) showTrouble(outageText(session));
+    await draw(isCurrent);
+    if (isCurrent()) showTrouble(outageText(session));
   } catch (error) {
-    if (isLatest() && error.status === 401) signIn(error.message);
-    if (isLatest())
-      showTrouble(`Not up to date: ${error.status ? error.message : "the planner does not answer"}.`);
+    if (isCurrent() && error.status === 401) signIn(error.message);
+    if (isCurrent()) showTrouble(`Not up to date: ${error.message}.`);
   }
-  if (isLatest() && !document.hidden) timer = setTimeout(refresh, POLL_MS);
+  if (isCurrent() && !document.hidden) timer = setTimeout(refresh, POLL_MS);
 }
 
-async function draw(isLatest) {
-  const session = await get("session");
-  const key = JSON.stringify([session, location.hash]);
-  if (key === drawn.key && Date.now() - drawn.at < REDRAW_MS) return;
-  const { cluster, search, offset, incident } = view();
-  const [status, incidents, approvals, decisions] = await Promise.all([
-    get("status", { cluster, limit: SHOWN.clusters }),
-    get("incidents", { cluster, search, offset, limit: PAGE }),
-    get("incidents", { cluster, guard: "approval", limit: SHOWN.approvals }),
-    getLines("decisions", {
+async function draw(isCurrent) {
+  const here = address();
+  const [view, tab] = viewAt(here);
+  // A search may read every name of the fleet, so it is not repeated.
+  const isLive = view !== find;
+  const key = JSON.stringify([location.hash, isLive ? session : session.holder]);
+  if (key === drawn.key && (!isLive || Date.now() - drawn.at < REDRAW_MS)) return;
+  const cluster = view === target ? undefined : here.cluster;
+  const page = { session, here, cluster, isCurrent, main: byId("main") };
+  let content;
+  try {
+    page.status = await get("status", {
       cluster,
-      last: SHOWN.decisions,
-      after: cluster && Math.max(session.seq - RECORDS_SEARCHED, 0),
-    }),
+      limit: view === fleet.overview || view === fleet.cluster ? fleet.ROWS.some : 1,
+    });
+    content = await view(page);
+  } catch (error) {
+    if (error.status !== 400 && error.status !== 404) throw error;
+    content = wrongAddress(error);
+  }
+  if (!isCurrent()) return;
+  const place = JSON.stringify([
+    here.view,
+    here.cluster,
+    here.incident,
+    here.target,
+    here.campaign,
+    here.find,
   ]);
-  const chosen = incident ?? incidents.items[0]?.decision.incident;
-  const [explanation] = chosen ? await get("explain", { target: chosen }).catch(noneIfUnknown) : [];
-  if (!isLatest()) return;
-  const page = { session, status, view: { ...view(), incident: chosen }, choose };
-  showSession(page);
-  showFleet(page);
-  showApprovals(page, approvals);
-  showIncidents(page, incidents);
-  showLatest(page, decisions);
-  showDetail(page, explanation);
-  drawn = { key, at: Date.now() };
+  showFrame(page, tab);
+  if (place !== drawn.place) fill(page.main);
+  fill(page.main, content);
+  document.title = `${byId("title").textContent} · Salve ${session.fleet}`;
+  if (place !== drawn.place) arrive(Boolean(drawn.place));
+  drawn = { key, place, at: Date.now() };
 }
 
-/** On a narrow screen it lies below the lists, where a tap or an alert's link would seem to do nothing. */
-function revealDetail() {
-  wantsDetail = false;
-  const { top } = byId("detail").getBoundingClientRect();
-  if (top < 0 || top > innerHeight / 2) byId("detail").scrollIntoView();
+/** As after a page load: a reader starts at the heading, and Back returns to where they had scrolled. */
+function arrive(hasNavigated) {
+  if (hasNavigated) byId("title").focus({ preventScroll: true });
+  scrollTo(0, scrolled.get(history.state?.visit) ?? 0);
+  byId("find").value = address().find ?? "";
 }
 
-function noneIfUnknown(error) {
-  if (error.status === 404) return [];
-  throw error;
-}
-
-function showTrouble(text) {
-  Object.assign(byId("trouble"), { hidden: !text, textContent: text });
-  document.body.classList.toggle("out-of-date", Boolean(text));
-}
+let visit;
 
 function followAddress() {
-  if (view().token) token.set(view().token);
-  byId("search").value = view().search ?? "";
-  choose({ token: null, incident: view().incident });
+  scrolled.set(visit, scrollY);
+  if (address().token) token.set(address().token);
+  visit = history.state?.visit ?? Math.random();
+  history.replaceState({ visit }, "", hrefWith({ token: null }));
+  refresh();
 }
 
 let typing;
-byId("search").oninput = ({ target }) => {
+
+document.addEventListener("input", ({ target: { dataset, value } }) => {
+  if (!dataset.resets) return;
   clearTimeout(typing);
-  typing = setTimeout(() => choose({ search: target.value.trim(), offset: null }), 200);
+  // What is typed takes the place of this address, so that Back does not undo it letter by letter.
+  history.replaceState(history.state, "", hrefWith({ [dataset.key]: value, [dataset.resets]: null }));
+  typing = setTimeout(refresh, TYPING_MS);
+});
+
+document.addEventListener("click", ({ target }) => {
+  const request = target.closest("[data-request]")?.dataset.request;
+  if (request) ask(session, JSON.parse(request));
+  const paged = target.closest(".pager a")?.closest("section");
+  if (paged?.getBoundingClientRect().top < 0) paged.scrollIntoView();
+  if (target.id === "skip") byId("title")?.focus();
+  if (target.id === "sign-out") {
+    token.forget();
+    location.reload();
+  }
+});
+
+document.addEventListener("keydown", (event) => {
+  if (event.key !== "/" || event.target.closest("input, dialog")) return;
+  event.preventDefault();
+  byId("find").focus();
+  byId("find").select();
+});
+
+byId("find").form.onsubmit = (event) => {
+  event.preventDefault();
+  drawn.key = null;
+  location.hash = href({ find: byId("find").value.trim() });
 };
+
+history.scrollRestoration = "manual";
 addEventListener("hashchange", followAddress);
 addEventListener("refresh", refresh);
 document.addEventListener("visibilitychange", refresh);

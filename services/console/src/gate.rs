@@ -1,12 +1,12 @@
 //! Asking the gate about a whole Node, for tools that do not evict.
 
-use salve_engine::Engine;
 use salve_proto::wire::Subject;
 use salve_proto::wire::gate::{Disruption, Permission, Purpose};
-use salve_proto::{Guard, Span, Timestamp, Uid};
+use salve_proto::{Guard, Span, Uid};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::asking::Asking;
 use crate::refusal::Refusal;
 
 /// A reservation that is forgotten holds repairs, so it must end.
@@ -42,8 +42,8 @@ pub struct Reserve {
 }
 
 impl NodeQuery {
-    pub fn can_disrupt(&self, engine: &Engine, now: Timestamp) -> Result<Disruptable, Refusal> {
-        let (node, _) = self.find(engine)?;
+    pub fn can_disrupt(self, asking: Asking) -> Result<Disruptable, Refusal> {
+        let (Asking { engine, now, .. }, (node, _)) = (asking, self.find(asking)?);
         let (guard, message) = match engine.can_disrupt(&node, now) {
             Permission::Granted => (
                 None,
@@ -65,13 +65,15 @@ impl NodeQuery {
     }
 
     /// A misspelt name must not pass for a Node that nothing protects.
-    fn find(&self, engine: &Engine) -> Result<(Subject, Uid), Refusal> {
+    fn find(&self, Asking { engine, visible, .. }: Asking) -> Result<(Subject, Uid), Refusal> {
         let name = self
             .node
             .split_once('/')
             .filter(|(kind, _)| kind.eq_ignore_ascii_case("node"))
             .map_or(&*self.node, |(_, name)| name);
-        match &engine.find_node(name, self.cluster.as_deref())[..] {
+        let mut found = engine.find_node(name, self.cluster.as_deref());
+        found.retain(|(node, _)| visible.contains(&node.cluster));
+        match &found[..] {
             [] => {
                 let within =
                     self.cluster.as_ref().map(|cluster| format!(" in cluster {cluster}")).unwrap_or_default();
@@ -88,12 +90,12 @@ impl NodeQuery {
 }
 
 impl Reserve {
-    pub(crate) fn disruption(self, caller: &str, engine: &Engine) -> Result<Disruption, Refusal> {
+    pub(crate) fn disruption(self, caller: &str, asking: Asking) -> Result<Disruption, Refusal> {
         let lasts = Span::seconds(self.seconds);
         if lasts == Span::ZERO || lasts > LONGEST {
             return Err(Refusal::bad_request("seconds: a reservation lasts from a second to seven days"));
         }
-        let (target, uid) = NodeQuery { node: self.node, cluster: self.cluster }.find(engine)?;
+        let (target, uid) = NodeQuery { node: self.node, cluster: self.cluster }.find(asking)?;
         let purpose = Purpose::Reserve { lasts, reason: self.reason.trim().to_owned() };
         Ok(Disruption { target, uid, caller: caller.into(), purpose })
     }

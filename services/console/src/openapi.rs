@@ -9,8 +9,9 @@ use crate::requests::Recorded;
 
 const JSON: &str = "application/json";
 
-const REFUSALS: &str = "400 unusable input; 401 no token, or an unknown one; 403 a read-only token, or another web \
-    page; 404 no such target; 409 the request makes no sense now; 503 not the leader, and nothing was recorded.";
+const REFUSALS: &str = "400 unusable input; 401 no token, or an unknown one; 403 beyond the token's limits, \
+    or from another web page; 404 no such target; 409 the request makes no sense now; 503 no leader, and nothing \
+    was recorded; 504 the leader did not answer a standby, and may have recorded it.";
 
 pub(crate) struct Document {
     schemas: SchemaGenerator,
@@ -19,7 +20,7 @@ pub(crate) struct Document {
 
 pub(crate) struct Operation {
     pub path: String,
-    method: &'static str,
+    pub method: &'static str,
     description: Value,
 }
 

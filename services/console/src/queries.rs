@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 
+use salve_engine::status::Clusters;
 use salve_planner::{Error, Explanation, Handle, History};
 use salve_proto::wire::qualified;
 use salve_proto::{Decision, Guard, Known, Timestamp, Verdict};
@@ -25,15 +26,24 @@ pub struct DecisionQuery {
     pub after: Option<u64>,
     /// Only this many, the latest.
     pub last: Option<usize>,
+    /// A journal position.
+    pub before: Option<u64>,
+    /// The token's, which no query can widen.
+    #[serde(skip)]
+    pub visible: Clusters,
 }
 
 impl DecisionQuery {
     pub fn run<'a>(&'a self, history: &History) -> Box<dyn Iterator<Item = Result<Decision, Error>> + 'a> {
         match self.last.map(|count| self.latest(history, count)) {
-            None => Box::new(self.between(history, self.after.unwrap_or(0), u64::MAX)),
+            None => Box::new(self.between(history, self.after.unwrap_or(0), self.up_to())),
             Some(Ok(latest)) => Box::new(latest.into_iter().map(Ok)),
             Some(Err(error)) => Box::new(std::iter::once(Err(error))),
         }
+    }
+
+    fn up_to(&self) -> u64 {
+        self.before.map_or(u64::MAX, |before| before.saturating_sub(1))
     }
 
     fn between(
@@ -52,7 +62,8 @@ impl DecisionQuery {
 
     /// The journal reads forwards only, so this steps back from its head in stretches that double.
     fn latest(&self, history: &History, count: usize) -> Result<VecDeque<Decision>, Error> {
-        let (floor, mut up_to, mut length) = (self.after.unwrap_or(0), history.head().seq, FIRST_STRETCH);
+        let (floor, mut up_to, mut length) =
+            (self.after.unwrap_or(0), history.head().seq.min(self.up_to()), FIRST_STRETCH);
         let mut latest = VecDeque::new();
         while latest.len() < count && floor < up_to {
             let (after, mut earlier) = (up_to.saturating_sub(length).max(floor), VecDeque::new());
@@ -70,6 +81,7 @@ impl DecisionQuery {
 
     pub fn matches(&self, decision: &Decision) -> bool {
         self.cluster.as_ref().is_none_or(|cluster| *cluster == decision.cluster)
+            && self.visible.contains(&decision.cluster)
             && self.verdict.is_none_or(|verdict| verdict == decision.verdict)
             && self.guard.is_none_or(|Known(guard)| Some(guard) == decision.guard)
             && self.since.is_none_or(|since| since <= decision.time)
@@ -103,8 +115,8 @@ impl ExplainQuery {
         self.require_known(history.explain(&self.target, self.cluster.as_deref())?)
     }
 
-    pub(crate) async fn ask(&self, planner: &Handle) -> Result<Vec<Explanation>, Refusal> {
-        self.require_known(planner.explain(self.target.clone(), self.cluster.clone()).await?)
+    pub(crate) async fn ask(&self, planner: &Handle, visible: Clusters) -> Result<Vec<Explanation>, Refusal> {
+        self.require_known(planner.explain(self.target.clone(), self.cluster.clone(), visible).await?)
     }
 
     /// A misspelt name must not pass for a healthy target.

@@ -33,6 +33,10 @@ impl Refusal {
         Self::not_found(format!("Salve knows no target {query:?}; `salve doctor` lists what is covered"))
     }
 
+    pub(crate) fn unknown_cluster(name: &str) -> Self {
+        Self::not_found(format!("no cluster is named {name}"))
+    }
+
     pub(crate) fn forbidden(error: impl ToString) -> Self {
         Self::new(StatusCode::FORBIDDEN, error)
     }

@@ -1,15 +1,15 @@
 //! The bodies of writes, and the journal input that each becomes.
 
-use salve_engine::Engine;
-use salve_proto::wire::campaign::Change;
 use salve_proto::wire::{Action, Ask, Reach, Subject};
 use salve_proto::{Decision, Guard, Known, Span, Timestamp};
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use crate::asking::Asking;
 use crate::campaigns::{Start, Steer};
 use crate::gate::Reserve;
+use crate::holder::require_within;
 use crate::refusal::Refusal;
 
 const DEFAULT_SECONDS: u64 = 15 * 60;
@@ -103,73 +103,78 @@ bodies!(Pause, Resume, Answer, Repair, Clear, Forget, Reserve, Start, Steer);
 type Asked = Result<Ask, Refusal>;
 
 impl Pause {
-    pub(crate) fn pause(self, engine: &Engine, now: Timestamp) -> Asked {
-        let until = self.seconds.map(|seconds| expiry(Some(seconds), now)).transpose()?;
-        Ok(Ask::Pause { reach: self.scope.reach(engine)?, until })
+    pub(crate) fn pause(self, asking: Asking) -> Asked {
+        let until = self.seconds.map(|seconds| expiry(Some(seconds), asking.now)).transpose()?;
+        Ok(Ask::Pause { reach: self.scope.reach(asking)?, until })
     }
 }
 
 impl Resume {
-    pub(crate) fn resume(self, engine: &Engine, _: Timestamp) -> Asked {
-        Ok(Ask::Resume(self.scope.reach(engine)?))
+    pub(crate) fn resume(self, asking: Asking) -> Asked {
+        Ok(Ask::Resume(self.scope.reach(asking)?))
     }
 }
 
 impl Answer {
-    pub(crate) fn approve(self, engine: &Engine, now: Timestamp) -> Asked {
+    pub(crate) fn approve(self, asking: Asking) -> Asked {
         Ok(Ask::Approve {
-            target: find(engine, &self.target, self.cluster)?,
-            until: expiry(self.seconds, now)?,
+            target: find(asking, &self.target, self.cluster)?,
+            until: expiry(self.seconds, asking.now)?,
         })
     }
 
-    pub(crate) fn deny(self, engine: &Engine, now: Timestamp) -> Asked {
-        Ok(Ask::Deny { target: find(engine, &self.target, self.cluster)?, until: expiry(self.seconds, now)? })
+    pub(crate) fn deny(self, asking: Asking) -> Asked {
+        Ok(Ask::Deny {
+            target: find(asking, &self.target, self.cluster)?,
+            until: expiry(self.seconds, asking.now)?,
+        })
     }
 }
 
 impl Repair {
-    pub(crate) fn request(self, engine: &Engine, now: Timestamp) -> Asked {
+    pub(crate) fn request(self, asking: Asking) -> Asked {
         Ok(Ask::Repair {
-            target: find(engine, &self.target, self.cluster)?,
+            target: find(asking, &self.target, self.cluster)?,
             action: self
                 .action
                 .map(|typed| Action::spelt(&typed).map_or(&*typed, |action| action.as_str()).into()),
             overrides: self.overrides.into_iter().map(|Known(guard)| guard).collect(),
-            until: expiry(self.seconds, now)?,
+            until: expiry(self.seconds, asking.now)?,
         })
     }
 }
 
 impl Clear {
-    pub(crate) fn release(self, engine: &Engine, _: Timestamp) -> Asked {
-        match engine.find_reserved(&self.target, self.cluster.as_deref()) {
-            reserved if reserved.is_empty() => find(engine, &self.target, self.cluster),
-            reserved => only(&self.target, &reserved),
+    pub(crate) fn release(self, asking: Asking) -> Asked {
+        let mut reserved = asking.engine.find_reserved(&self.target, self.cluster.as_deref());
+        reserved.retain(|subject| asking.visible.contains(&subject.cluster));
+        match reserved.is_empty() {
+            true => find(asking, &self.target, self.cluster),
+            false => only(&self.target, &reserved),
         }
         .map(Ask::Release)
     }
 
-    pub(crate) fn reset(self, engine: &Engine, _: Timestamp) -> Asked {
-        find(engine, &self.target, self.cluster).map(Ask::Reset)
+    pub(crate) fn reset(self, asking: Asking) -> Asked {
+        find(asking, &self.target, self.cluster).map(Ask::Reset)
     }
 }
 
 impl Forget {
-    pub(crate) fn forget(self, _: &Engine, _: Timestamp) -> Asked {
+    pub(crate) fn forget(self, _: Asking) -> Asked {
         Ok(Ask::Forget(self.cluster.into()))
     }
 }
 
 impl Scope {
-    fn reach(self, engine: &Engine) -> Result<Reach, Refusal> {
+    fn reach(self, asking: Asking) -> Result<Reach, Refusal> {
         match (self.all, self.cluster, self.policy, self.target) {
             (true, None, None, None) => Ok(Reach::Fleet),
             (false, Some(cluster), None, None) => Ok(Reach::Cluster(cluster.into())),
             (false, cluster, Some(policy), None) => {
                 Ok(Reach::Policy { cluster: cluster.map(Into::into), name: policy.into() })
             }
-            (false, cluster, None, Some(target)) => find(engine, &target, cluster).map(Reach::Target),
+            (false, cluster, None, Some(target)) => find(asking, &target, cluster).map(Reach::Target),
             _ => Err(Refusal::bad_request("scope: give all, a cluster, a policy or a target")),
         }
     }
@@ -183,8 +188,13 @@ fn expiry(seconds: Option<u64>, now: Timestamp) -> Result<Timestamp, Refusal> {
 }
 
 /// A name that fits several targets is refused, since a guess could disrupt the wrong one.
-fn find(engine: &Engine, query: &str, cluster: Option<String>) -> Result<Subject, Refusal> {
-    only(query, &engine.find(query, cluster.as_deref()))
+fn find(asking: Asking, query: &str, cluster: Option<String>) -> Result<Subject, Refusal> {
+    if let Some(cluster) = &cluster {
+        require_within(asking.visible, &[cluster])?;
+    }
+    let mut found = asking.engine.find(query, cluster.as_deref());
+    found.retain(|subject| asking.visible.contains(&subject.cluster));
+    only(query, &found)
 }
 
 fn only(query: &str, found: &[Subject]) -> Result<Subject, Refusal> {
@@ -205,35 +215,6 @@ fn only(query: &str, found: &[Subject]) -> Result<Subject, Refusal> {
 
 fn located(subject: &Subject) -> String {
     format!("{subject} in {}", subject.cluster)
-}
-
-/// What was asked, for the person who asked it.
-pub(crate) fn summary(actor: &str, ask: &Ask) -> String {
-    let reach = |reach: &Reach| match reach {
-        Reach::Fleet => "the fleet".to_owned(),
-        Reach::Cluster(cluster) => format!("cluster {cluster}"),
-        Reach::Policy { cluster: None, name } => format!("policy {name}"),
-        Reach::Policy { cluster: Some(cluster), name } => format!("policy {name} in {cluster}"),
-        Reach::Target(target) => located(target),
-    };
-    let what = match ask {
-        Ask::Pause { reach: paused, until: None } => format!("paused {}", reach(paused)),
-        Ask::Pause { reach: paused, until: Some(until) } => format!("paused {} until {until}", reach(paused)),
-        Ask::Resume(paused) => format!("resumed {}", reach(paused)),
-        Ask::Approve { target, until } => format!("approved the step for {} until {until}", located(target)),
-        Ask::Deny { target, until } => format!("denied the step for {} until {until}", located(target)),
-        Ask::Repair { target, action, .. } => {
-            format!("asked for {} of {}", action.as_deref().unwrap_or("a repair"), located(target))
-        }
-        Ask::Release(target) => format!("released {}", located(target)),
-        Ask::Reset(target) => format!("reset the failed repairs of {}", located(target)),
-        Ask::Forget(cluster) => format!("dropped cluster {cluster}"),
-        Ask::Campaign { name, change: Change::Start(_) } => format!("started campaign {name}"),
-        Ask::Campaign { name, change: Change::Pause } => format!("paused campaign {name}"),
-        Ask::Campaign { name, change: Change::Resume } => format!("resumed campaign {name}"),
-        Ask::Campaign { name, change: Change::Cancel } => format!("cancelled campaign {name}"),
-    };
-    format!("{actor} {what}")
 }
 
 /// The request is committed to the journal.

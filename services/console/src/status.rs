@@ -1,39 +1,29 @@
 //! The fleet in pages: however large it is, an answer holds a few rows of each list, the worst first.
 
 use std::cmp::Reverse;
+use std::collections::BTreeMap;
 
-use salve_engine::Engine;
 pub use salve_engine::status::{
-    BudgetStatus, ClusterStatus, IncidentStatus, Outlook, PauseStatus, PoolStatus, Removal,
+    BudgetStatus, ClusterStatus, Clusters, IncidentStatus, Outlook, Page, PauseStatus, PoolStatus, Removal,
     ReservationStatus, TargetState,
 };
-use salve_planner::History;
-use salve_proto::wire::{FLEET, Mode, Reach, Ruling};
-use salve_proto::{Decision, Guard, Span, Timestamp, Verdict};
+use salve_engine::status::{Overview, Reason, Urgency, Window, full_name};
+use salve_planner::{History, Outage};
+use salve_proto::wire::{FLEET, Mode, Playbook, Reach, Ruling, Subject, qualified};
+use salve_proto::{Decision, Guard, Span, Target, Timestamp};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::asking::Asking;
 use crate::campaigns::CampaignStatus;
+pub use crate::lists::DEFAULT_LIMIT;
 use crate::refusal::Refusal;
 use crate::requests::Scope;
 
-pub const DEFAULT_LIMIT: usize = 50;
+/// Telling how a target stands costs as much as deciding on it.
+const OUTLOOKS_MAX: usize = 200;
 /// A client's clock may be this far ahead.
 const CLOCK_SKEW: Span = Span::minutes(1);
-
-#[derive(Serialize, Deserialize, JsonSchema)]
-#[schemars(rename = "{T}Page")]
-pub struct Page<T> {
-    /// How many there are, on all pages together.
-    pub total: usize,
-    pub items: Vec<T>,
-}
-
-impl<T> Default for Page<T> {
-    fn default() -> Self {
-        Self { total: 0, items: Vec::new() }
-    }
-}
 
 #[derive(Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -53,10 +43,13 @@ pub struct Status {
     pub reservations: Page<ReservationStatus>,
     /// The decisions that refuse a disruption which is still being asked for.
     #[serde(default)]
-    pub refusals: Page<Decision>,
+    pub refusals: Page<RefusedDisruption>,
     /// Those that have not ended.
     #[serde(default)]
     pub campaigns: Page<CampaignStatus>,
+    /// While it is set, `time` stands still and every cluster counts as stale.
+    #[serde(default)]
+    pub outage: Option<Outage>,
 }
 
 #[derive(Default, Serialize, Deserialize, JsonSchema)]
@@ -83,6 +76,15 @@ pub struct PauseInForce {
 }
 
 #[derive(Serialize, Deserialize, JsonSchema)]
+pub struct RefusedDisruption {
+    #[serde(flatten)]
+    pub decision: Decision,
+    /// Why the gate would refuse it now. Given for the first 200 rows.
+    #[serde(default)]
+    pub reason: Option<Reason>,
+}
+
+#[derive(Default, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct StatusQuery {
     pub cluster: Option<String>,
@@ -90,9 +92,13 @@ pub struct StatusQuery {
     pub at: Option<Timestamp>,
     /// Rows of each list: 50 by default.
     pub limit: Option<usize>,
+    /// Rows to skip, in each list.
+    pub offset: Option<usize>,
+    /// Only the rows with this in a name, a cluster or a reason. The totals stay whole.
+    pub search: Option<String>,
 }
 
-#[derive(Default, Deserialize, JsonSchema)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct IncidentQuery {
     cluster: Option<String>,
@@ -104,109 +110,179 @@ pub(crate) struct IncidentQuery {
     limit: Option<usize>,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Urgency {
-    Escalated,
-    AwaitingApproval,
-    Acting,
-    Held,
-}
+type Open<'a> = (&'a Ruling, Timestamp, Urgency);
 
 impl StatusQuery {
     pub fn run(&self, history: &History) -> Result<Status, Refusal> {
+        self.run_within(history, &Clusters::default())
+    }
+
+    pub(crate) fn run_within(&self, history: &History, visible: &Clusters) -> Result<Status, Refusal> {
         if let Some(at) = self.at.filter(|at| *at > Timestamp::now() + CLOCK_SKEW) {
             return Err(Refusal::bad_request(format!("{at} has not come yet")));
         }
-        let (engine, time) = history.engine_at(self.at)?;
-        self.on(&engine, time)
+        let (engine, now) = history.engine_at(self.at)?;
+        self.on(Asking { engine: &engine, now, visible }, None)
     }
 
-    pub(crate) fn on(&self, engine: &Engine, now: Timestamp) -> Result<Status, Refusal> {
+    pub(crate) fn on(&self, asking: Asking, outage: Option<Outage>) -> Result<Status, Refusal> {
+        let (Asking { engine, now, visible }, cluster) = (asking, self.cluster.as_deref());
+        let within = visible.narrowed_to(cluster);
         let mut overview = engine.overview(now);
-        if let Some(name) = &self.cluster {
-            overview.clusters.retain(|cluster| cluster.name == *name);
-            if overview.clusters.is_empty() {
-                return Err(Refusal::not_found(format!("no cluster is named {name}")));
+        narrow(&mut overview, &within, visible);
+        if let Some(name) = cluster.filter(|_| overview.clusters.is_empty()) {
+            return Err(Refusal::unknown_cluster(name));
+        }
+        let open =
+            Vec::from_iter(engine.urgencies(now).filter(|(it, ..)| within.contains(&it.subject.cluster)));
+        count_needs(&mut overview.clusters, &open);
+        if let Some(outage) = &outage {
+            for cluster in overview.clusters.iter_mut().filter(|cluster| cluster.fresh) {
+                (cluster.fresh, cluster.stale_since) = (false, Some(outage.since));
             }
-            overview.pools.retain(|pool| pool.cluster == *name);
-            overview.budgets.retain(|budget| budget.cluster == *name || budget.cluster == FLEET);
-            overview.reservations.retain(|reservation| reservation.cluster == *name);
-            overview.refusals.retain(|refusal| refusal.cluster == *name);
-            overview.removed_by_others.retain(|removal| removal.cluster == *name);
         }
         let mut campaigns = engine.campaigns(now);
-        let is_in_cluster = |it: &CampaignStatus| {
-            self.cluster.as_ref().is_none_or(|name| it.clusters.is_empty() || it.clusters.contains(name))
+        campaigns.retain(|it| {
+            let is_in = |name: &str| it.clusters.is_empty() || it.clusters.iter().any(|own| own == name);
+            it.ended.is_none() && cluster.is_none_or(is_in) && visible.contains_all(&it.clusters)
+        });
+        let pauses = overview.pauses.into_iter();
+        let pauses = pauses.map(|pause| PauseInForce { resume: pause.reach.as_ref().map(scope), pause });
+        let rows = window(self.search.as_deref(), self.offset, self.limit);
+        let names = |cluster: &str, target: &Target| {
+            rows.fits(&[cluster, &target.kind, &qualified(&target.namespace, &target.name)])
         };
-        campaigns.retain(|campaign| campaign.ended.is_none() && is_in_cluster(campaign));
-        let limit = self.limit.unwrap_or(DEFAULT_LIMIT);
-        let incidents =
-            IncidentQuery { cluster: self.cluster.clone(), limit: self.limit, ..Default::default() };
-        let pauses = overview
-            .pauses
-            .into_iter()
-            .map(|pause| PauseInForce { resume: pause.reach.as_ref().map(scope), pause });
+        let refusals =
+            worst(overview.refusals, &rows, |it| names(&it.cluster, &it.target), |it| Reverse(it.time));
         Ok(Status {
             time: overview.time,
             mode: overview.mode,
-            totals: totals(&overview.clusters, incidents.matching(engine).map(|(ruling, _)| urgency(ruling))),
-            clusters: worst(overview.clusters, limit, |cluster| {
-                let is_hindered = !cluster.problems.is_empty() || cluster.no_executor_since.is_some();
-                (!cluster.fresh, is_hindered, cluster.incidents, cluster.nodes_not_ready)
-            }),
-            pools: worst(overview.pools, limit, |pool| (!pool.open, share(pool.unhealthy, pool.limit))),
-            budgets: worst(overview.budgets, limit, |budget| share(budget.unavailable, budget.limit)),
-            pauses: worst(pauses.collect(), limit, |_| ()),
-            incidents: incidents.on(engine),
-            removed_by_others: worst(overview.removed_by_others, limit, |removal| removal.time),
-            reservations: worst(overview.reservations, limit, |reservation| Reverse(reservation.since)),
-            refusals: worst(overview.refusals, limit, |refusal| Reverse(refusal.time)),
-            campaigns: worst(campaigns, limit, |campaign| campaign.failed),
+            outage,
+            totals: totals(&overview.clusters, open.iter().map(|(.., urgency)| *urgency)),
+            incidents: incident_page(open, &rows, asking),
+            clusters: worst(overview.clusters, &rows, |it| rows.fits(&[&it.name]), trouble_in),
+            pools: worst(
+                overview.pools,
+                &rows,
+                |it| rows.fits(&[&it.cluster, &it.name]),
+                |pool| (!pool.open, share(pool.unhealthy, pool.limit)),
+            ),
+            budgets: worst(
+                overview.budgets,
+                &rows,
+                |it| rows.fits(&[&it.cluster, &it.name]),
+                |budget| share(budget.unavailable, budget.limit),
+            ),
+            pauses: worst(
+                pauses.collect(),
+                &rows,
+                |it| {
+                    rows.fits(&[
+                        &it.pause.scope,
+                        &it.pause.reason,
+                        it.pause.actor.as_deref().unwrap_or("kubectl"),
+                    ])
+                },
+                |_| (),
+            ),
+            removed_by_others: worst(
+                overview.removed_by_others,
+                &rows,
+                |it| names(&it.cluster, &it.target),
+                |it| it.time,
+            ),
+            reservations: worst(
+                overview.reservations,
+                &rows,
+                |it| names(&it.cluster, &it.target) || rows.fits(&[&it.holder, &it.reason]),
+                |reservation| Reverse(reservation.since),
+            ),
+            refusals: with_present_reasons(refusals, asking),
+            campaigns: worst(campaigns, &rows, |it| rows.fits(&[&it.name, &it.reason]), |it| it.failed),
         })
     }
+}
+
+fn window(search: Option<&str>, offset: Option<usize>, limit: Option<usize>) -> Window {
+    Window::new(search.unwrap_or_default(), offset.unwrap_or(0), limit.unwrap_or(DEFAULT_LIMIT))
+}
+
+/// A pause of every cluster stays, since it is why nothing happens in these.
+fn narrow(overview: &mut Overview, within: &Clusters, visible: &Clusters) {
+    overview.clusters.retain(|cluster| within.contains(&cluster.name));
+    overview.pools.retain(|pool| within.contains(&pool.cluster));
+    overview.budgets.retain(|it| within.contains(&it.cluster) || it.cluster == FLEET && visible.is_all());
+    overview.pauses.retain(|pause| pause.cluster.as_ref().is_none_or(|name| within.contains(name)));
+    overview.reservations.retain(|reservation| within.contains(&reservation.cluster));
+    overview.refusals.retain(|refusal| within.contains(&refusal.cluster));
+    overview.removed_by_others.retain(|removal| within.contains(&removal.cluster));
+}
+
+fn with_present_reasons(refusals: Page<Decision>, asking: Asking) -> Page<RefusedDisruption> {
+    let describe = |(row, decision): (usize, Decision)| {
+        let Target { kind, namespace, name, .. } = &decision.target;
+        let subject = Subject::new(Playbook::Gate, &decision.cluster, kind, namespace, name);
+        let reason = (row < OUTLOOKS_MAX).then(|| asking.engine.outlook(&subject, asking.now).1.reason);
+        RefusedDisruption { decision, reason: reason.flatten() }
+    };
+    Page { total: refusals.total, items: refusals.items.into_iter().enumerate().map(describe).collect() }
+}
+
+fn count_needs(clusters: &mut [ClusterStatus], open: &[Open]) {
+    let mut needs = BTreeMap::<&str, u32>::new();
+    for (ruling, ..) in open.iter().filter(|(.., urgency)| *urgency <= Urgency::AwaitingApproval) {
+        *needs.entry(&ruling.subject.cluster).or_default() += 1;
+    }
+    for cluster in clusters {
+        cluster.needs_person = needs.get(cluster.name.as_str()).copied().unwrap_or(0);
+    }
+}
+
+fn trouble_in(cluster: &ClusterStatus) -> impl Ord + use<> {
+    let is_hindered = !cluster.problems.is_empty() || cluster.no_executor_since.is_some();
+    (!cluster.fresh, is_hindered, cluster.needs_person, cluster.incidents, cluster.nodes_not_ready)
 }
 
 impl IncidentQuery {
-    /// The oldest first among equals, so that a row keeps its place while new ones arrive.
-    pub fn on(&self, engine: &Engine) -> Page<IncidentStatus> {
-        let mut found: Vec<_> = self
-            .matching(engine)
-            .map(|(ruling, opened)| (urgency(ruling), opened, &ruling.subject))
-            .collect();
-        let (total, offset) = (found.len(), self.offset.unwrap_or(0));
-        let end = offset.saturating_add(self.limit.unwrap_or(DEFAULT_LIMIT));
-        if end < total {
-            found.select_nth_unstable(end);
-            found.truncate(end);
-        }
-        found.sort_unstable();
-        let items = found.into_iter().skip(offset).filter_map(|(_, _, subject)| engine.incident(subject));
-        Page { total, items: items.collect() }
-    }
-
-    fn matching<'a>(&self, engine: &'a Engine) -> impl Iterator<Item = (&'a Ruling, Timestamp)> {
-        engine.rulings().filter(|(ruling, _)| {
-            let subject = &ruling.subject;
-            let words = [&subject.name, &subject.namespace, &subject.kind, &subject.cluster, &ruling.finding];
-            let mut words = words
-                .into_iter()
-                .chain(&ruling.action)
-                .map(AsRef::as_ref)
-                .chain(ruling.guard.map(Guard::as_str));
-            self.cluster.as_ref().is_none_or(|cluster| subject.cluster == *cluster)
+    pub fn on(self, asking: Asking) -> Result<Page<IncidentStatus>, Refusal> {
+        let within = asking.visible.narrowed_to(self.cluster.as_deref());
+        let open = asking.engine.urgencies(asking.now).filter(|(ruling, ..)| {
+            within.contains(&ruling.subject.cluster)
                 && self.guard.is_none_or(|guard| ruling.guard == Some(guard))
-                && self.search.as_ref().is_none_or(|part| words.any(|word: &str| word.contains(part)))
-        })
+        });
+        Ok(incident_page(open.collect(), &window(self.search.as_deref(), self.offset, self.limit), asking))
     }
 }
 
-fn urgency(ruling: &Ruling) -> Urgency {
-    match (ruling.verdict, ruling.guard) {
-        (Verdict::Hold, Some(Guard::Approval)) => Urgency::AwaitingApproval,
-        (Verdict::Hold, _) => Urgency::Held,
-        (Verdict::Act, _) => Urgency::Acting,
-        _ => Urgency::Escalated,
+/// The oldest first among equals, so that a row keeps its place while new ones arrive.
+fn incident_page(mut open: Vec<Open>, rows: &Window, asking: Asking) -> Page<IncidentStatus> {
+    open.retain(|(Ruling { subject, finding, action, guard, .. }, ..)| {
+        let (action, guard) = (action.as_deref().unwrap_or_default(), guard.map_or("", Guard::as_str));
+        rows.fits(&[
+            &subject.name,
+            &subject.namespace,
+            &subject.kind,
+            &subject.cluster,
+            finding,
+            action,
+            guard,
+        ])
+    });
+    let mut open =
+        Vec::from_iter(open.into_iter().map(|(it, opened, urgency)| (urgency, opened, &it.subject)));
+    let end = rows.offset.saturating_add(rows.limit).min(open.len());
+    if end < open.len() {
+        open.select_nth_unstable(end);
     }
+    open[..end].sort_unstable();
+    let mut outlooks = 0..OUTLOOKS_MAX;
+    rows.page(open, |(.., subject)| {
+        let mut now = outlooks.next().map(|_| asking.engine.outlook(subject, asking.now).1);
+        if let Some(now) = &mut now {
+            now.offers.retain(|offer| asking.visible.contains(&offer.cluster));
+        }
+        Some(IncidentStatus { now, ..asking.engine.incident(subject)? })
+    })
 }
 
 fn totals(clusters: &[ClusterStatus], incidents: impl Iterator<Item = Urgency>) -> Totals {
@@ -229,11 +305,15 @@ fn totals(clusters: &[ClusterStatus], incidents: impl Iterator<Item = Urgency>) 
     totals
 }
 
-fn worst<T, Badness: Ord>(mut items: Vec<T>, limit: usize, badness: impl Fn(&T) -> Badness) -> Page<T> {
-    let total = items.len();
+fn worst<T, Badness: Ord>(
+    mut items: Vec<T>,
+    rows: &Window,
+    fits: impl Fn(&T) -> bool,
+    badness: impl Fn(&T) -> Badness,
+) -> Page<T> {
+    items.retain(fits);
     items.sort_by_key(|item| Reverse(badness(item)));
-    items.truncate(limit);
-    Page { total, items }
+    rows.page(items, Some)
 }
 
 /// In thousandths. A limit of zero is spent from the start.
@@ -246,10 +326,7 @@ fn scope(reach: &Reach) -> Scope {
         Reach::Fleet => return Scope { all: true, ..Scope::default() },
         Reach::Cluster(cluster) => (Some(cluster), None, None),
         Reach::Policy { cluster, name } => (cluster.as_ref(), Some(name.to_string()), None),
-        Reach::Target(target) => {
-            let name = salve_proto::wire::qualified(&target.namespace, &target.name);
-            (Some(&target.cluster), None, Some(format!("{}/{name}", target.kind)))
-        }
+        Reach::Target(target) => (Some(&target.cluster), None, Some(full_name(target))),
     };
     Scope { all: false, cluster: cluster.map(ToString::to_string), policy, target }
 }

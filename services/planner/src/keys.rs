@@ -1,7 +1,7 @@
 //! The terms by which records are indexed. They are stored in the journal, so they never change.
 
 use salve_journal::{Hash, Key};
-use salve_proto::wire::{Output, Record, Subject};
+use salve_proto::wire::{Ask, Input, Output, Reach, Record, Subject};
 use uuid::Uuid;
 
 /// Every decision and outcome.
@@ -28,6 +28,24 @@ pub(crate) fn subject(subject: &Subject) -> u64 {
     term(&[format!("subject/{}/{cluster}/{kind}/{namespace}/{name}", *playbook as u8).as_bytes()])
 }
 
+/// Every request of a person. Older journals have no such terms.
+pub(crate) fn requests() -> u64 {
+    term(&[b"requests"])
+}
+
+pub(crate) fn requests_on(target: &Subject) -> u64 {
+    term(&[b"requests/", &subject(target).to_be_bytes()])
+}
+
+pub(crate) fn target_of(ask: &Ask) -> Option<&Subject> {
+    match ask {
+        Ask::Approve { target, .. } | Ask::Deny { target, .. } | Ask::Repair { target, .. } => Some(target),
+        Ask::Release(target) | Ask::Reset(target) => Some(target),
+        Ask::Pause { reach: Reach::Target(target), .. } | Ask::Resume(Reach::Target(target)) => Some(target),
+        Ask::Pause { .. } | Ask::Resume(_) | Ask::Forget(_) | Ask::Campaign { .. } => None,
+    }
+}
+
 pub(crate) fn add(seq: u64, record: &Record, keys: &mut Vec<Key>) {
     let mut add = |terms: &[u64]| keys.extend(terms.iter().map(|&term| Key { term, seq }));
     if let Record::Output(Output::Ruling(ruling)) = record {
@@ -43,5 +61,8 @@ pub(crate) fn add(seq: u64, record: &Record, keys: &mut Vec<Key>) {
         }
     } else if let Some(result) = record.result() {
         add(&[FEED, id(result.id)]);
+    } else if let Record::Input(Input::Request(request)) = record {
+        add(&[requests()]);
+        add(target_of(&request.ask).map(requests_on).as_slice());
     }
 }

@@ -26,6 +26,7 @@ mod sources;
 mod tests;
 mod timekeeper;
 
+pub use audit::{Activity, PastRequest, Period, describe_request};
 pub use audit::{
     Backtest, Change, ChangeKind, Difference, Evidence, Explanation, GuardCheck, GuardState, Replay,
     ReplayOptions, Sent, Stretch, StretchResult, Verified, import, replay, verify,
@@ -39,7 +40,9 @@ pub use log::{Log, MemoryLog, Recorded};
 pub use plan::{Planned, plan};
 pub use salve_journal::{Entry, Key, Position};
 pub use salve_proto::JournalHead as Head;
-pub use service::{Clock, Feed, Handle, Health, Options, Planner, Receipt, Retention, Role, check_opening};
+pub use service::{
+    Clock, Feed, Handle, Health, Options, Outage, Planner, Receipt, Retention, Role, check_opening,
+};
 
 pub use timekeeper::{HostTime, Timekeeper};
 

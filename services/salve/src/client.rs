@@ -1,22 +1,24 @@
 //! A client of a running planner's HTTP API.
 
 use std::io::{self, BufRead, BufReader};
+use std::path::PathBuf;
 use std::thread;
 use std::time::Duration;
 
 use clap::Args;
 use reqwest::blocking::{ClientBuilder, RequestBuilder, Response};
-use reqwest::{StatusCode, Url};
+use reqwest::{Certificate, StatusCode, Url};
 use salve_console::Refusal;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use crate::failure::{Exit, Failure, Result, with_causes};
 use crate::flags::values;
+use crate::serve::tls;
 
 /// For each read. The feed sends a comment far more often than this.
 const TIMEOUT: Duration = Duration::from_secs(120);
-/// A planner that is starting answers 503, as a standby does to a write. A load balancer may then pick another.
+/// A planner that is starting answers 503, as a standby does that finds no leader. Nothing was recorded then.
 const TRIES: u32 = 12;
 const BETWEEN_TRIES: Duration = Duration::from_millis(250);
 
@@ -28,6 +30,9 @@ pub struct ServerFlags {
     /// A secret from the planner's --tokens file; prefer the variable
     #[arg(long, env = "SALVE_TOKEN", value_name = "SECRET", hide_env_values = true)]
     token: Option<String>,
+    /// The authority that signed the planner's certificate (PEM) [default: the system's]
+    #[arg(long, env = "SALVE_SERVER_CA", value_name = "FILE")]
+    server_ca: Option<PathBuf>,
 }
 
 pub struct Client {
@@ -44,9 +49,16 @@ impl ServerFlags {
     pub fn client(&self) -> Result<Client> {
         let server =
             self.server.clone().ok_or_else(|| Failure::unusable("give --server URL, or set SALVE_SERVER"))?;
-        let http = ClientBuilder::from(salve_console::http_client(&server))
+        let mut http = ClientBuilder::from(salve_console::http_client(&server))
             .timeout(TIMEOUT)
             .pool_max_idle_per_host(0);
+        if let Some(path) = &self.server_ca {
+            let trusted = tls::certificates(path, &tls::pem(path)?)?;
+            let trusted: reqwest::Result<Vec<_>> =
+                trusted.iter().map(|der| Certificate::from_der(der)).collect();
+            http =
+                http.tls_certs_only(trusted.map_err(|error| Failure::unusable(error).about(path.display()))?);
+        }
         let http = http.build().map_err(|error| Failure::failed(with_causes(error)))?;
         let token = self.token.as_deref().map(str::trim).filter(|token| !token.is_empty()).map(str::to_owned);
         Ok(Client { http, server, token })

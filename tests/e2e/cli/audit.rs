@@ -37,7 +37,7 @@ fn explain_and_status_say_why_and_why_not() {
     assert_eq!(service.ask(&["explain", "workers-44"]).code, 2);
 
     let table = service.ask(&["status"]).success().stdout;
-    assert_shows(&table, &["enforce", "machines/workers", "short-circuited", "workers-2"]);
+    assert_shows(&table, &["enforce", "machines/workers", "tripped", "workers-2"]);
     let unhealthy = |status: Vec<Value>| status[0]["pools"]["items"][0]["unhealthy"].clone();
     assert_eq!(unhealthy(service.ask(&["status", "-o", "json"]).success().json_lines()), 3);
     let then = ["status", "-o", "json", "--at", field(&act, "time")];

@@ -30,7 +30,7 @@ fn every_route_of_the_openapi_document_checks_its_token() {
 
     let document = http::get(&format!("{}/api/v1/openapi.json", service.url())).unwrap().json();
     let paths = document["paths"].as_object().unwrap();
-    assert_eq!(paths.len(), 23);
+    assert_eq!(paths.len(), 28);
     for (path, operations) in paths {
         let method = if operations["post"].is_object() { "POST" } else { "GET" };
         assert_eq!(call(method, path, "", PAUSE), 401, "{path}");

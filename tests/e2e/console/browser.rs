@@ -6,6 +6,9 @@ use std::process::Command;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use salve_lab::{Process, TempDir, Value, free_port, http, json, program, scratch, wait_for, wait_until};
 
+pub const TAB: &str = "\u{e004}";
+pub const ENTER: &str = "\u{e007}";
+
 pub struct Browser {
     session: String,
     _driver: Process,
@@ -51,6 +54,23 @@ impl Browser {
 
     pub fn open(&self, url: &str) {
         self.send("url", json!({"url": url})).unwrap();
+    }
+
+    pub fn back(&self) {
+        self.send("back", json!({})).unwrap();
+    }
+
+    /// Presses each key, wherever the focus is.
+    pub fn press(&self, keys: &str) {
+        let strokes =
+            keys.chars().flat_map(|key| ["keyDown", "keyUp"].map(|kind| json!({"type": kind, "value": key})));
+        let keyboard = json!({"type": "key", "id": "keyboard", "actions": Vec::from_iter(strokes)});
+        self.send("actions", json!({"actions": [keyboard]})).unwrap();
+    }
+
+    /// The text of the element that has the focus.
+    pub fn focused(&self) -> Value {
+        self.run("return document.activeElement.textContent", json!([]))
     }
 
     /// From now on it is a phone's screen, in dark mode.

@@ -32,29 +32,48 @@ fn the_demo_prints_decisions_replays_them_and_serves_its_console() {
     browser.open(said.split_whitespace().last().unwrap());
     browser.wait_for_text("#identity", "simulated fleet");
     browser.wait_for_text("#clusters", "us-1");
-    browser.wait_for_text("#latest", "UTC");
     browser.wait_for_text("#incidents", "bad-rollout");
-    let held = demo.matching(json!({"guard": "database", "target": {"kind": "Machine"}})).pop().unwrap();
-    browser.open(&format!("{}/#incident={}", demo.url, held["incident"].as_str().unwrap()));
-    browser.wait_for_text("#detail .timeline", "held: database");
+    browser.wait_for_text("#plot .legend", "repairs begun");
+    assert!(!browser.texts("#plot .bars .active").is_empty());
     if std::env::var_os("SALVE_UPDATE").is_some() {
         browser.save_screenshot(&repository().join("docs/console.png"));
     }
+    let held = demo.matching(json!({"guard": "database", "target": {"kind": "Machine"}})).pop().unwrap();
+    let incident = format!("incident={}", held["incident"].as_str().unwrap());
+    let views = [
+        (incident.as_str(), "#timeline", "held: database"),
+        ("view=databases", "#databases", "fault domain"),
+        ("cluster=eu-1&target=MongoDBReplicaSet/databases/orders-rs0", "#members", "the primary"),
+        ("cluster=us-1", "#map", "held: short-circuit"),
+        ("view=limits", "#pools", "tripped"),
+        ("view=journal&verdict=escalate", "#decisions", "bad-rollout"),
+        ("find=workers-8", "#found", "eu-1"),
+        ("view=nonsense", "main", "Nothing at this address"),
+        ("view=incidents", "#incidents", "needs approval"),
+    ];
     browser.become_a_dark_phone();
-    browser.click("#incidents .incident");
-    let is_on_screen = "const {top} = document.getElementById('detail').getBoundingClientRect();
-        return top > -1 && top < innerHeight / 2";
-    wait_until("the tapped incident to be in view", || browser.run(is_on_screen, json!([])) == true);
-    assert_eq!(browser.run("return document.documentElement.scrollWidth", json!([])), 390);
-    browser.click("#approvals [data-route=approve]");
+    for (address, part, words) in views {
+        browser.open(&format!("{}/#{address}", demo.url));
+        browser.wait_for_text(part, words);
+        assert_eq!(browser.run("return document.documentElement.scrollWidth", json!([])), 390, "{address}");
+        let shown = browser.texts("main").concat();
+        assert!(
+            ["`", "inFlight", "undefined", "null", "Z."].iter().all(|raw| !shown.contains(raw)),
+            "{shown}"
+        );
+    }
+    assert_eq!(browser.errors(), json!([]));
+    browser.click("#incidents [data-route=approve]");
     browser.type_into("#ask input", "trying it out\n");
     wait_until("the approved step", || {
         !demo.matching(json!({"verdict": "act", "actor": "visitor"})).is_empty()
     });
 
-    demo.token = said.trim().rsplit('=').next().map(Into::into);
     let stopped = &demo.matching(json!({"verdict": "escalate", "finding": "startup-timeout"}))[0];
-    demo.ask(&["reset", stopped["incident"].as_str().unwrap(), "--reason", "the image is mended"]).success();
+    browser.open(&format!("{}/#incident={}", demo.url, stopped["incident"].as_str().unwrap()));
+    browser.click("#now [data-route=reset]");
+    browser.type_into("#ask input", "the image is mended\n");
+    browser.wait_for_text("#timeline", "visitor reset the failed repairs");
     demo.wait_for_decision(json!({"verdict": "act", "incident": stopped["incident"]}));
     demo.stop();
     let read = |more: &[&str]| {

@@ -3,6 +3,7 @@
 mod connect;
 mod feed;
 mod inbox;
+mod relay;
 mod retry;
 mod shared;
 mod streams;
@@ -21,6 +22,7 @@ use tokio::sync::{Mutex, watch};
 
 pub use connect::NatsOptions;
 pub use feed::{FeedCursor, FeedWriter};
+pub use relay::{Relay, RelayError, Relayed};
 pub use shared::{Appended, LEASE, Shared, Stored};
 pub(crate) use streams::{EVENTS, FEED, STREAMS};
 
@@ -43,6 +45,10 @@ impl Nats {
         let mut connections = self.connections.clone();
         connections.mark_unchanged();
         connections
+    }
+
+    pub fn is_connected(&self) -> bool {
+        self.client.connection_state() == async_nats::connection::State::Connected
     }
 
     pub async fn store(&self, kind: Up, cluster: &str, packet: Packet) {
@@ -119,7 +125,7 @@ impl Nats {
     pub async fn send_now(&self, token: &str, cluster: &str, packet: Packet) -> Result<(), BusError> {
         // The client would hold it back and send it after the outage, when this planner may no longer lead, or
         // nobody waits for the answer.
-        if self.client.connection_state() != async_nats::connection::State::Connected {
+        if !self.is_connected() {
             return Err("not connected to NATS").doing("send a message");
         }
         let subject = self.fleet.subject(token, cluster);

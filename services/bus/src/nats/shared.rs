@@ -79,6 +79,10 @@ impl Shared {
         self.lease_trouble.lasting().or_else(|| self.journal_trouble.lasting())
     }
 
+    pub fn is_connected(&self) -> bool {
+        self.nats.is_connected()
+    }
+
     pub fn is_full(&self) -> bool {
         self.lease_trouble.is_lack_of_room() || self.journal_trouble.is_lack_of_room()
     }

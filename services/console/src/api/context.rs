@@ -6,19 +6,23 @@ use std::time::Duration;
 use axum::extract::FromRequestParts;
 use axum::http::request::Parts;
 use axum::http::{HeaderMap, StatusCode, header};
+use salve_bus::Relay;
+use salve_engine::status::Clusters;
 use salve_planner::Handle;
 use serde::de::DeserializeOwned;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio_util::sync::CancellationToken;
 
+use crate::asking::Asking;
 use crate::console::Console;
+use crate::holder::Holder;
 use crate::refusal::Refusal;
-use crate::tokens::Holder;
 
 const TURN_WAIT: Duration = Duration::from_secs(5);
 
 pub(super) struct Context {
     pub console: Console,
+    pub relay: Option<Relay>,
     pub stop: CancellationToken,
     /// A past state is as large as the planner's own, so only one is rebuilt at a time.
     pub past_state: Arc<Semaphore>,
@@ -34,6 +38,15 @@ impl Context {
     pub fn leader(&self) -> Result<&Handle, Refusal> {
         self.console.planner.expect_leading()?;
         Ok(&self.console.planner)
+    }
+
+    /// On the planner's thread, which decides nothing meanwhile.
+    pub async fn ask<T: Send + 'static>(
+        &self,
+        visible: Clusters,
+        query: impl FnOnce(Asking) -> Result<T, Refusal> + Send + 'static,
+    ) -> Result<T, Refusal> {
+        self.console.planner.read(move |engine, now| query(Asking { engine, now, visible: &visible })).await?
     }
 }
 
@@ -78,6 +91,19 @@ pub(super) fn holder(console: &Console, headers: &HeaderMap) -> Result<Option<Ho
         Refusal::internal("the planner cannot read its tokens file; its log says why")
     })?;
     holder.map(Some).ok_or_else(|| unauthorized("this planner does not know that token"))
+}
+
+/// The clusters that the request's token is good for.
+pub(super) struct Visible(pub Clusters);
+
+impl FromRequestParts<Api> for Visible {
+    type Rejection = Refusal;
+
+    async fn from_request_parts(parts: &mut Parts, _: &Api) -> Result<Self, Refusal> {
+        let holder = parts.extensions.get::<Option<Holder>>();
+        let holder = holder.ok_or_else(|| Refusal::internal("the request's token has not been checked"))?;
+        Ok(Self(holder.as_ref().map(|holder| holder.limits.clusters.clone()).unwrap_or_default()))
+    }
 }
 
 /// Like axum's, but it refuses in JSON as every route does.

@@ -2,6 +2,7 @@
 
 mod context;
 mod read;
+mod relay;
 mod stream;
 mod write;
 
@@ -13,7 +14,9 @@ use axum::middleware::{self, Next};
 use axum::response::Response;
 use axum::routing::{MethodRouter, get, post};
 use axum::{Json, Router};
-use salve_planner::Explanation;
+use salve_bus::Relay;
+use salve_engine::status::{DatabaseStatus, MappedNode};
+use salve_planner::{Activity, Explanation, PastRequest};
 use salve_proto::Decision;
 use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
@@ -24,12 +27,16 @@ use self::context::{Api, Context, Turns, holder};
 use crate::campaigns::{CampaignQuery, CampaignStatus, Plan, PlannedNode, Start, Steer};
 use crate::console::Console;
 use crate::gate::{Disruptable, NodeQuery, Reserve};
+use crate::holder::Verb;
+use crate::lists::{ActivityQuery, DatabaseQuery, MapQuery, RequestQuery, TargetQuery, Targets};
 use crate::openapi::{Document, Operation};
 use crate::queries::{DecisionQuery, ExplainQuery};
 use crate::refusal::Refusal;
 use crate::requests::{Answer, Clear, Forget, Pause, Repair, Resume};
 use crate::status::{IncidentQuery, IncidentStatus, Page, Status, StatusQuery};
 
+/// The one read that a standby's copy must not answer.
+const CAN_DISRUPT: &str = "/can-disrupt";
 const LARGEST_BODY_BYTES: usize = 16 * 1024;
 
 /// Each route comes with its description, so the OpenAPI document cannot miss one.
@@ -48,11 +55,37 @@ fn table(document: &mut Document) -> Vec<(Operation, MethodRouter<Api>)> {
                 "incidents",
                 "Open incidents, the most urgent first",
             ),
-            get(read::incidents),
+            read::route(IncidentQuery::on),
         ),
         (
             document.read::<ExplainQuery, Vec<Explanation>>("explain", "Why Salve did or did not act"),
             get(read::explain),
+        ),
+        (
+            document.read::<TargetQuery, Targets>("targets", "Targets by a part of their name"),
+            get(read::targets),
+        ),
+        (
+            document.read::<MapQuery, Page<MappedNode>>("nodes", "A cluster's Nodes, the troubled first"),
+            read::route(MapQuery::on),
+        ),
+        (
+            document.read::<DatabaseQuery, Page<DatabaseStatus>>(
+                "databases",
+                "What each database can still lose",
+            ),
+            read::route(DatabaseQuery::on),
+        ),
+        (
+            document.read::<ActivityQuery, Activity>("activity", "Repairs, holds and escalations over time"),
+            get(read::activity),
+        ),
+        (
+            document.read::<RequestQuery, Vec<PastRequest>>(
+                "requests",
+                "What people asked for, the latest first",
+            ),
+            get(read::requests),
         ),
         (
             document.read::<NodeQuery, Disruptable>(
@@ -63,12 +96,12 @@ fn table(document: &mut Document) -> Vec<(Operation, MethodRouter<Api>)> {
         ),
         (
             document.read::<CampaignQuery, Vec<CampaignStatus>>("campaigns", "Campaigns, the newest first"),
-            get(read::campaigns),
+            read::route(CampaignQuery::on),
         ),
         (
             document
                 .read::<Plan, Vec<PlannedNode>>("preview-campaign", "The order that a campaign would take"),
-            get(read::preview_campaign),
+            read::route(Plan::preview),
         ),
         (
             document
@@ -93,50 +126,57 @@ fn table(document: &mut Document) -> Vec<(Operation, MethodRouter<Api>)> {
         ),
     ];
     routes.extend([
-        (document.write::<Pause>("pause", "Stop repairs"), write::route(Pause::pause)),
-        (document.write::<Resume>("resume", "End a pause"), write::route(Resume::resume)),
+        (document.write::<Pause>("pause", "Stop repairs"), write::route(Verb::Pause, Pause::pause)),
+        (document.write::<Resume>("resume", "End a pause"), write::route(Verb::Resume, Resume::resume)),
         (
             document.write::<Answer>("approve", "Allow the step that awaits approval"),
-            write::route(Answer::approve),
+            write::route(Verb::Approve, Answer::approve),
         ),
         (
             document.write::<Answer>("deny", "Refuse the step that awaits approval"),
-            write::route(Answer::deny),
+            write::route(Verb::Deny, Answer::deny),
         ),
         (
             document.write::<Repair>("request", "Ask for a repair, through the guards"),
-            write::route(Repair::request),
+            write::route(Verb::Request, Repair::request),
         ),
         (
             document.write::<Clear>("release", "End a reservation or a repair, or withdraw a request"),
-            write::route(Clear::release),
+            write::route(Verb::Release, Clear::release),
         ),
         (
             document.write::<Reserve>("reserve", "Reserve a Node, if the gate allows it; 409 if not"),
             post(write::reserve),
         ),
-        (document.write::<Clear>("reset", "Forget failed repairs"), write::route(Clear::reset)),
-        (document.write::<Forget>("forget", "Drop a cluster that has left"), write::route(Forget::forget)),
+        (document.write::<Clear>("reset", "Forget failed repairs"), write::route(Verb::Reset, Clear::reset)),
+        (
+            document.write::<Forget>("forget", "Drop a cluster that has left"),
+            write::route(Verb::Forget, Forget::forget),
+        ),
         (
             document.write::<Start>("start-campaign", "Begin planned work on Nodes"),
-            write::route(Start::start),
+            write::route(Verb::Maintain, Start::start),
         ),
-        (document.write::<Steer>("pause-campaign", "Begin on no further Node"), write::route(Steer::pause)),
+        (
+            document.write::<Steer>("pause-campaign", "Begin on no further Node"),
+            write::route(Verb::Maintain, Steer::pause),
+        ),
         (
             document.write::<Steer>("resume-campaign", "Go on after a pause or failures"),
-            write::route(Steer::resume),
+            write::route(Verb::Maintain, Steer::resume),
         ),
         (
             document.write::<Steer>("cancel-campaign", "End it, and take back its cordons"),
-            write::route(Steer::cancel),
+            write::route(Verb::Maintain, Steer::cancel),
         ),
     ]);
     routes
 }
 
-pub(crate) fn routes(console: Console, stop: CancellationToken) -> Router {
+pub(crate) fn routes(console: Console, relay: Option<Relay>, stop: CancellationToken) -> Router {
     let api = Arc::new(Context {
         console,
+        relay,
         stop,
         past_state: Arc::new(Semaphore::new(1)),
         exports: Turns::new("exports", 4),
@@ -144,9 +184,19 @@ pub(crate) fn routes(console: Console, stop: CancellationToken) -> Router {
         feeds: Turns::new("feeds", 128),
     });
     let (mut document, mut routes) = (Document::new(), Router::new());
-    for (operation, handler) in table(&mut document) {
+    let mut leaders_only = Router::new();
+    for (operation, mut handler) in table(&mut document) {
+        if operation.method == "post" || operation.path == CAN_DISRUPT {
+            leaders_only = leaders_only.route(&operation.path, handler.clone());
+            handler = handler.route_layer(middleware::from_fn_with_state(api.clone(), relay::pass_to_leader));
+        }
         routes = routes.route(&operation.path, handler);
         document.add(operation);
+    }
+    if let Some(relay) = api.relay.clone() {
+        let answering =
+            relay::answer_standbys(relay, api.console.planner.clone(), leaders_only.with_state(api.clone()));
+        tokio::spawn(api.stop.clone().run_until_cancelled_owned(answering));
     }
     let description = Json(document.finish());
     routes

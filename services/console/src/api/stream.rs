@@ -9,12 +9,14 @@ use axum::http::{HeaderMap, StatusCode, header};
 use axum::response::sse::{Event, KeepAlive, Sse};
 use axum::response::{IntoResponse, Response};
 use futures::{StreamExt, stream};
-use salve_planner::History;
+use salve_engine::status::Clusters;
+use salve_planner::{FeedBody, FeedEvent, History};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use tokio::sync::mpsc;
 
-use super::context::{Api, Query, Turns, holder};
+use super::context::{Api, Query, Turns, Visible, holder};
+use crate::holder::Holder;
 use crate::queries::DecisionQuery;
 use crate::refusal::Refusal;
 
@@ -32,6 +34,7 @@ pub(super) struct FeedQuery {
 
 pub(super) async fn feed(
     State(api): State<Api>,
+    Visible(visible): Visible,
     Query(query): Query<FeedQuery>,
     headers: HeaderMap,
 ) -> Result<Response, Refusal> {
@@ -49,8 +52,12 @@ pub(super) async fn feed(
         return Err(Refusal::new(StatusCode::CONFLICT, error));
     }
     let turn = api.feeds.take().await?;
-    let (feed, end) = (api.console.planner.follow(after), until_stopped_or_revoked(api.clone(), headers));
-    let events = stream::unfold(feed, async |mut feed| Some((feed.next().await?, feed))).map(move |event| {
+    let end = until_stopped_or_revoked(api.clone(), headers, visible.clone());
+    let events =
+        stream::unfold(api.console.planner.follow(after), async |mut feed| Some((feed.next().await?, feed)));
+    let events =
+        events.filter(move |event| std::future::ready(event.as_ref().map_or(true, |it| shows(&visible, it))));
+    let events = events.map(move |event| {
         let _turn = &turn;
         let event = event.inspect_err(|error| tracing::warn!(%error, "a feed ended early"))?;
         Ok::<_, salve_planner::Error>(
@@ -60,9 +67,19 @@ pub(super) async fn feed(
     Ok(Sse::new(events.take_until(end)).keep_alive(KeepAlive::default()).into_response())
 }
 
-async fn until_stopped_or_revoked(api: Api, headers: HeaderMap) {
+fn shows(visible: &Clusters, event: &FeedEvent) -> bool {
+    match &event.body {
+        FeedBody::Decision(decision) => visible.contains(&decision.cluster),
+        FeedBody::Outcome(outcome) => visible.contains(&outcome.cluster),
+        FeedBody::Head(_) => true,
+    }
+}
+
+/// A token whose clusters have changed must ask anew.
+async fn until_stopped_or_revoked(api: Api, headers: HeaderMap, visible: Clusters) {
+    let is_unchanged = |holder: Option<Holder>| holder.is_none_or(|holder| holder.limits.clusters == visible);
     let revoked = async {
-        while holder(&api.console, &headers).is_ok() {
+        while holder(&api.console, &headers).is_ok_and(is_unchanged) {
             tokio::time::sleep(CHECK_TOKEN_EVERY).await;
         }
     };
@@ -71,8 +88,10 @@ async fn until_stopped_or_revoked(api: Api, headers: HeaderMap) {
 
 pub(super) async fn decisions(
     State(api): State<Api>,
+    Visible(visible): Visible,
     Query(query): Query<DecisionQuery>,
 ) -> Result<Response, Refusal> {
+    let query = DecisionQuery { visible, ..query };
     lines(&api, &api.listings, move |history, out| {
         for decision in query.run(history) {
             serde_json::to_writer(&mut *out, &decision?).map_err(Refusal::internal)?;
@@ -83,7 +102,10 @@ pub(super) async fn decisions(
     .await
 }
 
-pub(super) async fn journal(State(api): State<Api>) -> Result<Response, Refusal> {
+pub(super) async fn journal(State(api): State<Api>, Visible(visible): Visible) -> Result<Response, Refusal> {
+    if !visible.is_all() {
+        return Err(Refusal::forbidden("an export holds every cluster, and this token is limited to some"));
+    }
     lines(&api, &api.exports, |history, out| Ok(history.export(out).map(drop)?)).await
 }
 

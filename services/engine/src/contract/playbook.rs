@@ -6,7 +6,7 @@ use salve_proto::wire::{
 use salve_proto::{Name, Timestamp};
 
 use super::view::View;
-use crate::model::{Assessment, Circuit, Hold, Stake, Standing, Step};
+use crate::model::{Assessment, Circuit, Hold, Margin, Stake, Standing, Step};
 use crate::state::State;
 use crate::state::ledger::Repair;
 use crate::state::schedule::Schedule;
@@ -46,6 +46,16 @@ pub trait Rules: Veto {
 
     /// How the subject stands, for a person. No decision depends on it. `None` if it is not there.
     fn standing(&self, subject: &Subject, view: &View) -> Option<Standing> {
+        None
+    }
+
+    /// Its databases in this cluster, for a person.
+    fn databases(&self, cluster: &Name, world: &World) -> Vec<Subject> {
+        Vec::new()
+    }
+
+    /// What the subject, one of its databases, can still lose. No decision depends on it.
+    fn margin(&self, view: &View) -> Option<Margin> {
         None
     }
 

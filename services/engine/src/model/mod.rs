@@ -4,6 +4,7 @@ mod assessment;
 mod circuit;
 mod collections;
 mod hold;
+mod margin;
 mod planned;
 mod standing;
 mod step;
@@ -16,6 +17,7 @@ pub use collections::{
     FixedState, IndexMap, IndexSet, Lookup, add_new, count, in_cluster, lists, remove_from,
 };
 pub use hold::Hold;
+pub use margin::{DatabaseMember, Margin};
 pub use planned::{MAINTENANCE, REQUESTED, Readiness, Stake, Work, is_planned};
 pub use standing::{FIND_THE_SILENCE, Standing, TargetState};
 pub use step::Step;

@@ -5,6 +5,7 @@ use salve_proto::{Guard, Timestamp};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::listing::Window;
 use crate::model::{Hold, count};
 use crate::run::Engine;
 use crate::run::campaigns::{Choice, Chooser};
@@ -115,6 +116,16 @@ fn state_of(campaign: &Campaign) -> CampaignState {
     }
 }
 
+fn state_of_node(member: &Member) -> NodeState {
+    match member.progress {
+        Progress::Pending => NodeState::Pending,
+        Progress::Working => NodeState::Working,
+        Progress::Done => NodeState::Done,
+        Progress::Failed => NodeState::Failed,
+        Progress::Skipped => NodeState::Skipped,
+    }
+}
+
 impl Engine {
     /// Those under way and the latest that have ended, without their Nodes.
     pub fn campaigns(&self, now: Timestamp) -> Vec<CampaignStatus> {
@@ -122,11 +133,18 @@ impl Engine {
     }
 
     pub fn campaign(&self, name: &str, now: Timestamp) -> Option<CampaignStatus> {
+        self.campaign_with(name, &Window::EVERYTHING, now)
+    }
+
+    /// With one page of its Nodes, the failed and the working first.
+    pub fn campaign_with(&self, name: &str, nodes: &Window, now: Timestamp) -> Option<CampaignStatus> {
         let campaign = self.state.ledger.campaigns.get(name)?;
-        let mut nodes = Vec::from_iter(
-            campaign.members.iter().map(|(subject, member)| self.node_status(subject, member)),
-        );
-        nodes.sort_by_key(|node| (node.state, node.began));
+        let fitting = campaign.members.iter().filter(|(subject, member)| {
+            nodes.limit > 0 && nodes.fits(&[&member.node.key.name, &subject.cluster, &member.zone])
+        });
+        let mut members = Vec::from_iter(fitting);
+        members.sort_by_key(|(_, member)| (state_of_node(member), member.began));
+        let nodes = nodes.page(members, |(subject, member)| Some(self.node_status(subject, member))).items;
         Some(CampaignStatus { nodes, ..self.summary(name, campaign, now) })
     }
 
@@ -181,13 +199,7 @@ impl Engine {
         let boot = |boot: &Option<Boot>| {
             boot.as_ref().map(|it| BootStatus { boot_id: it.id.to_string(), kernel: it.kernel.to_string() })
         };
-        let state = match member.progress {
-            Progress::Pending => NodeState::Pending,
-            Progress::Working => NodeState::Working,
-            Progress::Done => NodeState::Done,
-            Progress::Failed => NodeState::Failed,
-            Progress::Skipped => NodeState::Skipped,
-        };
+        let state = state_of_node(member);
         let current = self.state.ledger.incidents.get(subject).filter(|_| state == NodeState::Working);
         let message = current.map(|incident| &incident.current.ruling).map(|ruling| {
             match (ruling.guard, &ruling.action) {

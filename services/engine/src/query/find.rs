@@ -53,7 +53,8 @@ impl Engine {
             Reach::Target(target) if target.name == name && fits(target) => Some(target),
             _ => None,
         });
-        let known = self.state.world.clusters.keys().flat_map(|cluster| {
+        let known = self.state.world.clusters.keys().filter(|it| cluster.is_none_or(|wanted| *it == wanted));
+        let known = known.flat_map(|cluster| {
             self.playbooks
                 .all()
                 .flat_map(move |rules| rules.find(cluster, name, &self.state.world, &self.playbooks))

@@ -1,15 +1,19 @@
 //! How one target stands now, whether or not anything has been decided about it.
 
+use salve_proto::wire::gate::{PROTECTING, protects};
 use salve_proto::wire::{Action, Mode, Playbook, Ruling, Subject};
-use salve_proto::{Target, Timestamp, Verdict};
+use salve_proto::{Guard, Target, Timestamp, Verdict};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::offers::Offer;
+use super::present::Reason;
 use crate::contract::View;
 use crate::guards::row_of;
-use crate::model::{Next, Standing, TargetState, soonest};
+use crate::model::{Next, POD, REPAIRING, Standing, TargetState, soonest};
 use crate::run::{Decider, Engine, Turn};
 use crate::state::ledger::Incident;
+use crate::state::topology::SeenPod;
 
 /// How a target stands, and what comes next.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -30,6 +34,15 @@ pub struct Outlook {
     pub advice: String,
     /// The journal positions of the records that show it.
     pub evidence: Vec<u64>,
+    /// What is wrong with it now, during an incident.
+    #[serde(default)]
+    pub fault: Option<String>,
+    /// Null unless it is held or escalated, and still would be.
+    #[serde(default)]
+    pub reason: Option<Reason>,
+    /// The requests that apply now.
+    #[serde(default)]
+    pub offers: Vec<Offer>,
 }
 
 impl Standing {
@@ -46,7 +59,27 @@ impl Standing {
         Self { policy: self.policy, evidence: self.evidence, ..unseen }
     }
 
-    fn during(self, incident: &Incident, newer_reason: Option<String>) -> Self {
+    /// A pod that no policy restarts is still covered, if the gate asks before anyone else evicts it.
+    fn behind_gate(self, view: &View) -> Self {
+        let (Subject { cluster, kind, namespace, name, .. }, world) = (view.subject, view.world);
+        let pod = SeenPod::get(world, cluster, namespace, name);
+        let Some(pod) = pod.filter(|_| kind == POD && self.state == TargetState::Uncovered) else {
+            return self;
+        };
+        let mut policies = world.policies_among(cluster, &PROTECTING).into_iter();
+        let Some(policy) = policies.find(|it| protects(it, cluster, namespace, Some(pod.meta), view.now))
+        else {
+            return self;
+        };
+        let message = format!("The gate protects it, for {}. {}", policy.meta.key(), self.message);
+        let protected = match pod.serves(cluster, world) {
+            true => Self::healthy(message),
+            false => Self::waiting(message, self.advice),
+        };
+        protected.citing(self.evidence).citing([policy.seq])
+    }
+
+    fn during(self, incident: &Incident, reason: Option<&Reason>, is_denied: bool) -> Self {
         let ruling = &incident.current.ruling;
         let (message, advice) = match incident.healthy_since {
             Some(since) => (
@@ -54,8 +87,22 @@ impl Standing {
                 "Nothing.".to_owned(),
             ),
             None => {
-                let reason = newer_reason.map(|it| format!(" What holds it now: {it}")).unwrap_or_default();
-                (format!("Its incident has been open since {}.{reason}", incident.opened), advice_on(ruling))
+                let opened = format!("Its incident has been open since {}.", incident.opened);
+                match reason.and_then(|reason| Some((reason.guard?, &reason.message))) {
+                    Some((guard, why)) if *why == ruling.message => {
+                        (opened, advice_on_hold(ruling, guard, is_denied))
+                    }
+                    Some((guard, why)) => (
+                        format!("{opened} What holds it now: {why}"),
+                        advice_on_hold(ruling, guard, is_denied),
+                    ),
+                    None if ruling.verdict == Verdict::Hold
+                        && REPAIRING.contains(&ruling.subject.playbook) =>
+                    {
+                        (format!("{opened} No step is held now. {}", self.message), self.advice.clone())
+                    }
+                    None => (opened, advice_on(ruling)),
+                }
             }
         };
         let policy = ruling.policy.as_ref().map(ToString::to_string);
@@ -74,11 +121,12 @@ impl Engine {
             Next::Healthy => Standing::healthy("Salve finds nothing wrong with it."),
             _ => Standing::waiting("It is not healthy, and there is no step to take yet.", "Nothing yet."),
         });
-        let Standing { state, message, advice, policy, due, mut evidence } =
-            match self.state.ledger.incidents.get(subject) {
-                Some(incident) => standing.during(incident, decider.newer_reason()),
-                None => standing.through(&view),
-            };
+        let incident = self.state.ledger.incidents.get(subject);
+        let reason = incident.and_then(|incident| self.present_reason(&incident.current.ruling, now));
+        let Standing { state, message, advice, policy, due, mut evidence } = match incident {
+            Some(incident) => standing.during(incident, reason.as_ref(), self.is_denied(subject, now)),
+            None => standing.behind_gate(&view).through(&view),
+        };
         evidence.sort_unstable();
         evidence.dedup();
         let rests_until = match decider.turn() {
@@ -90,9 +138,31 @@ impl Engine {
             [rests_until, assessment.recheck, view.request().and_then(|request| request.expires())],
         );
         let mode = self.state.world.mode_for(&subject.cluster, subject.playbook, assessment.mode);
-        let outlook = Outlook { time: now, state, message, policy, mode, due, next_check, advice, evidence };
+        let fault = incident.and(assessment.finding.as_ref()).map(|finding| finding.message.clone());
+        let outlook = Outlook {
+            time: now,
+            state,
+            message,
+            policy,
+            mode,
+            due,
+            next_check,
+            advice,
+            evidence,
+            fault: fault.filter(|fault| !fault.is_empty()),
+            offers: self.offers(subject, reason.as_ref(), now),
+            reason,
+        };
         (subject.target(&assessment.uid), outlook)
     }
+}
+
+/// For the guard that holds it now, which may not be the recorded one.
+fn advice_on_hold(recorded: &Ruling, guard: Guard, is_denied: bool) -> String {
+    if guard == Guard::Paused && is_denied {
+        return format!("Nothing. To undo the denial: `salve approve {} --reason ...`", recorded.id);
+    }
+    advice_on(&Ruling { guard: Some(guard), ..recorded.clone() })
 }
 
 /// Commands name an id, since a name from a cluster is not safe to paste into a shell.

@@ -6,15 +6,19 @@ use salve_proto::wire::gate::Reservation;
 use salve_proto::wire::{Kind, Playbook, Reach, Ruling, Subject, qualified};
 use salve_proto::{Decision, Guard, Name, Timestamp, Verdict};
 
+use super::listing::cluster_of;
 use super::status::{
     BudgetStatus, ClusterStatus, IncidentStatus, Overview, PauseStatus, PoolStatus, Removal,
-    ReservationStatus, ZoneStatus,
+    ReservationStatus, Urgency, ZoneStatus,
 };
 use crate::guards::budgets::in_force;
 use crate::model::{count, in_cluster};
 use crate::run::{ALL_PLAYBOOKS, Engine, label_in_status};
 use crate::state::ledger::{CircuitState, Incident};
 use crate::state::world::Cluster;
+
+/// Asking the guards again costs as much as deciding, so the rest of a long queue is taken at its word.
+const APPROVALS_ASKED_AGAIN: usize = 64;
 
 /// Campaigns, and the gate's grants and refusals, have lists of their own.
 fn is_listed(incident: &Incident) -> bool {
@@ -38,7 +42,10 @@ impl Engine {
             repairs: count(
                 self.state.ledger.repairs.all().values().filter(|repair| repair.is_disruptive()).count(),
             ),
-            clusters: clusters.iter().map(|(name, cluster)| self.cluster_status(name, cluster)).collect(),
+            clusters: clusters
+                .iter()
+                .map(|(name, cluster)| self.cluster_status(name, cluster, now))
+                .collect(),
             pools: clusters.keys().flat_map(|name| self.pools(name)).collect(),
             budgets: self.budgets(now),
             pauses: self.pauses(now),
@@ -85,6 +92,25 @@ impl Engine {
         incidents.map(|incident| (&incident.current.ruling, incident.opened))
     }
 
+    /// As [`Engine::rulings`]. A step awaits approval only while nothing else holds it, and its fault lasts.
+    pub fn urgencies(&self, now: Timestamp) -> impl Iterator<Item = (&Ruling, Timestamp, Urgency)> {
+        let mut asked = 0;
+        self.rulings().map(move |(ruling, opened)| {
+            let mut still_awaits = || {
+                asked += 1;
+                asked > APPROVALS_ASKED_AGAIN
+                    || self.present_reason(ruling, now).is_some_and(|it| it.guard == Some(Guard::Approval))
+            };
+            let urgency = match (ruling.verdict, ruling.guard) {
+                (Verdict::Hold, Some(Guard::Approval)) if still_awaits() => Urgency::AwaitingApproval,
+                (Verdict::Hold, _) => Urgency::Held,
+                (Verdict::Act, _) => Urgency::Acting,
+                _ => Urgency::Escalated,
+            };
+            (ruling, opened, urgency)
+        })
+    }
+
     pub fn incident(&self, subject: &Subject) -> Option<IncidentStatus> {
         Some(self.incident_status(subject, self.state.ledger.incidents.get(subject)?))
     }
@@ -110,10 +136,11 @@ impl Engine {
             repairing: self.state.ledger.repairs.get(subject).is_some(),
             recovering: incident.healthy_since.is_some(),
             decision: incident.current.published(),
+            now: None,
         }
     }
 
-    fn cluster_status(&self, name: &Name, cluster: &Cluster) -> ClusterStatus {
+    fn cluster_status(&self, name: &Name, cluster: &Cluster, now: Timestamp) -> ClusterStatus {
         let objects = |kinds: &[Kind]| count(kinds.iter().map(|kind| cluster.objects.count(*kind)).sum());
         let zones: Vec<ZoneStatus> = self
             .state
@@ -156,6 +183,11 @@ impl Engine {
             watcher: Some(cluster.view.watcher_knows().release.to_string()),
             executor: cluster.view.executor.as_ref().map(|knows| knows.release.to_string()),
             no_executor_since: self.state.world.lacks_executor_since(name),
+            needs_person: 0,
+            paused: cluster.objects.all(Kind::Brake).any(|brake| brake.meta.paused)
+                || [Reach::Fleet, Reach::Cluster(name.clone())].iter().any(|reach| {
+                    self.state.ledger.people.pauses.get(reach).is_some_and(|pause| pause.is_in_force(now))
+                }),
         }
     }
 
@@ -211,6 +243,7 @@ impl Engine {
                         }
                         Reach::Target(target) => format!("{target} in {}", target.cluster),
                     },
+                    cluster: cluster_of(reach).map(ToString::to_string),
                     reach: Some(reach.clone()),
                     actor: Some(pause.by.actor.to_string()),
                     reason: pause.by.reason.clone(),
@@ -222,6 +255,7 @@ impl Engine {
             let brake = cluster.objects.all(Kind::Brake).find(|brake| brake.meta.paused)?;
             Some(PauseStatus {
                 scope: format!("cluster {name}"),
+                cluster: Some(name.to_string()),
                 reach: None,
                 actor: None,
                 reason: brake.meta.key().to_string(),

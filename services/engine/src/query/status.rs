@@ -7,8 +7,15 @@ use salve_proto::{Decision, Guard, Target, Timestamp};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+pub use super::databases::DatabaseStatus;
+pub use super::listing::{Clusters, Page, Window, cluster_of};
+pub use super::nodes::MappedNode;
+pub use super::offers::{Offer, full_name};
 pub use super::outlook::Outlook;
-pub use crate::model::TargetState;
+pub use super::present::Reason;
+pub use super::related::Related;
+pub use super::search::{Bookmark, Found};
+pub use crate::model::{DatabaseMember, TargetState};
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -55,6 +62,12 @@ pub struct ClusterStatus {
     /// Set while Salve may act there and hears no executor.
     #[serde(default)]
     pub no_executor_since: Option<Timestamp>,
+    /// Its incidents that are escalated or await approval.
+    #[serde(default)]
+    pub needs_person: u32,
+    /// It is paused as a whole, by itself or with the fleet.
+    #[serde(default)]
+    pub paused: bool,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
@@ -96,6 +109,9 @@ pub struct BudgetStatus {
 #[serde(rename_all = "camelCase")]
 pub struct PauseStatus {
     pub scope: String,
+    /// Absent for a pause that reaches into every cluster.
+    #[serde(default)]
+    pub cluster: Option<String>,
     #[serde(skip)]
     pub reach: Option<Reach>,
     /// Absent for a pause that was set with kubectl.
@@ -125,6 +141,18 @@ pub struct IncidentStatus {
     /// The target looks healthy, and the incident closes if that lasts.
     pub recovering: bool,
     pub decision: Decision,
+    /// How it stands now. Given for the first 200 rows of a list.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub now: Option<Outlook>,
+}
+
+/// In the order in which a person should look.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Urgency {
+    Escalated,
+    AwaitingApproval,
+    Acting,
+    Held,
 }
 
 /// A pod or a Node that counts as down, because the gate has let someone disrupt it.

@@ -25,6 +25,13 @@ impl Worker {
         let mut compared: Option<Instant> = None;
         loop {
             let holds_lease = self.may_lead();
+            // Each call to NATS would wait for its timeout, and people's questions behind it.
+            if !shared.is_connected() {
+                self.report(self.handle.health().role, core, Some("cannot reach NATS".to_owned()));
+                compared = None;
+                self.idle(POLL, core)?;
+                continue;
+            }
             if holds_lease || compared.is_some_and(|at| at.elapsed() >= COMPARE_EVERY) {
                 compared = None;
             }

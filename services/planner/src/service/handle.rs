@@ -5,6 +5,7 @@ use std::sync::atomic::AtomicU64;
 
 use prometheus_client::registry::Registry;
 use salve_engine::Engine;
+use salve_engine::status::Clusters;
 use salve_journal::Position;
 use salve_proto::wire::gate::{Disruption, Permission};
 use salve_proto::wire::{Input, codec};
@@ -14,7 +15,7 @@ use tokio::sync::{mpsc, oneshot, watch};
 
 use super::blocking;
 use super::feed_reader::Feed;
-use super::health::{Health, Role};
+use super::health::{Health, Outage, Role};
 use super::host_clock::Clock;
 use super::metrics::Metrics;
 use crate::audit::Explanation;
@@ -55,6 +56,15 @@ pub struct Handle {
 impl Handle {
     pub fn health(&self) -> Health {
         self.health.borrow().clone()
+    }
+
+    pub fn outage(&self) -> Option<Outage> {
+        Some(Outage { cause: self.health().cause?, since: self.history.head().time })
+    }
+
+    /// Waits until the local journal has this record, or the planner has stopped.
+    pub async fn wait_for_record(&self, seq: u64) {
+        let _ = self.health.clone().wait_for(|health| health.seq >= seq).await;
     }
 
     /// Waits until this planner leads, or until it does not. One that has stopped never leads.
@@ -102,13 +112,33 @@ impl Handle {
         .await
     }
 
-    /// As [`History::explain`], but from the running engine.
-    pub async fn explain(&self, query: String, cluster: Option<String>) -> Result<Vec<Explanation>, Error> {
+    /// As [`Handle::with_engine`], for an answer to a person. During an outage its time stands still with its data.
+    pub async fn read<T: Send + 'static>(
+        &self,
+        read: impl FnOnce(&Engine, Timestamp) -> T + Send + 'static,
+    ) -> Result<T, Error> {
+        let frozen = self.outage().map(|outage| outage.since);
+        self.with_engine(move |engine, now| read(engine, frozen.unwrap_or(now))).await
+    }
+
+    /// As [`History::explain`], but from the running engine, and with nothing of the clusters that are not `visible`.
+    pub async fn explain(
+        &self,
+        query: String,
+        cluster: Option<String>,
+        visible: Clusters,
+    ) -> Result<Vec<Explanation>, Error> {
+        let (history, seen) = (self.history(), visible.clone());
+        let search = blocking(move || history.search(&query, cluster.as_deref(), &seen)).await?;
+        let matches = self.read(move |engine, now| search.matches(engine, now)).await?;
         let history = self.history();
-        let search = blocking(move || history.search(&query, cluster.as_deref())).await?;
-        let matches = self.with_engine(move |engine, now| search.matches(engine, now)).await?;
-        let history = self.history();
-        blocking(move || history.explanations(matches)).await
+        let mut found = blocking(move || history.explanations(matches, &visible)).await?;
+        if let Some(outage) = self.outage() {
+            for explanation in &mut found {
+                explanation.mark_as_old(&outage.cause);
+            }
+        }
+        Ok(found)
     }
 
     /// Returns once the input is committed. A person's request is first put to the engine, which may refuse it.

@@ -1,5 +1,6 @@
 //! How a planner stands, for probes and the API.
 
+use salve_proto::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -26,4 +27,12 @@ impl Health {
     pub fn is_ready(&self) -> bool {
         matches!(self.role, Role::Leader | Role::Follower)
     }
+}
+
+/// The planner can neither lead nor follow, so what it shows is not the present.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Outage {
+    pub cause: String,
+    /// The time of its last record.
+    pub since: Timestamp,
 }

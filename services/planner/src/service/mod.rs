@@ -31,7 +31,7 @@ use uuid::Uuid;
 
 pub use feed_reader::Feed;
 pub use handle::{Handle, Receipt, check_opening};
-pub use health::{Health, Role};
+pub use health::{Health, Outage, Role};
 pub use host_clock::Clock;
 pub use options::Options;
 pub use retention::Retention;

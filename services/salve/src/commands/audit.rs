@@ -43,7 +43,8 @@ pub struct Explain {
 
 impl Status {
     pub fn run(self, terminal: &mut Terminal) -> Result<Exit> {
-        let query = StatusQuery { cluster: self.cluster, at: self.at, limit: Some(self.limit) };
+        let query =
+            StatusQuery { cluster: self.cluster, at: self.at, limit: Some(self.limit), ..Default::default() };
         let found = match self.source.open()? {
             Source::Journal(history) => {
                 let (found, last) = (query.run(&history)?, history.head().time);

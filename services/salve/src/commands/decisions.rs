@@ -52,7 +52,16 @@ pub struct Decisions {
 impl Decisions {
     pub fn run(self, terminal: &mut Terminal) -> Result<Exit> {
         let Self { cluster, verdict, guard, target, since, after, last, .. } = self;
-        let query = DecisionQuery { cluster, verdict, guard: guard.map(Known), target, since, after, last };
+        let query = DecisionQuery {
+            cluster,
+            verdict,
+            guard: guard.map(Known),
+            target,
+            since,
+            after,
+            last,
+            ..Default::default()
+        };
         if self.follow {
             let mut printer = DecisionPrinter::live(terminal, self.output.format);
             return follow(&self.source.server.client()?, &query, &mut printer);

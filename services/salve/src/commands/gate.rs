@@ -55,7 +55,7 @@ impl CanDisrupt {
         let answer: Disruptable = if self.fleet.is_given() {
             let (planned, at) = self.fleet.plan()?;
             remark("this answer is not the planner's, so it counts no reservation and no repair under way");
-            query.can_disrupt(planned.core.engine(), at)?
+            query.can_disrupt(salve_console::Asking::without_limits(planned.core.engine(), at))?
         } else if !self.server.is_given() {
             return Err(Failure::unusable(
                 "give --server URL or set SALVE_SERVER; or, to ask without a planner, -f or --kubeconfig",

@@ -127,11 +127,11 @@ impl Status {
         if let Some(name) = self.name.clone().filter(|_| self.wait) {
             return follow(&self.source.server.client()?, name, self.output.format, terminal);
         }
-        let query = CampaignQuery { name: self.name };
+        let query = CampaignQuery { name: self.name, ..Default::default() };
         let found = match self.source.open()? {
             Source::Journal(history) => {
                 let (engine, time) = history.engine_at(None)?;
-                query.on(&engine, time)?
+                query.clone().on(salve_console::Asking::without_limits(&engine, time))?
             }
             Source::Server(client) => client.get("campaigns", &query)?,
         };
@@ -164,7 +164,7 @@ fn print_receipt(recorded: &Recorded, format: Format, terminal: &mut Terminal) {
 
 fn follow(client: &Client, name: String, format: Format, terminal: &mut Terminal) -> Result<Exit> {
     let (query, mut follower, mut has_answered) =
-        (CampaignQuery { name: Some(name) }, Follower::new(), false);
+        (CampaignQuery { name: Some(name), ..Default::default() }, Follower::new(), false);
     loop {
         match client.get::<Vec<CampaignStatus>>("campaigns", &query).map(|mut found| found.pop()) {
             Ok(Some(campaign)) if campaign.ended.is_some() || campaign.state == CampaignState::Stopped => {

@@ -3,7 +3,8 @@
 use std::io::Write;
 
 use clap::{Args, ValueEnum};
-use salve_console::{Access, Tokens};
+use salve_console::status::Clusters;
+use salve_console::{Access, Limits, Tokens, Verb};
 
 use crate::failure::{Exit, Failure, Result};
 use crate::flags::{FleetFlag, values};
@@ -16,12 +17,23 @@ pub struct Token {
     /// It may read but not write
     #[arg(long)]
     read_only: bool,
+    /// It sees and changes only this cluster; may be repeated [default: every cluster]
+    #[arg(long = "cluster", value_name = "NAME", value_delimiter = ',', value_parser = values::name)]
+    clusters: Option<Vec<String>>,
+    /// It may make only this write: pause, resume, approve, deny, request, override, release, reset, reserve,
+    /// maintain or forget; may be repeated [default: every write]
+    #[arg(long = "verb", value_name = "VERB", value_delimiter = ',', conflicts_with = "read_only")]
+    verbs: Option<Vec<Verb>>,
 }
 
 impl Token {
     pub fn run(self, terminal: &mut Terminal) -> Result<Exit> {
         let access = if self.read_only { Access::Read } else { Access::Write };
-        terminal.line(Tokens::new_line(&self.name, access).map_err(Failure::unusable)?);
+        let limits = Limits {
+            clusters: self.clusters.map(Clusters::named).unwrap_or_default(),
+            verbs: self.verbs.map(FromIterator::from_iter),
+        };
+        terminal.line(Tokens::new_limited_line(&self.name, access, &limits).map_err(Failure::unusable)?);
         Ok(Exit::Success)
     }
 }

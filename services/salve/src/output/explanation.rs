@@ -28,6 +28,7 @@ pub fn print(explanations: &[Explanation], terminal: &mut Terminal) {
         });
         section(terminal, "Guards", &explanation.guards, guard_row);
         print_history(explanation, terminal);
+        print_surroundings(explanation, terminal);
         terminal.heading("What to do");
         terminal.line(format_args!("   {}", explanation.now.advice));
     }
@@ -53,6 +54,8 @@ fn print_outlook(now: &Outlook, terminal: &mut Terminal) {
     let is_there = now.state != TargetState::Gone;
     let facts = [
         ("As of", Some(time(now.time))),
+        ("Fault", now.fault.clone()),
+        ("Held by", now.reason.as_ref().and_then(|reason| reason.guard).map(|guard| guard.to_string())),
         (
             "Policy",
             is_there.then(|| format!("{}, in {} mode", now.policy.as_deref().unwrap_or("none"), now.mode)),
@@ -64,7 +67,7 @@ fn print_outlook(now: &Outlook, terminal: &mut Terminal) {
 }
 
 fn print_decision(decision: &Decision, now: &Outlook, terminal: &mut Terminal) {
-    terminal.heading("Decision");
+    terminal.heading("Decision, as it was recorded");
     let facts = [
         ("Finding", Some(decision.finding.clone())),
         ("Action", decision.action.clone()),
@@ -121,6 +124,19 @@ fn print_history(explanation: &Explanation, terminal: &mut Terminal) {
             None => (Tone::Waiting.on("no result yet"), ""),
         };
         vec![time(sent.time).into(), (&sent.action).into(), result, message.into()]
+    });
+}
+
+fn print_surroundings(explanation: &Explanation, terminal: &mut Terminal) {
+    section(terminal, "Asked by people", &explanation.requests, |request| {
+        vec![time(request.time).into(), format!("{}: {}", request.summary, request.reason).into()]
+    });
+    let earlier = Vec::from_iter(explanation.history.iter().rev());
+    section(terminal, "Other incidents", &earlier, |last| {
+        vec![time(last.time).into(), (&last.finding).into(), verdict(last), last.incident.into()]
+    });
+    section(terminal, "Related", &explanation.related, |other| {
+        vec![(&other.relation).into(), (&other.target).into(), (&other.cluster).into()]
     });
 }
 

@@ -1,6 +1,7 @@
 //! The fleet, as `salve status` shows it.
 
-use salve_console::status::{ClusterStatus, Page, PoolStatus, Status};
+use salve_console::status::{ClusterStatus, Page, PoolStatus, RefusedDisruption, Status};
+use salve_proto::Verdict;
 use salve_proto::wire::Mode;
 
 use super::decisions::verdict;
@@ -10,6 +11,12 @@ use super::{Cell, Table, Terminal, Tone, campaigns};
 pub fn print(status: &Status, terminal: &mut Terminal) {
     let totals = &status.totals;
     terminal.heading(format_args!("The fleet at {}, in {} mode", time(status.time), status.mode));
+    if let Some(outage) = &status.outage {
+        terminal.line(format_args!(
+            "OUT OF DATE: the planner decides nothing, and knows nothing since then: {}.",
+            outage.cause
+        ));
+    }
     if status.clusters.total == 0 {
         terminal.line("No cluster has reported, so nothing is covered.");
         return print_events(status, terminal);
@@ -35,10 +42,10 @@ fn print_coverage(status: &Status, terminal: &mut Terminal) {
         let counts = [nodes, nodes_not_ready, machines, pods, databases, incidents].map(Cell::from);
         [name.into(), modes(cluster).into()].into_iter().chain(counts).chain([view(cluster)]).collect()
     });
-    let header = &["POOL", "CLUSTER", "TOTAL", "UNHEALTHY", "LIMIT", "IN FLIGHT", "GATE"];
+    let header = &["POOL", "CLUSTER", "TOTAL", "UNHEALTHY", "LIMIT", "IN FLIGHT", "SHORT CIRCUIT"];
     section(terminal, header, &status.pools, |pool| {
         let counts = [pool.total, pool.unhealthy, pool.limit, pool.in_flight].map(Cell::from);
-        [&pool.name, &pool.cluster].map(Cell::from).into_iter().chain(counts).chain([gate(pool)]).collect()
+        [&pool.name, &pool.cluster].map(Cell::from).into_iter().chain(counts).chain([circuit(pool)]).collect()
     });
     if status.pools.total == 0 {
         terminal.line("No machine policy is in force, so no machine is repaired.");
@@ -83,15 +90,17 @@ fn print_events(status: &Status, terminal: &mut Terminal) {
         terminal,
         &["REFUSED", "CLUSTER", "ASKED BY", "SINCE", "GUARD", "MESSAGE"],
         &status.refusals,
-        |it| {
-            let (caller, guard) = (or_dash(it.actor.as_ref()), or_dash(it.guard));
+        |RefusedDisruption { decision: it, reason }| {
+            let (guard, message) =
+                reason.as_ref().map_or((it.guard, &it.message), |now| (now.guard, &now.message));
+            let (caller, guard) = (or_dash(it.actor.as_ref()), or_dash(guard));
             vec![
                 Tone::Waiting.on(&it.target),
                 (&it.cluster).into(),
                 caller.into(),
                 time(it.time).into(),
                 guard.into(),
-                (&it.message).into(),
+                message.into(),
             ]
         },
     );
@@ -99,6 +108,11 @@ fn print_events(status: &Status, terminal: &mut Terminal) {
     let header = &["INCIDENT", "CLUSTER", "OPENED", "FINDING", "VERDICT", "ACTION", "GUARD", "MESSAGE"];
     section(terminal, header, &status.incidents, |incident| {
         let decision = &incident.decision;
+        let (guard, message) = match incident.now.as_ref().map(|now| (now, &now.reason)) {
+            Some((_, Some(reason))) => (reason.guard, &reason.message),
+            Some((now, None)) if decision.verdict == Verdict::Hold => (None, &now.message),
+            _ => (decision.guard, &decision.message),
+        };
         vec![
             (&decision.target).into(),
             (&decision.cluster).into(),
@@ -106,8 +120,8 @@ fn print_events(status: &Status, terminal: &mut Terminal) {
             (&decision.finding).into(),
             if incident.recovering { Tone::Good.on("recovering") } else { verdict(decision) },
             or_dash(decision.action.as_ref()).into(),
-            or_dash(decision.guard).into(),
-            (&decision.message).into(),
+            or_dash(guard).into(),
+            message.into(),
         ]
     });
     let header = &["REMOVED BY OTHERS", "CLUSTER", "TIME", "SALVE HELD ON", "MESSAGE"];
@@ -162,10 +176,10 @@ fn view(cluster: &ClusterStatus) -> Cell {
     }
 }
 
-fn gate(pool: &PoolStatus) -> Cell {
+fn circuit(pool: &PoolStatus) -> Cell {
     match (pool.open, pool.cooling_until) {
-        (false, _) => Tone::Bad.on("short-circuited"),
+        (false, _) => Tone::Bad.on("tripped"),
         (true, Some(until)) => Tone::Waiting.on(format_args!("cooling down until {}", time(until))),
-        (true, None) => Tone::Good.on("open"),
+        (true, None) => Tone::Good.on("clear"),
     }
 }

@@ -15,7 +15,12 @@ use axum::serve::{IncomingStream, Listener};
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use tokio::task::JoinSet;
+use tokio_rustls::server::TlsStream;
+use tokio_util::either::Either;
 use tokio_util::sync::{CancellationToken, WaitForCancellationFutureOwned};
+
+use super::tls::Certificate;
 
 /// Beyond this, each new connection ends the one that has been idle the longest.
 const CROWDED: usize = 256;
@@ -29,6 +34,9 @@ pub struct Doorman {
     socket: TcpListener,
     places: Arc<Semaphore>,
     open: Vec<Weak<Connection>>,
+    certificate: Option<Certificate>,
+    /// Side by side, so that a silent caller holds up nobody. It counts as idle, and is closed like any other.
+    handshakes: JoinSet<io::Result<(TlsStream<Closable>, Caller)>>,
 }
 
 /// What a request knows of its connection.
@@ -77,8 +85,9 @@ pub async fn note_activity(
 }
 
 impl Doorman {
-    pub fn new(socket: TcpListener) -> Self {
-        Self { socket, places: Arc::new(Semaphore::new(OPEN_MAX)), open: Vec::new() }
+    pub fn new(socket: TcpListener, certificate: Option<Certificate>) -> Self {
+        let places = Arc::new(Semaphore::new(OPEN_MAX));
+        Self { socket, places, open: Vec::new(), certificate, handshakes: JoinSet::new() }
     }
 
     fn close_idle(&mut self) {
@@ -98,23 +107,33 @@ impl Doorman {
 }
 
 impl Listener for Doorman {
-    type Io = Closable;
+    type Io = Either<Closable, TlsStream<Closable>>;
     type Addr = Caller;
 
-    async fn accept(&mut self) -> (Closable, Caller) {
+    async fn accept(&mut self) -> (Self::Io, Caller) {
         loop {
             self.close_idle();
             let (socket, places) = (&mut self.socket, self.places.clone());
             let next = async { (places.acquire_owned().await, Listener::accept(socket).await.0) };
-            if let Ok((Ok(place), stream)) = tokio::time::timeout(LOOK_EVERY, next).await {
-                let Caller(connection) = Caller::default();
-                self.open.push(Arc::downgrade(&connection));
-                let closed = Box::pin(connection.closed.clone().cancelled_owned());
-                return (
-                    Closable { stream, closed, connection: connection.clone(), _place: place },
-                    Caller(connection),
-                );
-            }
+            let (place, stream) = tokio::select! {
+                Some(ended) = self.handshakes.join_next() => match ended {
+                    Ok(Ok((stream, caller))) => return (Either::Right(stream), caller),
+                    _ => continue,
+                },
+                next = tokio::time::timeout(LOOK_EVERY, next) => match next {
+                    Ok((Ok(place), stream)) => (place, stream),
+                    _ => continue,
+                },
+            };
+            let Caller(connection) = Caller::default();
+            self.open.push(Arc::downgrade(&connection));
+            let closed = Box::pin(connection.closed.clone().cancelled_owned());
+            let stream = Closable { stream, closed, connection: connection.clone(), _place: place };
+            let Some(certificate) = &mut self.certificate else {
+                return (Either::Left(stream), Caller(connection));
+            };
+            let handshake = certificate.current().accept(stream);
+            self.handshakes.spawn(async { Ok((handshake.await?, Caller(connection))) });
         }
     }
 

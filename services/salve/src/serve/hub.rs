@@ -16,6 +16,7 @@ use tokio_util::sync::CancellationToken;
 use super::policy_files::PolicyFiles;
 use super::probes::Listener;
 use super::process::Services;
+use super::tls::Certificate;
 use crate::failure::{Failure, Result, with_causes};
 use crate::flags::{ModeFlag, Policies, PolicyFlag, values};
 use crate::source::DEFAULT_DATA_DIR;
@@ -37,6 +38,12 @@ pub struct HubFlags {
     /// Who may read and write, one `NAME read|write SECRET` a line; without it nobody may write
     #[arg(long, value_name = "FILE")]
     tokens: Option<PathBuf>,
+    /// Serve --listen over TLS with this certificate (PEM); it is read again as it is renewed
+    #[arg(long, value_name = "FILE", requires = "tls_key")]
+    tls_cert: Option<PathBuf>,
+    /// That certificate's key (PEM)
+    #[arg(long, value_name = "FILE", requires = "tls_cert")]
+    tls_key: Option<PathBuf>,
     /// Where people reach the console, for alerts and for a proxy in front of it
     #[arg(long, value_name = "URL", value_parser = values::base_url, requires = "tokens")]
     external_url: Option<Url>,
@@ -95,11 +102,13 @@ fn refuse_open_access(address: SocketAddr, has_tokens: bool) -> Result<()> {
 
 impl Hub<'_> {
     pub fn listen(&self) -> Result<Listener> {
-        Listener::bind(self.flags.listen, self.flags.external_url.as_ref())
+        let files = self.flags.tls_cert.as_deref().zip(self.flags.tls_key.as_deref());
+        let certificate = files.map(|(chain, key)| Certificate::read(chain, key)).transpose()?;
+        Ok(Listener::bind(self.flags.listen, self.flags.external_url.as_ref())?.with(certificate))
     }
 
     pub async fn start(self, bus: Bus, services: &mut Services) -> Result<Handle> {
-        let flags = self.flags;
+        let (flags, relay) = (self.flags, bus.relay());
         let mut policies = self.policies.in_force.subscribe();
         let opening = policies.borrow_and_update().opening(flags.mode.mode);
         let options = Options {
@@ -138,7 +147,7 @@ impl Hub<'_> {
         }
         let console =
             Console { planner: handle.clone(), fleet: self.fleet, tokens: self.tokens, simulated: false };
-        services.routes = console.routes(services.stop.clone());
+        services.routes = console.routes_among_standbys(relay, services.stop.clone());
         Ok(handle)
     }
 }

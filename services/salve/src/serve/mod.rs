@@ -8,6 +8,7 @@ mod policy_files;
 pub mod probes;
 pub mod process;
 mod replica;
+pub mod tls;
 
 use std::collections::BTreeSet;
 use std::net::SocketAddr;

@@ -19,6 +19,7 @@ use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
 use super::connections::{Caller, Doorman, note_activity};
+use super::tls::Certificate;
 use crate::failure::{Failure, Result};
 
 /// How long a client that is slow to send or to read may delay a shutdown.
@@ -30,6 +31,7 @@ pub struct Listener {
     socket: TcpListener,
     address: SocketAddr,
     same_origin: SameOrigin,
+    certificate: Option<Certificate>,
 }
 
 impl Listener {
@@ -38,11 +40,15 @@ impl Listener {
             .map_err(|error| Failure::unusable(error).about(format!("cannot listen on {address}")))?;
         socket.set_nonblocking(true)?;
         let address = socket.local_addr()?;
-        Ok(Self { socket, address, same_origin: SameOrigin::new(address, external_url) })
+        Ok(Self { socket, address, same_origin: SameOrigin::new(address, external_url), certificate: None })
+    }
+
+    pub fn with(self, certificate: Option<Certificate>) -> Self {
+        Self { certificate, ..self }
     }
 
     pub fn url(&self) -> String {
-        format!("http://{}", self.address)
+        format!("{}://{}", if self.certificate.is_some() { "https" } else { "http" }, self.address)
     }
 
     pub fn serve(
@@ -52,9 +58,11 @@ impl Listener {
     ) -> Result<impl Future<Output = Result<()>> + use<>> {
         let socket = tokio::net::TcpListener::from_std(self.socket.try_clone()?)?;
         let routes = self.same_origin.protect(routes).layer(axum::middleware::from_fn(note_activity));
-        let server =
-            axum::serve(Doorman::new(socket), routes.into_make_service_with_connect_info::<Caller>())
-                .with_graceful_shutdown(stop.clone().cancelled_owned());
+        let server = axum::serve(
+            Doorman::new(socket, self.certificate.clone()),
+            routes.into_make_service_with_connect_info::<Caller>(),
+        )
+        .with_graceful_shutdown(stop.clone().cancelled_owned());
         Ok(async move {
             let patience = async {
                 stop.cancelled().await;

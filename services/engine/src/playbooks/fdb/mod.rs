@@ -8,6 +8,7 @@ mod coordinators;
 mod drift;
 mod health;
 mod layout;
+mod margin;
 mod member;
 mod memory;
 mod missing_data;
@@ -31,7 +32,7 @@ use self::site::Site;
 use self::site_view::SiteView;
 use self::source::Source;
 use crate::contract::{Rules, View};
-use crate::model::{Assessment, Next, Standing};
+use crate::model::{Assessment, Margin, Next, Standing};
 use crate::state::State;
 use crate::state::schedule::Schedule;
 use crate::state::topology::PodOwners;
@@ -114,6 +115,16 @@ impl Rules for Fdb {
 
     fn standing(&self, _: &Subject, view: &View) -> Option<Standing> {
         standing::of(self, view)
+    }
+
+    fn databases(&self, cluster: &Name, _: &World) -> Vec<Subject> {
+        let from = self.sites.range(Place::new(cluster, Kind::Node, "", "")..);
+        let own = from.take_while(|(place, _)| place.cluster == *cluster);
+        own.filter(|(_, site)| !site.members.is_empty()).map(|(place, _)| site_subject(place)).collect()
+    }
+
+    fn margin(&self, view: &View) -> Option<Margin> {
+        Some(margin::of(&SiteView::at(self, &self.owner(view.subject)?.0, view)?))
     }
 
     fn requestable(&self, subject: &Subject) -> &'static [Action] {

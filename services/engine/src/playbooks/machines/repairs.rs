@@ -80,7 +80,7 @@ pub struct Marks {
 pub struct HostRepairs {
     pub open: BTreeMap<Subject, HostRepair>,
     pub marks: BTreeMap<Subject, Marks>,
-    lineage: BTreeMap<Subject, Subject>,
+    pub lineage: BTreeMap<Subject, Subject>,
 }
 
 pub fn host_effect(command: &Command) -> Option<&machines::Effect> {

@@ -4,6 +4,7 @@ mod blocked;
 mod catalog;
 mod diagnosis;
 mod handover;
+mod margin;
 mod member;
 mod memory;
 mod planned;
@@ -21,7 +22,7 @@ use salve_proto::{Name, Timestamp};
 use self::catalog::{SET_KIND, SetId, reading, set_of};
 use self::set::Set;
 use crate::contract::{Rules, View};
-use crate::model::{Assessment, Hold, Next, POD, Stake, Standing, Step, remove_from};
+use crate::model::{Assessment, Hold, Margin, Next, POD, Stake, Standing, Step, remove_from};
 use crate::state::State;
 use crate::state::schedule::Schedule;
 use crate::state::topology::PodOwners;
@@ -135,6 +136,14 @@ impl Rules for Mongodb {
 
     fn standing(&self, _: &Subject, view: &View) -> Option<Standing> {
         standing::of(self, view)
+    }
+
+    fn databases(&self, cluster: &Name, _: &World) -> Vec<Subject> {
+        self.sets_with_pods(cluster).map(SetId::subject).collect()
+    }
+
+    fn margin(&self, view: &View) -> Option<Margin> {
+        Some(margin::of(&Set::named(self, view.subject, view)?))
     }
 
     fn prepare_for(&self, step: &Step, view: &View) -> Option<Hold> {

@@ -1,6 +1,7 @@
 //! SafetyChecks: the `database` guard for any stateful system. It repairs nothing.
 
 mod index;
+mod margin;
 mod veto;
 
 use salve_proto::wire::safety::Says;
@@ -9,7 +10,7 @@ use salve_proto::{Name, Span};
 
 use self::index::{KINDS, in_force};
 use crate::contract::{Rules, View};
-use crate::model::{Assessment, Finding, Next, Stake, Standing, Step};
+use crate::model::{Assessment, Finding, Margin, Next, Stake, Standing, Step};
 use crate::state::State;
 use crate::state::schedule::Schedule;
 use crate::state::topology::{PodOwners, pods_at};
@@ -95,6 +96,15 @@ impl Rules for Safety {
             ),
         };
         Some(standing.citing(check.answer(view.world).map(|(_, seq)| seq)))
+    }
+
+    fn databases(&self, cluster: &Name, world: &World) -> Vec<Subject> {
+        in_force(world, cluster).map(|check| check.id).filter(|id| self.with_members(id).is_some()).collect()
+    }
+
+    fn margin(&self, view: &View) -> Option<Margin> {
+        let check = in_force(view.world, &view.subject.cluster).find(|check| check.id == *view.subject)?;
+        Some(margin::of(&check, self.with_members(view.subject)?, view))
     }
 
     fn find(&self, cluster: &Name, name: &str, world: &World, _: &dyn PodOwners) -> Vec<Subject> {

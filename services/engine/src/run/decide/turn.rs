@@ -96,6 +96,11 @@ impl<'a> Decider<'a> {
         Self { engine, view, subject, incident, assessment: Assessment::default(), mode: Mode::Observe, seq }
     }
 
+    /// Its turn then gives the decision in today's words, even where the recorded one stands.
+    pub fn without_incident(self) -> Self {
+        Self { incident: None, ..self }
+    }
+
     /// A hold stands while its guard and cause do, so its record can give a reason that has since given way to another.
     pub fn newer_reason(&self) -> Option<String> {
         let recorded = &self.incident?.current.ruling;

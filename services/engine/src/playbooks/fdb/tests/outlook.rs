@@ -8,7 +8,7 @@ fn a_group_without_a_decision_says_why() {
         rig.bench.assert_stands("storage-6", Healthy, "status lists").policy.as_deref(),
         Some("ns/db")
     );
-    rig.bench.assert_stands("db-storage-6", Uncovered, "ProcessGroup ns/storage-6");
+    rig.bench.assert_stands("db-storage-6", Healthy, "ProcessGroup ns/storage-6");
     rig.kill(6);
     assert_eq!(rig.publish(), "");
     let pending =
@@ -17,4 +17,14 @@ fn a_group_without_a_decision_says_why() {
     rig.bench.assert_stands("FoundationDBCluster/db", Waiting, "1 of 6");
     rig.put([fdb_object(Kind::FdbStatus, fdb::Object::Unreadable("it timed out".into()))]);
     rig.bench.assert_stands("storage-5", Unseen, "it timed out");
+}
+
+#[test]
+fn a_database_can_lose_no_more_than_its_pods_and_its_status_both_allow() {
+    let mut rig = Rig::new();
+    assert_eq!(rig.bench.margin(), (Some(1), 0));
+    rig.delete(Kind::Pod, "db-storage-6");
+    assert_eq!(rig.bench.margin(), (Some(0), 1), "its status has not noticed yet");
+    rig.bench.view(false);
+    assert_eq!(rig.bench.margin().0, None);
 }

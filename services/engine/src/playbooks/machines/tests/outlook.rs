@@ -1,6 +1,6 @@
 use super::*;
 use crate::Engine;
-use crate::status::{Outlook, TargetState};
+use crate::status::{Bookmark, Clusters, Outlook, TargetState, Window};
 
 impl Bench {
     /// It also checks that an engine without a schedule, as read from disk, says the same.
@@ -9,6 +9,18 @@ impl Bench {
         let (_, outlook) = self.engine.outlook(&subject, self.now);
         assert_eq!(restored.unwrap().outlook(&subject, self.now).1, outlook);
         outlook
+    }
+
+    /// What the only database can lose, and how many of its members are unavailable.
+    pub fn margin(&self) -> (Option<u32>, usize) {
+        let [only] = &self.engine.databases(Clusters::ALL, &Window::EVERYTHING, self.now).items[..] else {
+            panic!("there is not just one database")
+        };
+        (only.can_lose, only.unavailable)
+    }
+
+    fn offered(&self, name: &str) -> String {
+        Vec::from_iter(self.outlook(name).offers.into_iter().map(|offer| offer.verb)).join(" ")
     }
 
     #[track_caller]
@@ -88,4 +100,37 @@ fn a_hold_that_stands_is_explained_and_escalated_by_what_is_true_now() {
     bench.pass(Span::minutes(15));
     let page = bench.rulings().pop().unwrap();
     assert!(page.finding == "stuck-hold" && page.message.contains("4 of 5 machines"), "{page:#?}");
+}
+
+#[test]
+fn approval_is_offered_only_while_it_is_what_the_step_waits_for() {
+    let mut bench = pool_in(Mode::Approve, 5, health_check(percent(40)));
+    assert_eq!(bench.offered("m1"), "request pause");
+    bench.put([down(1)]);
+    assert_eq!(bench.offered("m1"), "approve deny pause");
+    bench.put([up(1)]);
+    assert_eq!(bench.offered("m1"), "pause");
+    bench.put([down(1)]);
+    bench.ask(Ask::Deny { target: bench.subject("m1"), until: START + Span::hours(1) }).unwrap();
+    assert_eq!(bench.offered("m1"), "approve pause");
+    bench.ask(Ask::Approve { target: bench.subject("m1"), until: START + Span::hours(1) }).unwrap();
+    assert_eq!(bench.offered("m1"), "release pause");
+
+    bench.put([down(2)]);
+    bench.put([down(3)]);
+    let reason = bench.outlook("m2").reason.unwrap();
+    assert_eq!((reason.guard, reason.numbers["unhealthy"]), (Some(salve_proto::Guard::ShortCircuit), 3));
+    assert_eq!(bench.offered("m2"), "pause");
+}
+
+#[test]
+fn a_search_finds_each_name_once_however_it_is_paged() {
+    let bench = pool(12, health_check(percent(40)));
+    let (mut names, mut after) = (Vec::new(), Some(Bookmark::default()));
+    while let Some(bookmark) = after {
+        let (found, next) = bench.engine.search(Clusters::ALL, &Window::new(" 1", 0, 3), &bookmark);
+        names.extend(found.into_iter().map(|found| found.target.name));
+        after = next;
+    }
+    assert_eq!(names.join(" "), "m1 m10 m11 m12 n1 n10 n11 n12");
 }

@@ -15,7 +15,20 @@ fn a_member_without_a_decision_says_why() {
     assert_eq!(pending.due, Some(bench.now + Span::minutes(5)));
 
     bench.delete([database_policy().meta.key()]);
-    assert_eq!(bench.assert_stands("db-rs0-1", TargetState::Uncovered, "only observes").mode, Mode::Observe);
+    assert_eq!(bench.assert_stands("db-rs0-1", TargetState::Healthy, "only observes").mode, Mode::Observe);
     bench.put([unreadable([Answer::Member; 3])]);
     bench.assert_stands("db-rs0-1", TargetState::Unseen, "it timed out");
+}
+
+#[test]
+fn a_set_can_lose_what_its_majorities_leave_over() {
+    let mut bench = cluster([reading(&HEALTHY)]);
+    assert_eq!(bench.margin(), (Some(1), 0));
+    bench.put([reading(&[Primary, Secondary, Down])]);
+    assert_eq!(bench.margin(), (Some(0), 1));
+    bench.put([reading(&HEALTHY)]);
+    bench.delete([pod(2, |_| {}).meta.key()]);
+    assert_eq!(bench.margin(), (Some(0), 1), "its status has not noticed yet");
+    bench.put([unreadable([Answer::Member; 3])]);
+    assert_eq!(bench.margin().0, None);
 }
