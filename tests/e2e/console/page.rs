@@ -152,6 +152,9 @@ fn reservations_and_campaigns_are_shown_and_steered() {
     browser.wait_for_text("#map .node.notable", "reserved");
     browser.click("#tabs [href='#view=reservations']");
     browser.wait_for_text("#refusals", "web-0 is reserved");
+    salve_lab::pods::set_condition(&cluster, "shop/web-2", salve_lab::pods::Condition::CrashLoop);
+    browser.wait_for_text("#refusals", "web-2 is down");
+    assert_shows(&salve.ask(&["status"]).success().stdout, &["web-2 is down"]);
     browser.click("#reservations [data-route=release]");
     browser.type_into("#ask input", "flashed\n");
     browser.wait_for_text("#reservations", "Nothing is reserved");

@@ -1,9 +1,13 @@
 //! The page, `status` and `explain` say what is true now, or that they cannot know.
 
+use std::net::Ipv4Addr;
+
+use salve_lab::webhook::Webhook;
 use salve_lab::{json, wait_until};
 
 use super::page::signed_in;
 use crate::cli::{assert_shows, five_workers, wait_for_hold};
+use crate::gate::{add_pods, with_nodes};
 use crate::support::Salve;
 
 #[test]
@@ -51,4 +55,38 @@ fn a_planner_without_nats_says_that_what_it_shows_is_old() {
     salve.nats().node(0).restart();
     browser.wait_for_text("#totals", "0 stale");
     wait_until("the banner to go", || browser.texts("#trouble").concat().is_empty());
+}
+
+#[test]
+fn a_safety_check_shows_what_it_can_still_lose_and_a_node_its_earlier_incidents() {
+    let (cluster, source) = (with_nodes(), Webhook::start(Ipv4Addr::LOCALHOST, |_| (200, "true".into())));
+    add_pods(&cluster, "pg");
+    cluster.create(&json!({
+        "apiVersion": "salve.dev/v1alpha1", "kind": "ClusterSafetyCheck", "metadata": {"name": "pg"},
+        "spec": {"selector": {"matchLabels": {"app": "pg"}}, "every": "1s", "safeWhen": "source",
+                 "source": {"http": {"url": source.url()}}},
+    }));
+    let salve = Salve::on(&cluster).tokens().start();
+    let browser = signed_in(&salve, "view=databases");
+    browser.wait_for_text("#databases", "can lose 1 member");
+    salve.ask(&["reserve", "workers-1", "--for", "10m", "--reason", "new firmware"]).success();
+    browser.wait_for_text("#databases", "can lose no member");
+    browser.click("#databases li .line a");
+    browser.wait_for_text("#members li:first-child", "reserved or under repair");
+    assert_eq!(browser.texts("#members li").len(), 3);
+
+    // A Node of the same name with another UID has incidents of its own.
+    salve.ask(&["release", "workers-1", "--reason", "flashed"]).success();
+    let first = salve.wait_for_decision(json!({"verdict": "resolve"}))["incident"].take();
+    cluster.remove(salve_lab::kinds::NODE, "workers-1");
+    cluster.add_node("workers-1", &[]);
+    wait_until("a second incident", || {
+        salve.ask(&["release", "workers-1", "--reason", "it was still the old one"]);
+        salve.ask(&["reserve", "workers-1", "--for", "10m", "--reason", "a new board"]);
+        salve.matching(json!({"verdict": "act"})).iter().any(|grant| grant["incident"] != first)
+    });
+    browser.open(&format!("{}/#target=workers-1", salve.url()));
+    browser.click("#history li a");
+    browser.wait_for_text("#timeline", "flashed");
+    assert!(!browser.texts("#now")[0].contains("a new board"));
 }

@@ -27,8 +27,8 @@ function totals({ totals, clusters, mode }) {
   return h(
     "div",
     { id: "totals" },
-    tile("bad", totals.escalated, "need a person", "incidents"),
-    tile("ask", totals.awaitingApproval, "need approval", "incidents"),
+    tile("bad", totals.escalated, "in need of a person", "incidents"),
+    tile("ask", totals.awaitingApproval, "awaiting approval", "incidents"),
     tile("active", totals.acting, mode === "observe" ? "would be repaired" : "being repaired", "incidents"),
     tile("waiting", totals.held, "held by a guard", "incidents"),
     tile(

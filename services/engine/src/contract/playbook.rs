@@ -49,6 +49,11 @@ pub trait Rules: Veto {
         None
     }
 
+    /// Each living target in the cluster that replaces another, with the first of its line.
+    fn lines_in<'a>(&'a self, cluster: &'a Name) -> Vec<(&'a Subject, &'a Subject)> {
+        Vec::new()
+    }
+
     /// Its databases in this cluster, for a person.
     fn databases(&self, cluster: &Name, world: &World) -> Vec<Subject> {
         Vec::new()

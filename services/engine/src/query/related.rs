@@ -25,11 +25,15 @@ impl Engine {
     /// `counted_in` are the scopes of the subject's last repair, which alone place a target that is gone.
     pub fn related(&self, subject: &Subject, counted_in: &[Subject]) -> Vec<Related> {
         let mut found = match subject.playbook {
-            Playbook::Machines => self.line_of_host(subject, counted_in),
+            Playbook::Machines => {
+                let awaited = self.playbooks.machines().successor_of(subject);
+                Vec::from_iter(awaited.map(|name| ("replacement", Subject { name, ..subject.clone() })))
+            }
             Playbook::Stuck => Vec::from_iter(self.held_longest(subject).map(|held| ("held", held.clone()))),
             _ if subject.kind == POD => self.around_pod(subject, counted_in),
             _ => Vec::new(),
         };
+        found.extend(self.in_line_with(subject, counted_in));
         let ledger = &self.state.ledger;
         let ruling = ledger.incidents.get(subject).map(|incident| &incident.current.ruling);
         if let Some(cause) =
@@ -48,16 +52,15 @@ impl Engine {
         found.into_iter().filter(|(_, other)| other != subject).map(describe).collect()
     }
 
-    /// Only the first and the living Machine of a line are remembered.
-    fn line_of_host(&self, host: &Subject, counted_in: &[Subject]) -> Vec<(&'static str, Subject)> {
-        let machines = self.playbooks.machines();
-        let awaited =
-            machines.successor_of(host).map(|name| ("replacement", Subject { name, ..host.clone() }));
-        let settled = machines.lines_in(&host.cluster).find_map(|(living, first)| match living == host {
+    /// Only the first and the living target of a line are remembered.
+    fn in_line_with(&self, subject: &Subject, counted_in: &[Subject]) -> Option<(&'static str, Subject)> {
+        let lines = self.playbooks.get(subject.playbook).lines_in(&subject.cluster);
+        lines.into_iter().find_map(|(living, first)| match living == subject {
             true => Some(("predecessor", first.clone())),
-            false => (first == host || counted_in.contains(first)).then(|| ("replacement", living.clone())),
-        });
-        awaited.into_iter().chain(settled).collect()
+            false => {
+                (first == subject || counted_in.contains(first)).then(|| ("replacement", living.clone()))
+            }
+        })
     }
 
     fn around_pod(&self, subject: &Subject, counted_in: &[Subject]) -> Vec<(&'static str, Subject)> {

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::listing::{Clusters, Window};
 use crate::run::Engine;
-use crate::state::world::Cluster;
+use crate::state::world::{Cluster, Store};
 
 /// Nothing is decided while a stretch is read.
 const NAMES_A_STRETCH: usize = 50_000;
@@ -52,18 +52,21 @@ impl Engine {
                     if here < start {
                         continue;
                     }
-                    let objects = cluster.objects.within(kind, namespace);
-                    for object in objects.skip_while(|object| here == start && object.meta.name <= after.3) {
-                        let meta = &object.meta;
-                        if window.fits(&[&meta.name]) && !is_listed_as_its_machine(meta, cluster) {
-                            let target = Subject::of(Playbook::Machines, name, meta).target(&Uid::default());
-                            found.push(Found { cluster: name.to_string(), target });
+                    let skipped = if here == start { after.3.as_str() } else { "" };
+                    for own in names_after(&cluster.objects, kind, namespace, skipped) {
+                        if window.fits(&[own]) && !is_listed_as_its_machine(cluster, kind, namespace, own) {
+                            let subject =
+                                Subject::new(Playbook::Machines, name, kind.as_str(), namespace, own);
+                            found.push(Found {
+                                cluster: name.to_string(),
+                                target: subject.target(&Uid::default()),
+                            });
                         }
                         read += 1;
                         if found.len() >= window.limit || read >= NAMES_A_STRETCH {
                             return (
                                 found,
-                                Some(Bookmark(turn, name.clone(), namespace.clone(), meta.name.clone())),
+                                Some(Bookmark(turn, name.clone(), namespace.clone(), own.into())),
                             );
                         }
                     }
@@ -74,6 +77,23 @@ impl Engine {
     }
 }
 
-fn is_listed_as_its_machine(meta: &Meta, cluster: &Cluster) -> bool {
-    meta.kind == Kind::Node && cluster.machines_on(meta).iter().any(|machine| machine.meta.name == meta.name)
+/// In order. A search needs nothing of an object but its name.
+fn names_after<'a>(
+    objects: &'a Store,
+    kind: Kind,
+    namespace: &str,
+    after: &'a str,
+) -> impl Iterator<Item = &'a str> + use<'a> {
+    objects
+        .within(kind, namespace)
+        .map(|object| object.meta.name.as_str())
+        .skip_while(move |name| *name <= after)
+}
+
+fn is_listed_as_its_machine(cluster: &Cluster, kind: Kind, namespace: &str, name: &str) -> bool {
+    kind == Kind::Node
+        && cluster
+            .machines_on(&Meta::new(kind, namespace, name))
+            .iter()
+            .any(|machine| machine.meta.name == name)
 }

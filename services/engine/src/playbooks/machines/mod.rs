@@ -165,11 +165,6 @@ impl Machines {
         Some(self.repairs.open.get(subject)?.successor.as_ref()?.name.clone())
     }
 
-    /// Each living Machine that replaces another, with the first of its line.
-    pub fn lines_in<'a>(&'a self, cluster: &'a Name) -> impl Iterator<Item = (&'a Subject, &'a Subject)> {
-        in_cluster(&self.repairs.lineage, Playbook::Machines, cluster)
-    }
-
     fn review_marks(&mut self, change: &Change, world: &World, wake: &mut Schedule) {
         let marked = in_cluster(&self.repairs.marks, Playbook::Machines, change.cluster).next().is_some();
         if let Some((cluster, new)) = world.clusters.get(change.cluster).zip(change.new).filter(|_| marked) {
@@ -322,6 +317,10 @@ impl Rules for Machines {
 
     fn standing(&self, _: &Subject, view: &View) -> Option<Standing> {
         standing::of(self, view)
+    }
+
+    fn lines_in<'a>(&'a self, cluster: &'a Name) -> Vec<(&'a Subject, &'a Subject)> {
+        in_cluster(&self.repairs.lineage, Playbook::Machines, cluster).collect()
     }
 
     fn requestable(&self, subject: &Subject) -> &'static [Action] {

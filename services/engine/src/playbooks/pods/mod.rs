@@ -159,6 +159,10 @@ impl Rules for Pods {
         standing::of(self, view)
     }
 
+    fn lines_in<'a>(&'a self, cluster: &'a Name) -> Vec<(&'a Subject, &'a Subject)> {
+        in_cluster(&self.heirs, Playbook::Pods, cluster).collect()
+    }
+
     fn requestable(&self, subject: &Subject) -> &'static [Action] {
         if subject.kind == POD { &[Action::RestartPod] } else { &[] }
     }

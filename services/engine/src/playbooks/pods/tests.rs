@@ -326,3 +326,20 @@ fn an_image_of_any_length_makes_a_message_of_bounded_length() {
     let lengths = Vec::from_iter(bench.rulings().iter().map(|ruling| ruling.message.len()));
     assert_eq!(lengths, [text::MESSAGE_BYTES_MAX]);
 }
+
+#[test]
+fn a_restarted_pod_and_its_heir_of_another_name_lead_to_each_other() {
+    let mut bench = cluster([pod(1, crashing), pod(2, healthy), pod(3, healthy)]);
+    let evicted = bench.subject("web-1");
+    bench.answer(OutcomeKind::Done);
+    bench.delete([pod(1, healthy).meta.key()]);
+    let mut heir = pod(4, healthy);
+    heir.meta.created = bench.now;
+    bench.put([heir]);
+    let related = |subject| {
+        let all = bench.engine.related(&subject, &[]).into_iter();
+        Vec::from_iter(all.map(|other| format!("{} {}", other.relation, other.target.name)))
+    };
+    assert_eq!(related(evicted), ["replacement web-4"]);
+    assert_eq!(related(bench.subject("web-4")), ["owner web", "node n4", "predecessor web-1"]);
+}
