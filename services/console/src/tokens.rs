@@ -72,7 +72,7 @@ impl Tokens {
             return Err(self.error(None, "a tokens file has at most 1 MiB"));
         }
         let mut entries: Vec<(String, Holder)> = Vec::new();
-        for (line, number) in text.lines().zip(1..) {
+        for (line, number) in text.replace("\r\n", "\n").split(['\n', '\r']).zip(1..) {
             let Some(entry) = parse(line).map_err(|cause| self.error(Some(number), cause))? else { continue };
             if entries.iter().any(|(secret, _)| *secret == entry.0) {
                 return Err(self.error(Some(number), "an earlier line has this secret, so it names nobody"));
@@ -179,7 +179,8 @@ mod tests {
         let typed =
             format!("bridge\twrite {secret}  verbs=forget, request clusters=eu-2, eu-1 # paging \r\n");
         let utf16 = format!("\u{feff}{line}\r\n").encode_utf16().flat_map(u16::to_le_bytes).collect();
-        for bytes in [line.clone().into_bytes(), typed.into_bytes(), utf16] {
+        let returns_only = format!("# the team\r{line}\r");
+        for bytes in [line.clone().into_bytes(), typed.into_bytes(), returns_only.into_bytes(), utf16] {
             let file = NamedTempFile::new().unwrap();
             fs::write(&file, bytes).unwrap();
             let holder = Tokens::read(file.path()).unwrap().holder(secret).unwrap().unwrap();
