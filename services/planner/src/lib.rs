@@ -29,6 +29,7 @@ mod tests;
 mod timekeeper;
 mod vouching;
 
+pub use audit::{Activity, PastRequest, Period, describe_request};
 pub use audit::{
     Backtest, Change, ChangeKind, Difference, Evidence, Explanation, GuardCheck, GuardState, Replay,
     ReplayOptions, Sent, Stretch, StretchResult, Verified, import, replay, verify,
@@ -43,7 +44,9 @@ pub use log::{Log, MemoryLog, Recorded};
 pub use plan::{Planned, plan};
 pub use salve_journal::{Entry, Key, Position};
 pub use salve_proto::JournalHead as Head;
-pub use service::{Clock, Feed, Handle, Health, Options, Planner, Receipt, Retention, Role, check_opening};
+pub use service::{
+    Clock, Feed, Handle, Health, Options, Outage, Planner, Receipt, Retention, Role, check_opening,
+};
 
 pub use timekeeper::{HostTime, Timekeeper};
 

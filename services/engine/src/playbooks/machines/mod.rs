@@ -337,6 +337,10 @@ impl Rules for Machines {
         standing::of(self, view)
     }
 
+    fn lines_in<'a>(&'a self, cluster: &'a Name) -> Vec<(&'a Subject, &'a Subject)> {
+        in_cluster(&self.repairs.lineage, Playbook::Machines, cluster).collect()
+    }
+
     fn requestable(&self, subject: &Subject) -> &'static [Action] {
         if matches!(subject.kind.as_str(), "Machine" | "Node") { ladder::REQUESTABLE } else { &[] }
     }
