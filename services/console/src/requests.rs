@@ -62,7 +62,7 @@ pub struct Repair {
     pub cluster: Option<String>,
     /// Without it, the policy's own steps.
     pub action: Option<String>,
-    /// Guards to set aside for this one step.
+    /// Guards to override for this one step.
     #[serde(default)]
     pub overrides: Vec<Known<Guard>>,
     /// How long it may wait for the guards: 900 by default.

@@ -4,7 +4,7 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use axum_server::tls_rustls::RustlsConfig;
+use salve_listener::Certificate;
 use subtle::ConstantTimeEq;
 use tokio::sync::watch;
 
@@ -20,14 +20,14 @@ pub struct Files {
 
 pub(crate) struct Credentials {
     files: Files,
-    pub tls: RustlsConfig,
+    pub certificate: Certificate,
     secret: watch::Sender<String>,
 }
 
 impl Credentials {
-    pub async fn read(files: Files) -> Result<Self, String> {
-        let (tls, secret) = (files.tls().await?, files.secret()?);
-        Ok(Self { files, tls, secret: watch::Sender::new(secret) })
+    pub fn read(files: Files) -> Result<Self, String> {
+        let (certificate, secret) = (Certificate::read(&files.certificate, &files.key)?, files.secret()?);
+        Ok(Self { files, certificate, secret: watch::Sender::new(secret) })
     }
 
     /// `given` is what follows `/evictions/`, or empty.
@@ -38,29 +38,15 @@ impl Credentials {
     pub async fn keep_current(&self) {
         loop {
             tokio::time::sleep(READ_EVERY).await;
-            match self.files.tls().await.and_then(|tls| Ok((tls, self.files.secret()?))) {
-                Ok((tls, secret)) => {
-                    self.tls.reload_from_config(tls.get_inner());
-                    self.secret.send_replace(secret);
-                }
-                Err(cause) => tracing::warn!("the gate keeps its last certificate and secret: {cause}"),
+            match self.files.secret() {
+                Ok(secret) => _ = self.secret.send_replace(secret),
+                Err(cause) => tracing::warn!("the gate keeps its last secret: {cause}"),
             }
         }
     }
 }
 
 impl Files {
-    async fn tls(&self) -> Result<RustlsConfig, String> {
-        let tls = RustlsConfig::from_pem(text(&self.certificate)?.into(), text(&self.key)?.into()).await;
-        tls.map_err(|error| {
-            format!(
-                "{} and {} are no certificate and its key in PEM: {error}",
-                self.certificate.display(),
-                self.key.display()
-            )
-        })
-    }
-
     fn secret(&self) -> Result<String, String> {
         let Some(path) = &self.secret else { return Ok(String::new()) };
         let secret = text(path)?.trim().to_owned();

@@ -31,8 +31,8 @@ pub struct Gate {
 
 impl Gate {
     /// Reads its files and binds its port, so that a mistake shows at the start.
-    pub async fn open(address: SocketAddr, files: Files, api: Api, options: Options) -> Result<Self, String> {
-        let credentials = Arc::new(Credentials::read(files).await?);
+    pub fn open(address: SocketAddr, files: Files, api: Api, options: Options) -> Result<Self, String> {
+        let credentials = Arc::new(Credentials::read(files)?);
         let bound =
             TcpListener::bind(address).and_then(|socket| socket.set_nonblocking(true).map(|()| socket));
         let socket = bound.map_err(|error| format!("cannot listen on {address}: {error}"))?;

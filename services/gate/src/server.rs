@@ -9,9 +9,6 @@ use axum::extract::{Path, State};
 use axum::http::StatusCode;
 use axum::routing::post;
 use axum::{Json, Router};
-use axum_server::Handle;
-use axum_server::accept::NoDelayAcceptor;
-use axum_server::tls_rustls::RustlsAcceptor;
 use salve_adapters::json::Json as _;
 use serde_json::Value;
 use tokio_util::sync::CancellationToken;
@@ -24,6 +21,9 @@ use crate::review::{Answer, Review};
 const REVIEW_BYTES_MAX: usize = 256 << 10;
 const PATIENCE: Duration = Duration::from_secs(5);
 
+/// One that is answering is never ended, so this counts only against idle callers.
+const CROWDED: usize = 128;
+
 type Shared = (Arc<Credentials>, Arc<Judge>);
 type Reply = Result<Json<Value>, (StatusCode, String)>;
 
@@ -33,9 +33,7 @@ pub(crate) async fn serve(
     judge: Arc<Judge>,
     stop: CancellationToken,
 ) -> std::io::Result<()> {
-    let acceptor = RustlsAcceptor::new(credentials.tls.clone())
-        .handshake_timeout(PATIENCE)
-        .acceptor(NoDelayAcceptor::new());
+    let certificate = credentials.certificate.clone();
     let routes = Router::new()
         .route("/evictions", post(async |State(shared), body| answer(shared, "", body).await))
         .route(
@@ -43,18 +41,7 @@ pub(crate) async fn serve(
             post(async |State(shared), Path(secret): Path<String>, body| answer(shared, &secret, body).await),
         )
         .with_state((credentials, judge));
-    let handle = Handle::new();
-    let server = axum_server::from_tcp(socket)?
-        .acceptor(acceptor)
-        .first_request_timeout(PATIENCE)
-        .handle(handle.clone());
-    let stopping = tokio::spawn(async move {
-        stop.cancelled().await;
-        handle.graceful_shutdown(Some(PATIENCE));
-    });
-    let served = server.serve(routes.into_make_service()).await;
-    stopping.abort();
-    served
+    salve_listener::serve(socket, Some(certificate), CROWDED, routes, stop).await
 }
 
 async fn answer((credentials, judge): Shared, secret: &str, body: Body) -> Reply {

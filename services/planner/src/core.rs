@@ -172,6 +172,10 @@ impl Core {
         self.fold.position
     }
 
+    pub(crate) fn is_settled(&self) -> bool {
+        self.queue.is_empty() && self.questions.waiting.is_empty()
+    }
+
     /// The position that the next queued input will have.
     pub(crate) fn next_seq(&self) -> u64 {
         self.position().seq + self.queue.len() as u64 + 1

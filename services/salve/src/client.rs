@@ -14,7 +14,6 @@ use serde::de::DeserializeOwned;
 
 use crate::failure::{Exit, Failure, Result, with_causes};
 use crate::flags::values;
-use crate::serve::tls;
 
 /// For each read. The feed sends a comment far more often than this.
 const TIMEOUT: Duration = Duration::from_secs(120);
@@ -53,7 +52,7 @@ impl ServerFlags {
             .timeout(TIMEOUT)
             .pool_max_idle_per_host(0);
         if let Some(path) = &self.server_ca {
-            let trusted = tls::certificates(path, &tls::pem(path)?)?;
+            let trusted = salve_listener::read_certificates(path).map_err(Failure::unusable)?;
             let trusted: reqwest::Result<Vec<_>> =
                 trusted.iter().map(|der| Certificate::from_der(der)).collect();
             http =

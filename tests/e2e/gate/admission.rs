@@ -168,3 +168,21 @@ fn salves_own_namespace_is_never_gated() {
     }
     assert_eq!(salve.decisions(), Vec::<Value>::new());
 }
+
+#[test]
+fn idle_connections_to_the_gate_leave_room_for_the_api_server_and_for_the_journal() {
+    let cluster = shop();
+    let (mut salve, gate) = start_gated(Salve::on(&cluster).mode("enforce"), &cluster);
+    let connect = |_| std::net::TcpStream::connect(&gate.arguments()[0]["--gate-listen=".len()..]).unwrap();
+    let idle = Vec::from_iter((0..400).map(connect));
+    assert_admitted(&cluster, "shop/web-0");
+    assert_refused(&cluster, "shop/web-1", "web-0");
+    let is_closed = |mut stream: &std::net::TcpStream| {
+        stream.set_nonblocking(true).unwrap();
+        !std::io::Read::read(&mut stream, &mut [0])
+            .is_err_and(|it| it.kind() == std::io::ErrorKind::WouldBlock)
+    };
+    wait_until("the oldest to be closed", || idle[..200].iter().all(is_closed));
+    assert!(!is_closed(&idle[399]));
+    salve.stop_and_replay();
+}

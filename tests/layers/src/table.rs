@@ -10,6 +10,7 @@ pub const CRATES: &[(&str, &[Rule])] = &[
     ("executor", &[]),
     ("gate", &[]),
     ("journal", &[]),
+    ("listener", &[]),
     ("planner", &[]),
     ("salve", &[]),
     ("watcher", &[]),

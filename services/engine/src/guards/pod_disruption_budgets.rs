@@ -63,8 +63,11 @@ pub fn objection(step: &Step, view: &View) -> Option<Hold> {
                 continue;
             }
             let taken: BTreeSet<Place> = taken_by(step, &selects, view);
-            let others =
-                if is_on_host(step) { count(promised(|it| it == cluster, &selects, view).difference(&taken).count()) } else { 0 };
+            let others = if is_on_host(step) {
+                count(promised(|it| it == cluster, &selects, view).difference(&taken).count())
+            } else {
+                0
+            };
             let (taken, allowed) = (count(taken.len()), budget.allowed.saturating_sub(others));
             if taken > allowed {
                 let message = format!(

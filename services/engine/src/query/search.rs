@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::listing::{Clusters, Window};
 use crate::run::Engine;
-use crate::state::world::{Cluster, Store};
+use crate::state::world::Cluster;
 
 /// Nothing is decided while a stretch is read.
 const NAMES_A_STRETCH: usize = 50_000;
@@ -53,7 +53,7 @@ impl Engine {
                         continue;
                     }
                     let skipped = if here == start { after.3.as_str() } else { "" };
-                    for own in names_after(&cluster.objects, kind, namespace, skipped) {
+                    for own in cluster.objects.names_after(kind, namespace, skipped) {
                         if window.fits(&[own]) && !is_listed_as_its_machine(cluster, kind, namespace, own) {
                             let subject =
                                 Subject::new(Playbook::Machines, name, kind.as_str(), namespace, own);
@@ -75,19 +75,6 @@ impl Engine {
         }
         (found, None)
     }
-}
-
-/// In order. A search needs nothing of an object but its name.
-fn names_after<'a>(
-    objects: &'a Store,
-    kind: Kind,
-    namespace: &str,
-    after: &'a str,
-) -> impl Iterator<Item = &'a str> + use<'a> {
-    objects
-        .within(kind, namespace)
-        .map(|object| object.meta.name.as_str())
-        .skip_while(move |name| *name <= after)
 }
 
 fn is_listed_as_its_machine(cluster: &Cluster, kind: Kind, namespace: &str, name: &str) -> bool {

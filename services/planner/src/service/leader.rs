@@ -87,19 +87,14 @@ impl Worker {
         if self.stop.is_cancelled() {
             return Err(Error::Stopped);
         }
-        match call {
-            Some(Call::Submit(input, reply)) if self.may_lead() => self.admit(input, reply, core, term),
-            Some(Call::Reserve(disruption, reply)) if self.may_lead() => {
-                term.gate.hear_api(disruption, reply, core)
-            }
-            Some(Call::Configure(opening)) => {
-                for input in &opening {
-                    core.submit(input.clone());
-                }
-                self.options.opening = opening;
-            }
-            Some(call) => self.serve(call, core)?,
-            None => {}
+        // Up to the first that records something, so that a pause does not wait a step for each reader ahead of it.
+        let waiting = self.calls.len();
+        if let Some(call) = call {
+            self.take_call(call, core, term)?;
+        }
+        for _ in 0..waiting {
+            let Some(call) = core.is_settled().then(|| self.calls.try_recv().ok()).flatten() else { break };
+            self.take_call(call, core, term)?;
         }
         let mut bytes = 0;
         while let Some(arrival) =
@@ -108,6 +103,23 @@ impl Worker {
             // Even an empty message costs something.
             bytes += arrival.bytes + 256;
             self.receive(arrival, core, term)?;
+        }
+        Ok(())
+    }
+
+    fn take_call(&mut self, call: Call, core: &mut Core, term: &mut Term) -> Result<(), Error> {
+        match call {
+            Call::Submit(input, reply) if self.may_lead() => self.admit(input, reply, core, term),
+            Call::Reserve(disruption, reply) if self.may_lead() => {
+                term.gate.hear_api(disruption, reply, core)
+            }
+            Call::Configure(opening) => {
+                for input in &opening {
+                    core.submit(input.clone());
+                }
+                self.options.opening = opening;
+            }
+            call => self.serve(call, core)?,
         }
         Ok(())
     }

@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::process::{Command, Stdio};
 use std::thread;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use salve_journal::{Journal, Reader};
 use salve_lab::{Cluster, Process, Value, free_port, http, scratch};
@@ -31,6 +31,7 @@ struct Footprint {
     peak: f64,
     on_disk: f64,
     cpu: f64,
+    longest_answer: Duration,
 }
 
 pub fn cluster() {
@@ -50,6 +51,12 @@ pub fn cluster() {
     judged("with 150,000 pods", full.resident, "MiB", Goal::AtMost(200.0));
     figure("  at its peak", full.peak, "MiB");
     figure("  start to a fresh view", full.cpu, "CPU-s");
+    judged(
+        "  the longest answer meanwhile",
+        full.longest_answer.as_secs_f64() * 1e3,
+        "ms",
+        Goal::AtMost(1000.0),
+    );
     judged("memory a pod", (full.resident - bare.resident) * MEBIBYTE / pods, "bytes", Goal::AtMost(1024.0));
     judged("journal a pod", (full.on_disk - bare.on_disk) / pods, "bytes", Goal::AtMost(200.0));
 }
@@ -63,11 +70,14 @@ fn footprint(cluster: &Cluster, pods: usize) -> Footprint {
     command.arg("--data-dir").arg(folder.path());
     let mut salve = Process::spawn("salve", command);
     salve.wait_for_port(port);
+    let mut longest_answer = Duration::ZERO;
     let is_whole =
         |seen: &Value| seen["nodes"] == LIMIT.machines && seen["pods"] == pods && seen["staleClusters"] == 0;
     salve.wait_until("a fresh view of every pod", || {
-        thread::sleep(Duration::from_secs(1));
+        thread::sleep(Duration::from_millis(100));
+        let asked = Instant::now();
         let reply = http::get(&format!("http://{address}/api/v1/status")).filter(|it| it.is_success());
+        longest_answer = longest_answer.max(asked.elapsed());
         reply.is_some_and(|it| is_whole(&it.json()["totals"]))
     });
     wait_until_idle(salve.id());
@@ -77,6 +87,7 @@ fn footprint(cluster: &Cluster, pods: usize) -> Footprint {
         resident: mebibytes(id, "VmRSS"),
         peak: mebibytes(id, "VmHWM"),
         on_disk,
+        longest_answer,
         cpu: cpu_seconds(id),
     }
 }

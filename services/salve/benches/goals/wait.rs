@@ -111,7 +111,10 @@ async fn pauses(planner: Handle, from: Timestamp, until: Timestamp) -> Vec<f64> 
     tokio::time::sleep((from - Timestamp::now()).into()).await;
     let mut answers = Vec::new();
     while Timestamp::now() < until {
-        let ask = Ask::Pause { reach: Reach::Cluster("cluster-1".into()), until: Some(Timestamp::now() + Span::hours(1)) };
+        let ask = Ask::Pause {
+            reach: Reach::Cluster("cluster-1".into()),
+            until: Some(Timestamp::now() + Span::hours(1)),
+        };
         let (request, began) =
             (Request { actor: "bench".into(), reason: "measuring".into(), ask }, Instant::now());
         planner.submit(Input::Request(request.into())).await.unwrap();

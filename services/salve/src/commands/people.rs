@@ -87,7 +87,7 @@ pub struct Repair {
     /// Such as reboot or reboot-machine [default: the policy's own steps]
     #[arg(long)]
     action: Option<String>,
-    /// A guard to set aside for this one step; may be repeated
+    /// A guard to override for this one step; may be repeated
     #[arg(long = "override", value_name = "GUARD", value_delimiter = ',', value_parser = values::one_of(Guard::ALL))]
     overrides: Vec<Guard>,
     /// How long it may wait for the guards, and how long a cordon or a drain lasts [default: 15m]

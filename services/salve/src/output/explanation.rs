@@ -30,7 +30,7 @@ pub fn print(explanations: &[Explanation], terminal: &mut Terminal) {
         print_history(explanation, terminal);
         print_surroundings(explanation, terminal);
         terminal.heading("What to do");
-        terminal.line(format_args!("   {}", explanation.now.advice));
+        terminal.indented(&explanation.now.advice);
     }
 }
 
@@ -85,7 +85,7 @@ fn print_facts<const N: usize>(
     rest: [(&str, Option<String>); N],
     terminal: &mut Terminal,
 ) {
-    terminal.line(format_args!("   {message}"));
+    terminal.indented(message);
     let mut table = Table::default();
     let rest = rest.into_iter().filter_map(|(name, value)| Some((name, value?.into())));
     for (name, value) in [first].into_iter().chain(rest) {

@@ -80,6 +80,15 @@ impl Terminal {
         }
     }
 
+    /// Like a row of a table, it stays one line in a pipe.
+    pub fn indented(&mut self, text: &str) {
+        const INDENT: &str = "   ";
+        let width = wrap::terminal_width().map_or(usize::MAX, |width| width - INDENT.len());
+        for line in wrap::lines(&neutral(text), width) {
+            self.trusted_line(format_args!("{INDENT}{line}"));
+        }
+    }
+
     /// Shows what is buffered, before a wait.
     pub fn show(&mut self) {
         let _kept = self.flush();

@@ -75,7 +75,7 @@ impl GateFlags {
             policies: gated.policies.parsed.subscribe(),
         };
         let files = Files { certificate, key, secret: self.gate_secret.clone() };
-        let gate = Gate::open(address, files, gated.api.clone(), options).await;
+        let gate = Gate::open(address, files, gated.api.clone(), options);
         let gate = gate.map_err(|cause| Failure::unusable(cause).about("the gate"))?;
         tracing::info!("the gate is at https://{}/evictions", gate.address()?);
         if self.gate_secret.is_none() && !address.ip().to_canonical().is_loopback() {

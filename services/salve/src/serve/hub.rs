@@ -8,6 +8,7 @@ use clap::Args;
 use reqwest::Url;
 use salve_bus::Bus;
 use salve_console::{Alerts, Console, Tokens};
+use salve_listener::Certificate;
 use salve_planner::{Error, Handle, Options, Planner, Retention};
 use salve_proto::wire::Mode;
 use tokio::sync::watch;
@@ -16,8 +17,7 @@ use tokio_util::sync::CancellationToken;
 use super::policy_files::PolicyFiles;
 use super::probes::Listener;
 use super::process::Services;
-use super::tls::Certificate;
-use crate::failure::{Failure, Result, with_causes};
+use crate::failure::{Failure, Result};
 use crate::flags::{ModeFlag, Policies, PolicyFlag, values};
 use crate::source::DEFAULT_DATA_DIR;
 
@@ -104,7 +104,8 @@ fn refuse_open_access(address: SocketAddr, has_tokens: bool) -> Result<()> {
 impl Hub<'_> {
     pub fn listen(&self) -> Result<Listener> {
         let files = self.flags.tls_cert.as_deref().zip(self.flags.tls_key.as_deref());
-        let certificate = files.map(|(chain, key)| Certificate::read(chain, key)).transpose()?;
+        let certificate =
+            files.map(|(chain, key)| Certificate::read(chain, key)).transpose().map_err(Failure::unusable)?;
         Ok(Listener::bind(self.flags.listen, self.flags.external_url.as_ref())?.with(certificate))
     }
 

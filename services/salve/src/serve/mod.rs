@@ -1,7 +1,6 @@
 //! The long-running commands: all three services in one process, or one each.
 
 mod alerts;
-mod connections;
 mod gate;
 pub mod hub;
 pub mod node_agent;
@@ -9,7 +8,6 @@ mod policy_files;
 pub mod probes;
 pub mod process;
 mod replica;
-pub mod tls;
 
 use std::collections::BTreeSet;
 use std::net::SocketAddr;

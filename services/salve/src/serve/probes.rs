@@ -2,7 +2,6 @@
 
 use std::net::{SocketAddr, TcpListener};
 use std::sync::Arc;
-use std::time::Duration;
 
 use axum::Router;
 use axum::extract::State;
@@ -14,16 +13,15 @@ use prometheus_client::metrics::info::Info;
 use prometheus_client::registry::Registry;
 use reqwest::Url;
 use salve_console::{Refusal, SameOrigin};
+use salve_listener::Certificate;
 use salve_planner::{Handle, Role};
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
-use super::connections::{Caller, Doorman, note_activity};
-use super::tls::Certificate;
 use crate::failure::{Failure, Result};
 
-/// How long a client that is slow to send or to read may delay a shutdown.
-const LAST_REQUESTS: Duration = Duration::from_secs(2);
+/// With the gate's, well within the 1,024 files that a process usually may open.
+const CROWDED: usize = 256;
 
 const STARTING: &str = "starting: it opens its journal, or waits for NATS or its cluster, as its log says";
 
@@ -56,23 +54,9 @@ impl Listener {
         routes: Router,
         stop: CancellationToken,
     ) -> Result<impl Future<Output = Result<()>> + use<>> {
-        let socket = tokio::net::TcpListener::from_std(self.socket.try_clone()?)?;
-        let routes = self.same_origin.protect(routes).layer(axum::middleware::from_fn(note_activity));
-        let server = axum::serve(
-            Doorman::new(socket, self.certificate.clone()),
-            routes.into_make_service_with_connect_info::<Caller>(),
-        )
-        .with_graceful_shutdown(stop.clone().cancelled_owned());
-        Ok(async move {
-            let patience = async {
-                stop.cancelled().await;
-                tokio::time::sleep(LAST_REQUESTS).await;
-            };
-            tokio::select! {
-                served = server => Ok(served?),
-                () = patience => Ok(()),
-            }
-        })
+        let (socket, routes) = (self.socket.try_clone()?, self.same_origin.protect(routes));
+        let served = salve_listener::serve(socket, self.certificate.clone(), CROWDED, routes, stop);
+        Ok(async { Ok(served.await?) })
     }
 }
 

@@ -82,8 +82,10 @@ fn other_step(site: &SiteView, step: &Step, hosts: &BTreeSet<PodHost>) -> Verdic
     };
     // Names are compared first, since this is asked of every member for every step.
     let on_step = |part: &SiteView, member: &Member| {
-        let is_its_pod = |place: &Place| place.key.name == member.group.pod && *place == part.pod_place(member);
-        let is_its_host = |host: &PodHost| member.node() == Some(&host.name) && host.cluster == part.place.cluster;
+        let is_its_pod =
+            |place: &Place| place.key.name == member.group.pod && *place == part.pod_place(member);
+        let is_its_host =
+            |host: &PodHost| member.node() == Some(&host.name) && host.cluster == part.place.cluster;
         step.places.iter().any(is_its_pod) || hosts.iter().any(is_its_host)
     };
     let may_serve = |part: &SiteView, member: &Member| {

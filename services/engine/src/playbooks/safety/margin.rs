@@ -2,25 +2,21 @@
 
 use std::collections::BTreeSet;
 
-use salve_proto::Name;
+use salve_proto::wire::Place;
 use salve_proto::wire::safety::Says;
-use salve_proto::wire::{Kind, Place};
 
 use super::index::{InForce, System};
 use super::veto::consent;
 use crate::contract::View;
-use crate::model::{DatabaseMember, Margin, POD, count, lists};
+use crate::model::{DatabaseMember, Margin, POD, count};
 use crate::state::topology::SeenPod;
 
 pub(super) fn of(check: &InForce, system: &System, view: &View) -> Margin {
     let (cluster, objects) = (&check.id.cluster, view.world.objects(&check.id.cluster));
     let absence = system.members.absence(&|cluster, pod| check.selects(cluster, pod), view);
     // Members are not indexed, so the namespaces that the check covers are read until all are found.
-    let own = &check.object.meta.namespace;
-    let covers = |it: &&Name| (own.is_empty() || own == *it) && lists(&check.spec.namespaces, *it);
-    let pods = objects.namespaces(Kind::Pod).filter(covers).flat_map(|it| objects.within(Kind::Pod, it));
-    let pods =
-        pods.filter_map(SeenPod::new).filter(|it| check.selects(cluster, it.meta) && !it.spec.is_finished());
+    let pods = objects.pods_where(&check.object.meta.namespace, |pod| check.selects(cluster, pod));
+    let pods = pods.filter_map(SeenPod::new).filter(|it| !it.spec.is_finished());
     let describe = |pod: SeenPod| {
         let place = Place::of(cluster, pod.meta);
         let trouble = match absence.down.contains(&place) {

@@ -208,7 +208,7 @@ impl<'a> Decider<'a> {
         match incident.healthy_since.map(|since| since + lasts) {
             None => note(Note::Recovering { subject: self.subject.clone(), healthy: true }),
             Some(due) if self.view.now < due && !is_settled => rest(Some(due)),
-            Some(_) => self.resolve(self.assessment.why_over.unwrap_or("The finding has cleared."), false),
+            Some(_) => self.resolve(self.assessment.why_over.unwrap_or("The finding is over."), false),
         }
     }
 

@@ -3,6 +3,7 @@
 use std::borrow::Borrow;
 use std::collections::{BTreeMap, BTreeSet};
 use std::hash::{Hash, Hasher};
+use std::ops::Bound;
 use std::sync::{Arc, OnceLock};
 
 use elsa::sync::FrozenMap;
@@ -172,6 +173,21 @@ impl Store {
         let own = self.packed.get(Kind::Pod, namespace).filter(|_| !namespace.is_empty());
         let pods = everywhere.map(|(_, members)| members).chain(own).flatten();
         pods.filter(move |pod| selects(&pod.outline())).map(|pod| self.lend(pod))
+    }
+
+    pub fn names_after<'a>(
+        &'a self,
+        kind: Kind,
+        namespace: &str,
+        after: &'a str,
+    ) -> impl Iterator<Item = &'a str> + use<'a> {
+        let whole =
+            self.whole.get(kind, namespace).into_iter().flatten().map(|entry| entry.0.meta.name.as_str());
+        let later = move |members: &'a BTreeSet<Packed>| {
+            members.range::<str, _>((Bound::Excluded(after), Bound::Unbounded))
+        };
+        let packed = self.packed.get(kind, namespace).into_iter().flat_map(later).map(|it| it.name.as_str());
+        whole.skip_while(move |name| *name <= after).chain(packed)
     }
 
     pub fn namespaces(&self, kind: Kind) -> impl Iterator<Item = &Name> {

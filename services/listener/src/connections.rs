@@ -20,18 +20,15 @@ use tokio_rustls::server::TlsStream;
 use tokio_util::either::Either;
 use tokio_util::sync::{CancellationToken, WaitForCancellationFutureOwned};
 
-use super::tls::Certificate;
+use crate::certificate::Certificate;
 
-/// Beyond this, each new connection ends the one that has been idle the longest.
-const CROWDED: usize = 256;
-/// Well within the 1,024 files that a process usually may open.
-const OPEN_MAX: usize = 384;
 /// For a request to come, or for a reader to read on.
 const PATIENCE: Duration = Duration::from_secs(60);
 const LOOK_EVERY: Duration = Duration::from_secs(5);
 
 pub struct Doorman {
     socket: TcpListener,
+    crowded: usize,
     places: Arc<Semaphore>,
     open: Vec<Weak<Connection>>,
     certificate: Option<Certificate>,
@@ -85,9 +82,9 @@ pub async fn note_activity(
 }
 
 impl Doorman {
-    pub fn new(socket: TcpListener, certificate: Option<Certificate>) -> Self {
-        let places = Arc::new(Semaphore::new(OPEN_MAX));
-        Self { socket, places, open: Vec::new(), certificate, handshakes: JoinSet::new() }
+    pub fn new(socket: TcpListener, certificate: Option<Certificate>, crowded: usize) -> Self {
+        let places = Arc::new(Semaphore::new(crowded + crowded / 2));
+        Self { socket, crowded, places, open: Vec::new(), certificate, handshakes: JoinSet::new() }
     }
 
     fn close_idle(&mut self) {
@@ -99,7 +96,7 @@ impl Doorman {
         for (rank, (activity, closed)) in idle.into_iter().enumerate() {
             let is_overdue =
                 (activity.is_blocked || !activity.streams) && activity.last_written.elapsed() >= PATIENCE;
-            if is_overdue || self.open.len() - rank > CROWDED {
+            if is_overdue || self.open.len() - rank > self.crowded {
                 closed.cancel();
             }
         }
@@ -125,6 +122,8 @@ impl Listener for Doorman {
                     _ => continue,
                 },
             };
+            // A short answer would otherwise wait for the acknowledgement of the one before.
+            let _ = stream.set_nodelay(true);
             let Caller(connection) = Caller::default();
             self.open.push(Arc::downgrade(&connection));
             let closed = Box::pin(connection.closed.clone().cancelled_owned());
