@@ -22,11 +22,12 @@ pub fn print(status: &Status, terminal: &mut Terminal) {
         return print_events(status, terminal);
     }
     terminal.line(format_args!(
-        "{}: {} escalated, {} awaiting approval, {} acted on, {} held.",
+        "{}: {} escalated, {} awaiting approval, {} {}, {} held.",
         count(status.incidents.total, "open incident"),
         totals.escalated,
         totals.awaiting_approval,
         totals.acting,
+        if status.mode == Mode::Observe { "in a dry run" } else { "acted on" },
         totals.held
     ));
     print_coverage(status, terminal);
