@@ -1,5 +1,6 @@
 //! The planner on NATS, where it must not start, how it is brought back, and its standby.
 
+use std::io::Write;
 use std::net::TcpStream;
 use std::process::Command;
 
@@ -73,6 +74,22 @@ fn idle_connections_leave_room_for_probes_and_for_a_pause() {
 }
 
 #[test]
+fn readers_beyond_the_limit_do_not_wait_in_the_places_of_probes_and_pauses() {
+    let (nats, folder, files) = (Nats::single(), scratch(), scratch());
+    let mut server = leader_with_token(planner(&nats, text(&folder)), &files);
+    let token = server.token.clone().unwrap();
+    let ask_for_a_feed = |_| {
+        let mut feed = TcpStream::connect(server.url.trim_start_matches("http://")).unwrap();
+        write!(feed, "GET /api/v1/feed HTTP/1.0\r\nAuthorization: Bearer {token}\r\n\r\n").unwrap();
+        feed
+    };
+    let _feeds = Vec::from_iter((0..400).map(ask_for_a_feed));
+    assert_eq!(http::get(&format!("{}/readyz", server.url)).map(|reply| reply.status), Some(200));
+    server.ask(&["pause", "--all", "--reason", "past the queue"]).success();
+    server.stop();
+}
+
+#[test]
 fn without_nats_the_probe_and_a_pause_name_it_as_the_cause() {
     let (mut nats, folder, files) = (Nats::single(), scratch(), scratch());
     let mut server = leader_with_token(planner(&nats, text(&folder)), &files);
@@ -98,6 +115,10 @@ fn a_feed_that_is_asked_for_beyond_the_head_is_refused_and_any_list_of_exporters
     assert!(server.process.log().contains(r#"passes over "console""#));
     let reply = http::get(&format!("{}/api/v1/feed?after=9000", server.url)).unwrap();
     assert!(reply.status == 409 && reply.body.contains("before 9000"), "{reply:?}");
+    for more in [&[][..], &["--follow"]] {
+        let refused = server.ask(&[&["decisions", "--after", "9000"], more].concat());
+        assert!(refused.code == 1 && refused.stderr.contains("before 9000"), "{refused:?}");
+    }
 }
 
 #[test]

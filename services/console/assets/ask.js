@@ -18,7 +18,9 @@ export function askButton(session, request) {
     type: "button",
     disabled: Boolean(cause),
     title: cause,
-    "aria-label": request.title,
+    "aria-label": request.title.startsWith(request.label)
+      ? request.title
+      : `${request.label}: ${request.title}`,
     "data-route": request.route,
     // A button never comes to stand for another request while it has the focus.
     "data-key": JSON.stringify([request.route, request.body]),

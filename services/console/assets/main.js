@@ -29,11 +29,12 @@ function viewAt(here) {
   if (here.find) return [find, null];
   if (here.campaign) return [campaign, "campaigns"];
   if (here.view) return [TABS.get(here.view) ?? noSuchView, here.view];
+  if (/^#\w+$/.test(location.hash)) return [noSuchView];
   return here.cluster ? [fleet.cluster, "clusters"] : [fleet.overview, undefined];
 }
 
 function noSuchView({ here }) {
-  throw new Refusal(404, `the console has no view ${JSON.stringify(here.view)}`);
+  throw new Refusal(404, `the console has no view ${JSON.stringify(here.view ?? location.hash)}`);
 }
 
 function wrongAddress({ message }) {
@@ -58,7 +59,8 @@ async function refresh() {
     if (isCurrent()) showTrouble(outageText(session));
   } catch (error) {
     if (isCurrent() && error.status === 401) signIn(error.message);
-    if (isCurrent()) showTrouble(`Not up to date: ${error.message}.`);
+    // Before the first sign-in the page shows nothing that could be out of date.
+    if (isCurrent() && (session || error.status !== 401)) showTrouble(`Not up to date: ${error.message}.`);
   }
   if (isCurrent() && !document.hidden) timer = setTimeout(refresh, POLL_MS);
 }

@@ -36,11 +36,11 @@ export async function plot({ cluster, status }) {
   const highest = Math.max(...periods.map(height), 1);
   const sums = SERIES.map(([field, tone, name]) => {
     const sum = periods.reduce((sum, period) => sum + period[field], 0);
-    return (sum > 0 || field !== "dryRuns") && [tone, `${number(sum)} ${name}`];
+    return (sum > 0 || field !== "dryRuns") && [tone, `${name}: ${number(sum)}`];
   }).filter(Boolean);
   const column = (period) => {
     const parts = SERIES.filter(([field]) => period[field] > 0);
-    const counts = parts.map(([field, , name]) => `${period[field]} ${name}`).join(", ");
+    const counts = parts.map(([field, , name]) => `${name}: ${period[field]}`).join(", ");
     const part = ([field, tone]) =>
       h(`span.${tone}`, { style: `height: ${(period[field] / highest) * 100}%` });
     return h("div", { title: `From ${moment(period.from)}: ${counts || "nothing"}` }, parts.map(part));

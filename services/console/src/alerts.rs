@@ -16,7 +16,7 @@ use prometheus_client::registry::Registry;
 use reqwest::Url;
 use salve_planner::{Handle, Role};
 use salve_proto::wire::Ruling;
-use salve_proto::{Guard, Span, Timestamp, Verdict};
+use salve_proto::{Span, Timestamp};
 use tokio_util::sync::CancellationToken;
 use uuid::Uuid;
 
@@ -132,11 +132,10 @@ impl Alerts {
                         || announced.contains_key(&ruling.incident)
                 });
                 let with_decision = |ruling: &Ruling| {
-                    // Another guard may hold the step for a while, and its approval is then still wanted.
-                    let may_await = ruling.guard == Some(Guard::Approval)
-                        || ruling.verdict == Verdict::Hold && !engine.is_answered(ruling, now);
+                    let may_await = engine.wants_approval(ruling, now);
                     let earlier = announced.get(&ruling.incident).map_or(&[][..], Vec::as_slice);
                     let due = alert_name(ruling.verdict, ruling.guard)
+                        .filter(|name| may_await || *name != APPROVAL)
                         .filter(|name| review || earlier.iter().all(|labels| name_of(labels) != *name))
                         .map(|name| (name, engine.routing(ruling, now)));
                     Some((engine.incident(&ruling.subject)?.decision, may_await, due))

@@ -116,7 +116,8 @@ impl ExplainQuery {
     }
 
     pub(crate) async fn ask(&self, planner: &Handle, visible: Clusters) -> Result<Vec<Explanation>, Refusal> {
-        self.require_known(planner.explain(self.target.clone(), self.cluster.clone(), visible).await?)
+        let found = planner.explain(self.target.clone(), self.cluster.clone(), visible.clone()).await?;
+        self.require_known(found).map_err(|refusal| refusal.within(&visible))
     }
 
     /// A misspelt name must not pass for a healthy target.

@@ -4,6 +4,7 @@ use axum::Json;
 use axum::extract::rejection::{BytesRejection, QueryRejection};
 use axum::http::{HeaderValue, StatusCode, header};
 use axum::response::{IntoResponse, Response};
+use salve_engine::status::Clusters;
 use salve_planner::Error;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -31,6 +32,15 @@ impl Refusal {
 
     pub(crate) fn unknown_target(query: &str) -> Self {
         Self::not_found(format!("Salve knows no target {query:?}; `salve doctor` lists what is covered"))
+    }
+
+    /// For a token that is limited to clusters, to which a target elsewhere is unknown too.
+    pub(crate) fn within(self, visible: &Clusters) -> Self {
+        let Some(names) = visible.names().filter(|_| self.status == StatusCode::NOT_FOUND) else {
+            return self;
+        };
+        let names = Vec::from_iter(names.iter().map(String::as_str)).join(", ");
+        Self::not_found(format!("{} (this token sees only {names})", self.error))
     }
 
     pub(crate) fn unknown_cluster(name: &str) -> Self {

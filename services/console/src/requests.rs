@@ -194,7 +194,7 @@ fn find(asking: Asking, query: &str, cluster: Option<String>) -> Result<Subject,
     }
     let mut found = asking.engine.find(query, cluster.as_deref());
     found.retain(|subject| asking.visible.contains(&subject.cluster));
-    only(query, &found)
+    only(query, &found).map_err(|refusal| refusal.within(asking.visible))
 }
 
 fn only(query: &str, found: &[Subject]) -> Result<Subject, Refusal> {

@@ -17,17 +17,21 @@ use crate::slot::SnapshotSlot;
 use crate::snapshot;
 use crate::store::Store;
 
+/// A full segment takes about 16 MiB, and so does each copy of one.
+const RESERVE_BYTES: u64 = 96 << 20;
+const LAST_RESERVE_BYTES: u64 = 48 << 20;
+
 #[derive(Clone, Copy, Debug)]
 pub struct Limits {
     /// sled's memory and opening time grow with a database, so a new one is begun after this much.
     pub segment_bytes: u64,
-    /// Writing stops while this much is still free, so that sled never meets a full disk.
+    /// Writing stops while this much is still free, so that neither sled nor a reader's copy of a segment meets a full disk.
     pub reserve_bytes: u64,
 }
 
 impl Default for Limits {
     fn default() -> Self {
-        Self { segment_bytes: 8 << 20, reserve_bytes: 16 << 20 }
+        Self { segment_bytes: 8 << 20, reserve_bytes: RESERVE_BYTES }
     }
 }
 
@@ -82,6 +86,11 @@ impl Journal {
 
     pub fn with_limits(self, limits: Limits) -> Self {
         Self { limits, ..self }
+    }
+
+    /// For an owner that has to write a snapshot before it can trim.
+    pub fn spend_half_the_reserve(&mut self) {
+        self.limits.reserve_bytes = self.limits.reserve_bytes.min(LAST_RESERVE_BYTES);
     }
 
     /// Sees every entry as soon as it is appended.

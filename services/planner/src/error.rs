@@ -26,7 +26,7 @@ pub enum Error {
     #[error("the host's clock has been set, and a watcher's agrees with it")]
     ClockSet { was: Timestamp },
     #[error(
-        "this planner lost the lead while recording the request, which may or may not have been recorded"
+        "this planner lost the lead while recording the request, which may or may not have been recorded; `/readyz` or its log says why"
     )]
     Unconfirmed,
     #[error("{0}")]

@@ -20,6 +20,11 @@ const TIMEOUT: Duration = Duration::from_secs(120);
 /// A planner that is starting answers 503, as a standby does that finds no leader. Nothing was recorded then.
 const TRIES: u32 = 12;
 const BETWEEN_TRIES: Duration = Duration::from_millis(250);
+/// What to do, by the words of the TLS and HTTP libraries.
+const REMEDIES: [(&str, &str); 2] = [
+    ("UnknownIssuer", "; name its authority with --server-ca"),
+    ("invalid HTTP version", "; if the planner serves TLS, use https://"),
+];
 
 #[derive(Args)]
 pub struct ServerFlags {
@@ -140,7 +145,10 @@ impl Client {
             request = request.bearer_auth(token);
         }
         request.send().map_err(|error| {
-            Failure::failed(with_causes(error.without_url())).about(format!("no answer from {}", self.server))
+            let cause = with_causes(error.without_url());
+            let remedy =
+                REMEDIES.iter().find(|(sign, _)| cause.contains(sign)).map_or("", |(_, remedy)| remedy);
+            Failure::failed(format!("{cause}{remedy}")).about(format!("no answer from {}", self.server))
         })
     }
 }

@@ -72,6 +72,7 @@ fn no_read_tells_a_limited_token_of_another_cluster() {
         activity["periods"].as_array().unwrap().iter().map(|period| period["held"].as_u64().unwrap()).sum()
     };
     assert_eq!([held(SECRET), held(&team)], [40, 20]);
+    assert!(fleet.get(&team, "explain?target=node-0-1").body.contains("this token sees only cluster-1"));
     assert_eq!(fleet.get(&team, "session").json()["clusters"], json!(["cluster-1"]));
 
     let mut feed = TcpStream::connect(fleet.url.trim_start_matches("http://")).unwrap();

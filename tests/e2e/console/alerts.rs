@@ -81,6 +81,29 @@ fn an_incident_pages_once_across_outages_and_restarts_and_resolves_when_it_is_cl
 }
 
 #[test]
+fn a_page_for_an_approval_ends_when_the_target_recovers_or_its_pool_trips() {
+    let ((cluster, _pool), folder) = (five_workers(), scratch());
+    let (port, pager) = (free_port(), Receiver::start());
+    let _alertmanager = alertmanager(port, &pager, &[], &folder);
+    let address = format!("http://127.0.0.1:{port}");
+    let salve = Salve::on(&cluster).mode("approve").tokens().arg("--alertmanager").arg(&address).start();
+    for node in ["workers-0", "workers-1"] {
+        cluster.break_node(node);
+        wait_until("its page", || !pages(&pager, node, "firing").is_empty());
+    }
+
+    cluster.heal_node("workers-0");
+    wait_until("the recovery to end it", || !pages(&pager, "workers-0", "resolved").is_empty());
+    assert!(salve.matching(json!({"verdict": "resolve", "target": {"name": "workers-0"}})).is_empty());
+    assert!(pages(&pager, "workers-1", "resolved").is_empty());
+
+    cluster.break_node("workers-2");
+    cluster.break_node("workers-3");
+    wait_until("the short circuit to end it", || !pages(&pager, "workers-1", "resolved").is_empty());
+    salve.stop_and_replay();
+}
+
+#[test]
 fn a_page_crosses_tls_with_a_token_that_rotates_and_can_be_routed_and_followed() {
     let ((cluster, pool), folder, pager) = (five_workers(), scratch(), Receiver::start());
     let (authority, port, proxy_port) = (Authority::new(), free_port(), free_port());

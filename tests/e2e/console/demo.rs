@@ -43,7 +43,8 @@ fn the_demo_prints_decisions_replays_them_and_serves_its_console() {
     let views = [
         (incident.as_str(), "#timeline", "held: database"),
         ("view=databases", "#databases", "fault domain"),
-        ("cluster=eu-1&target=MongoDBReplicaSet/databases/orders-rs0", "#members", "the primary"),
+        ("cluster=eu-1&target=orders-rs0", "#members", "the primary"),
+        ("nonsense", "main", "Nothing at this address"),
         ("cluster=us-1", "#map", "held: short-circuit"),
         ("view=limits", "#pools", "tripped"),
         ("view=journal&verdict=escalate", "#decisions", "bad-rollout"),
@@ -93,7 +94,8 @@ fn the_demo_stays_out_of_a_folder_in_use() {
 
 #[test]
 fn the_story_fits_a_terminal_and_ends_with_a_summary_and_the_replay() {
-    let told = salve(&["demo", "--listen", "127.0.0.1:0"]).success().stdout;
+    let folder = scratch();
+    let told = salve(&["demo", "--listen", "127.0.0.1:0", "--data-dir", text(&folder)]).success().stdout;
     assert!(told.lines().count() <= 50 && told.lines().all(|line| line.chars().count() <= 80), "{told}");
     let words = Vec::from_iter(told.split_whitespace()).join(" ");
     let (story, ending) = words.split_once("repairs succeeded").expect("a summary");
@@ -103,4 +105,8 @@ fn the_story_fits_a_terminal_and_ends_with_a_summary_and_the_replay() {
     );
     assert!(!story.contains("reclaim policy"), "{told}");
     assert_shows(ending, &["no difference"]);
+
+    // The story's step-down only makes way for a repair.
+    let report = salve(&["report", "-o", "json", "--data-dir", text(&folder)]).json_lines().remove(0);
+    assert_eq!(report["repairs"]["succeeded"], report["incidents"]["repaired"], "{report}");
 }

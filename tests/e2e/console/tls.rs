@@ -6,7 +6,7 @@ use std::net::TcpStream;
 use salve_lab::{Authority, Nats, http, json, scratch, wait_until, write_file};
 
 use crate::cli::assert_shows;
-use crate::support::{Server, chart, command, run, text};
+use crate::support::{Server, chart, command, run, salve, text};
 
 #[test]
 fn it_serves_tls_only_and_takes_up_a_renewed_certificate() {
@@ -40,6 +40,8 @@ fn it_serves_tls_only_and_takes_up_a_renewed_certificate() {
         |authority: &Authority| server.ask(&["status", "--server-ca", text(&authority.certificate())]);
     assert_shows(&status(&first).success().stdout, &["No cluster has reported"]);
     assert_shows(&status(&second).stderr, &["certificate"]);
+    let plain = salve(&["status", "--server", &server.url.replace("https:", "http:")]);
+    assert_shows(&plain.stderr, &["use https://"]);
 
     fs::copy(&new.certificate, &chain).unwrap();
     status(&first).success();

@@ -189,10 +189,13 @@ fn yaml_cause(error: &YamlError) -> String {
         | YamlError::Budget { breach: BudgetBreach::Events { .. }, .. } => {
             format!("aliases expand to more than the limit of {ALIAS_VALUES_MAX} values")
         }
-        _ => format!(
-            "not valid YAML: {}",
-            without_position(&error.render_with_formatter(&UserMessageFormatter))
-        ),
+        _ => match without_position(&error.render_with_formatter(&UserMessageFormatter)) {
+            // The scanner's own limit on brackets, which it meets while it looks ahead.
+            cause if cause.starts_with("recursion limit exceeded") => {
+                format!("nested deeper than the limit of {YAML_DEPTH_MAX} levels")
+            }
+            cause => format!("not valid YAML: {cause}"),
+        },
     }
 }
 

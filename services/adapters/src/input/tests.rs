@@ -82,6 +82,10 @@ fn unusable_text_is_refused_with_its_place_and_cause() {
 #[test]
 fn nesting_and_alias_expansion_are_limited() {
     assert_eq!(refusal("[".repeat(100_000)), "f:1: nested deeper than the limit of 128 levels");
+    assert_eq!(
+        refusal(format!("a: {}", "[".repeat(100_000))),
+        "f:1: nested deeper than the limit of 64 levels"
+    );
     assert_eq!(refusal("- ".repeat(100_000)), "f:1: nested deeper than the limit of 64 levels");
     let level = |n: usize| format!("a{}: &a{} [{}]\n", n + 1, n + 1, format!("*a{n},").repeat(10));
     let laughs: String = std::iter::once("a0: &a0 ha\n".to_owned()).chain((0..10).map(level)).collect();

@@ -72,11 +72,15 @@ impl Nats {
         let message = message.headers(packet.trace.to_headers());
         let mut retry = Retry::new();
         loop {
-            let hint = "has a planner been started, and may this user publish there?";
-            match self.publish(subject.clone(), message.clone()).await {
+            let error = match self.publish(subject.clone(), message.clone()).await {
                 Ok(sequence) => return sequence,
-                Err(error) => retry.wait(format!("cannot publish to {subject} ({hint}): {error}")).await,
-            }
+                Err(error) => error.to_string(),
+            };
+            let hint = match trouble::is_lack_of_room(&error) {
+                true => trouble::NO_ROOM,
+                false => "has a planner been started, and may this user publish there?",
+            };
+            retry.wait(format!("cannot publish to {subject} ({hint}): {error}")).await;
         }
     }
 

@@ -10,6 +10,12 @@ const LASTING: Duration = Duration::from_secs(2);
 /// The limits of a server, an account and a stream.
 const FULL: [&str; 3] = ["insufficient resources", "resource limits exceeded", "maximum bytes exceeded"];
 
+pub(super) const NO_ROOM: &str = "NATS has no room in JetStream's store";
+
+pub(super) fn is_lack_of_room(cause: &str) -> bool {
+    FULL.iter().any(|words| cause.contains(words))
+}
+
 /// The latest failure, and when the first since a success came.
 #[derive(Default)]
 pub(super) struct Trouble(Mutex<Option<(String, Instant)>>);
@@ -27,11 +33,12 @@ impl Trouble {
     }
 
     pub fn lasting(&self) -> Option<String> {
-        self.failure().clone().filter(|(_, since)| since.elapsed() >= LASTING).map(|(cause, _)| cause)
+        let (cause, _) = self.failure().clone().filter(|(_, since)| since.elapsed() >= LASTING)?;
+        Some(if is_lack_of_room(&cause) { format!("{NO_ROOM}: {cause}") } else { cause })
     }
 
     pub fn is_lack_of_room(&self) -> bool {
-        self.failure().as_ref().is_some_and(|(cause, _)| FULL.iter().any(|words| cause.contains(words)))
+        self.failure().as_ref().is_some_and(|(cause, _)| is_lack_of_room(cause))
     }
 
     fn failure(&self) -> MutexGuard<'_, Option<(String, Instant)>> {

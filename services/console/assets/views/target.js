@@ -28,7 +28,8 @@ export async function target(page) {
   const { incident, target, cluster } = page.here;
   const found = await get("explain", { target: incident ?? target, cluster: !incident && cluster });
   // A pod or a Node may have an incident at the gate beside its own.
-  const shown = found.find(({ now }) => now.state === "incident") ?? found.find(isThere) ?? found[0];
+  const shown =
+    [hasIncident, isAboveStatefulSet, isThere].map((fits) => found.find(fits)).find(Boolean) ?? found[0];
   const others = found.filter((other) => other !== shown);
   const isOpen = shown.now.state === "incident" && shown.timeline.at(-1)?.verdict !== "resolve";
   return [
@@ -45,7 +46,10 @@ export async function target(page) {
   ];
 }
 
+const hasIncident = ({ now }) => now.state === "incident";
 const isThere = ({ now }) => now.state !== "gone";
+/** A database and the StatefulSet that runs it often share a name. */
+const isAboveStatefulSet = (found) => isThere(found) && found.target.kind !== "StatefulSet";
 
 /** The pauses that may be what holds it, beside it and with their buttons. */
 async function pauses({ session }, { cluster, now }) {

@@ -19,13 +19,15 @@ use crate::holder::Holder;
 use crate::refusal::Refusal;
 
 const TURN_WAIT: Duration = Duration::from_secs(5);
+/// Each keeps a connection that is not idle, and so cannot give way to a probe or a pause.
+const WAITING_MAX: usize = 16;
 
 pub(super) struct Context {
     pub console: Console,
     pub relay: Option<Relay>,
     pub stop: CancellationToken,
     /// A past state is as large as the planner's own, so only one is rebuilt at a time.
-    pub past_state: Arc<Semaphore>,
+    pub past_state: Turns,
     pub exports: Turns,
     pub listings: Turns,
     pub feeds: Turns,
@@ -55,22 +57,35 @@ pub(super) struct Turns {
     what: &'static str,
     most: usize,
     free: Arc<Semaphore>,
+    queue: Semaphore,
+    wait: Duration,
 }
 
 impl Turns {
     pub fn new(what: &'static str, most: usize) -> Self {
-        Self { what, most, free: Arc::new(Semaphore::new(most)) }
+        Self {
+            what,
+            most,
+            free: Arc::new(Semaphore::new(most)),
+            queue: Semaphore::new(WAITING_MAX),
+            wait: TURN_WAIT,
+        }
+    }
+
+    pub fn awaited_for(self, wait: Duration) -> Self {
+        Self { wait, ..self }
     }
 
     pub async fn take(&self) -> Result<OwnedSemaphorePermit, Refusal> {
-        let turn = tokio::time::timeout(TURN_WAIT, self.free.clone().acquire_owned()).await;
-        let busy = |_| {
+        let busy = || {
             Refusal::new(
                 StatusCode::TOO_MANY_REQUESTS,
-                format!("{} {} are being read, which is the limit; try again", self.most, self.what),
+                format!("too many {} are being read: the limit is {}; try again", self.what, self.most),
             )
         };
-        turn.map_err(busy)?.map_err(Refusal::internal)
+        let _in_line = self.queue.try_acquire().map_err(|_| busy())?;
+        let turn = tokio::time::timeout(self.wait, self.free.clone().acquire_owned()).await;
+        turn.map_err(|_| busy())?.map_err(Refusal::internal)
     }
 }
 

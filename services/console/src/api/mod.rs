@@ -7,6 +7,7 @@ mod stream;
 mod write;
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use axum::extract::{DefaultBodyLimit, Request, State};
 use axum::http::StatusCode;
@@ -18,7 +19,6 @@ use salve_bus::Relay;
 use salve_engine::status::{DatabaseStatus, MappedNode};
 use salve_planner::{Activity, Explanation, PastRequest};
 use salve_proto::Decision;
-use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 
 pub use read::Session;
@@ -178,7 +178,7 @@ pub(crate) fn routes(console: Console, relay: Option<Relay>, stop: CancellationT
         console,
         relay,
         stop,
-        past_state: Arc::new(Semaphore::new(1)),
+        past_state: Turns::new("past states", 1).awaited_for(Duration::MAX),
         exports: Turns::new("exports", 4),
         listings: Turns::new("lists of decisions", 8),
         feeds: Turns::new("feeds", 128),

@@ -87,7 +87,7 @@ pub(super) async fn status(
         let outage = api.console.planner.outage();
         return api.ask(visible, move |asking| query.on(asking, outage)).await.map(Json);
     }
-    let turn = api.past_state.clone().acquire_owned().await.map_err(Refusal::internal)?;
+    let turn = api.past_state.take().await?;
     from_journal(&api, turn, move |history| query.run_within(history, &visible)).await
 }
 

@@ -43,14 +43,7 @@ pub(super) async fn feed(
         position.ok_or_else(|| Refusal::bad_request("Last-Event-ID: expected a journal position"))
     });
     let after = resumed.transpose()?.or(query.after);
-    let head = api.console.planner.history().head().seq;
-    // A standby may only be behind.
-    if let Some(after) = after.filter(|after| *after > head && api.leader().is_ok()) {
-        let error = format!(
-            "the journal ends at record {head}, before {after}; if it was restored, resume from where the backup ended"
-        );
-        return Err(Refusal::new(StatusCode::CONFLICT, error));
-    }
+    require_within_journal(&api, after)?;
     let turn = api.feeds.take().await?;
     let end = until_stopped_or_revoked(api.clone(), headers, visible.clone());
     let events =
@@ -65,6 +58,17 @@ pub(super) async fn feed(
         )
     });
     Ok(Sse::new(events.take_until(end)).keep_alive(KeepAlive::default()).into_response())
+}
+
+fn require_within_journal(api: &Api, after: Option<u64>) -> Result<(), Refusal> {
+    let planner = &api.console.planner;
+    let head = planner.history().head().seq.max(planner.health().seq);
+    // A standby may only be behind.
+    let Some(after) = after.filter(|after| *after > head && api.leader().is_ok()) else { return Ok(()) };
+    let error = format!(
+        "the journal ends at record {head}, before {after}; if it was restored, resume from where the backup ended"
+    );
+    Err(Refusal::new(StatusCode::CONFLICT, error))
 }
 
 fn shows(visible: &Clusters, event: &FeedEvent) -> bool {
@@ -91,6 +95,7 @@ pub(super) async fn decisions(
     Visible(visible): Visible,
     Query(query): Query<DecisionQuery>,
 ) -> Result<Response, Refusal> {
+    require_within_journal(&api, query.after)?;
     let query = DecisionQuery { visible, ..query };
     lines(&api, &api.listings, move |history, out| {
         for decision in query.run(history) {
@@ -104,7 +109,9 @@ pub(super) async fn decisions(
 
 pub(super) async fn journal(State(api): State<Api>, Visible(visible): Visible) -> Result<Response, Refusal> {
     if !visible.is_all() {
-        return Err(Refusal::forbidden("an export holds every cluster, and this token is limited to some"));
+        return Err(Refusal::forbidden(
+            "an export or a report covers every cluster, and this token is limited to some",
+        ));
     }
     lines(&api, &api.exports, |history, out| Ok(history.export(out).map(drop)?)).await
 }

@@ -115,6 +115,17 @@ impl Engine {
         Some(self.incident_status(subject, self.state.ledger.incidents.get(subject)?))
     }
 
+    /// Whether a person's approval of this held step would help now, or once a hold that passes by itself has.
+    pub fn wants_approval(&self, ruling: &Ruling, now: Timestamp) -> bool {
+        let incident = self.state.ledger.incidents.get(&ruling.subject);
+        let passes =
+            |guard| matches!(guard, Guard::Approval | Guard::StaleView | Guard::InFlight | Guard::Rate);
+        ruling.verdict == Verdict::Hold
+            && incident.is_some_and(|incident| incident.healthy_since.is_none())
+            && (ruling.guard == Some(Guard::Approval) || !self.is_answered(ruling, now))
+            && self.present_reason(ruling, now).and_then(|reason| reason.guard).is_none_or(passes)
+    }
+
     /// Whether a person has approved, denied or asked for the step that this decision is about.
     pub fn is_answered(&self, ruling: &Ruling, now: Timestamp) -> bool {
         let answer = self.state.ledger.people.answers.get(&ruling.subject);

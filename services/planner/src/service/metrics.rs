@@ -212,7 +212,7 @@ impl Metrics {
         self.journal_free.set(free.try_into().unwrap_or(i64::MAX));
         if !std::mem::replace(&mut sampled.is_disk_low, free < LOW_DISK_BYTES) && sampled.is_disk_low {
             tracing::warn!(
-                "the journal's disk has {} MiB left, and the planner halts when it is full: make room, or set --retain-size",
+                "the journal's disk has {} MiB left, and the planner halts when it is full: make room, or keep less with --retain-size",
                 free >> 20
             );
         }

@@ -1,5 +1,6 @@
 //! Bounds the journal, and reads its old segments once for damage.
 
+use std::io::ErrorKind;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -43,13 +44,22 @@ impl Retention {
         archive::prepare(folder).map_err(unusable)
     }
 
+    fn is_set(&self) -> bool {
+        self.max_age.is_some() || self.max_bytes.is_some()
+    }
+
     /// A planner's first act is a commit, so on a full disk it trims before anything else.
     pub(crate) fn make_room(&self, journal: &mut Journal, now: Timestamp) -> Result<(), Error> {
-        if journal.check_space(ROOM_TO_START_BYTES).is_err()
+        let is_cramped = |journal: &Journal| journal.check_space(ROOM_TO_START_BYTES).is_err();
+        if is_cramped(journal)
             && let Some((position, _)) = self.choose_and_archive(&History::of(journal.reader()), now, None)?
         {
             journal.trim(&position)?;
-            tracing::info!("the disk is full, so the records up to {} were dropped", position.seq);
+            tracing::info!("the disk is nearly full, so the records up to {} were dropped", position.seq);
+        }
+        // What follows the last snapshot can go only after another.
+        if self.is_set() && is_cramped(journal) {
+            journal.spend_half_the_reserve();
         }
         Ok(())
     }
@@ -66,7 +76,7 @@ impl Retention {
 
     /// On NATS, `sharing` has the stream and how far the feed is published.
     pub(super) async fn run(self, handle: Handle, sharing: Option<(Shared, watch::Receiver<u64>)>) {
-        while self.max_age.is_some() || self.max_bytes.is_some() {
+        while self.is_set() {
             tokio::time::sleep(CHECK_EVERY).await;
             if let Err(error) = self.trim(&handle, sharing.as_ref()).await {
                 tracing::warn!("old records are kept for now: {error}");
@@ -110,6 +120,10 @@ impl Retention {
         }
         let reader = handle.history().reader;
         let base = reader.base();
+        if reader.snapshots().iter().all(|snapshot| snapshot.seq == 0) {
+            let cause = "NATS has no room, and the journal has no snapshot to begin at; only more room helps";
+            return Err(Error::Unusable(cause.to_owned()));
+        }
         if base.seq > 0 && shared.bounds().await?.0 <= base.number + 1 {
             let snapshot = blocking(move || Ok(reader.snapshot(&base)?)).await?;
             shared.drop_before(base.number + 1).await?;
@@ -196,6 +210,11 @@ pub(super) async fn scrub(handle: Handle) {
         match piece.await {
             Ok(reached) => position = reached,
             Err(Error::Journal(salve_journal::Error::Trimmed { .. })) => position = reader.base(),
+            Err(Error::Journal(salve_journal::Error::Io { cause, .. }))
+                if cause.kind() == ErrorKind::StorageFull =>
+            {
+                tokio::time::sleep(RETRY_AFTER).await;
+            }
             Err(error) => {
                 let _ = handle.calls.send(Call::Halt(error)).await;
                 return;

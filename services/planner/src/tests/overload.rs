@@ -105,3 +105,14 @@ fn on_a_full_disk_retention_goes_before_the_first_commit() {
     assert_eq!(history.reader.base(), history.reader.snapshots()[0]);
     assert!(history.reader.base().seq > 0);
 }
+
+#[test]
+fn a_full_disk_without_a_snapshot_gets_room_for_one_only_under_a_retention() {
+    let (mut rig, _history, _dir) = Rig::on_disk(Mode::Enforce);
+    rig.incident("n1");
+    let mut full = rig.log.with_limits(Limits { reserve_bytes: u64::MAX, ..Limits::default() });
+    Retention::default().make_room(&mut full, rig.now).unwrap();
+    assert!(full.check_space(1).is_err());
+    Retention { max_bytes: Some(1), ..Retention::default() }.make_room(&mut full, rig.now).unwrap();
+    full.check_space(1).unwrap();
+}

@@ -18,7 +18,7 @@ pub fn print(status: &Status, terminal: &mut Terminal) {
         ));
     }
     if status.clusters.total == 0 {
-        terminal.line("No cluster has reported, so nothing is covered.");
+        terminal.line("No cluster has reported, so nothing is covered. A token that is limited to clusters sees only those.");
         return print_events(status, terminal);
     }
     terminal.line(format_args!(

@@ -11,8 +11,8 @@ pub const BOUNDS: [u64; 11] = [30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 21_
 
 #[derive(Default)]
 pub struct Spread {
-    /// By seconds, cut to three digits, so that there are at most 900 for each power of ten.
-    counts: BTreeMap<u64, u64>,
+    /// The count and the shortest of those whose seconds share three digits: at most 900 for each power of ten.
+    counts: BTreeMap<u64, (u64, u64)>,
     buckets: [u64; BOUNDS.len() + 1],
     max: Option<u64>,
 }
@@ -21,7 +21,8 @@ impl Spread {
     pub fn add(&mut self, span: Span) {
         let seconds = span.millis() / 1000;
         let unit = 10u64.pow(seconds.max(1).ilog10().saturating_sub(2));
-        *self.counts.entry(seconds / unit * unit).or_default() += 1;
+        let (count, shortest) = self.counts.entry(seconds / unit * unit).or_insert((0, seconds));
+        (*count, *shortest) = (*count + 1, seconds.min(*shortest));
         self.buckets[BOUNDS.partition_point(|bound| *bound < seconds)] += 1;
         self.max = self.max.max(Some(seconds));
     }
@@ -30,7 +31,7 @@ impl Spread {
         let count: u64 = self.buckets.iter().sum();
         let percentile = |percent: u64| {
             let mut left = (count * percent).div_ceil(100);
-            self.counts.iter().find_map(|(seconds, count)| {
+            self.counts.values().find_map(|(count, seconds)| {
                 left = left.saturating_sub(*count);
                 (left == 0).then_some(*seconds)
             })
@@ -64,5 +65,12 @@ mod tests {
         );
         assert_eq!([0, 1, 11].map(|index| found.buckets[index].count), [30, 30, 13_600]);
         assert_eq!(Spread::default().finish().median_seconds, None);
+    }
+
+    #[test]
+    fn the_median_of_one_duration_is_that_duration() {
+        let mut spread = Spread::default();
+        spread.add(Span::seconds(3735));
+        assert_eq!(spread.finish().median_seconds, Some(3735));
     }
 }

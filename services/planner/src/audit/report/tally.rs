@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use salve_engine::{Engine, is_fault};
-use salve_proto::wire::{Ask, Ending, Input, Note, Output, Playbook, Record, Ruling, Subject};
+use salve_proto::wire::{Action, Ask, Ending, Input, Note, Output, Playbook, Record, Ruling, Subject};
 use salve_proto::{Guard, Name, Resolution, Timestamp, Verdict};
 
 use super::durations::Spread;
@@ -174,8 +174,13 @@ impl Tally {
         if followed.is_some_and(|followed| followed.is_maintenance) {
             return self.report.maintenance.count(ending);
         }
+        let offender = followed.and_then(|followed| followed.offender.as_ref());
+        // A healthy primary makes way for the repair of its host, which is counted by itself.
+        if action == Action::StepDown && offender.is_none() {
+            return;
+        }
         self.repairs.count(now, action, ending);
-        if let Some(offender) = followed.and_then(|followed| followed.offender.as_ref()) {
+        if let Some(offender) = offender {
             self.offenders.of(offender).repairs += 1;
         }
     }

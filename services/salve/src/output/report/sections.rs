@@ -64,7 +64,7 @@ fn incidents(report: &Report) -> Section {
     Section {
         title: "Incidents",
         summary: format!(
-            "{} opened, and {} needed a person.",
+            "{} opened, and {} escalated to a person.",
             count(found.opened, "incident"),
             found.escalated
         ),
