@@ -11,14 +11,17 @@ use crate::state::spread::Spread;
 /// More than this many are not woken at each change that concerns them all. Many changes then share one sweep.
 pub const WOKEN_AT_ONCE_MAX: usize = 64;
 const SWEEP_AFTER: Span = Span::seconds(5);
+/// A sweep takes about 10 µs a member, so those of a very large group are spaced out to under a hundredth of the time.
+const SWEEP_AFTER_A_MEMBER: Span = Span::from_millis(2);
+const SWEEP_AFTER_MAX: Span = Span::seconds(30);
 
 #[derive(Default)]
 pub struct Schedule {
     /// In the order of waking.
     woken: IndexSet<Subject>,
     woken_pools: BTreeSet<Subject>,
-    /// The sweeps that have yet to be given a time.
-    to_sweep: BTreeSet<Alarm>,
+    /// The sweeps that have yet to be given a time, with how long each may wait.
+    to_sweep: BTreeMap<Alarm, Span>,
     /// Surveyed and waiting for a decision, oldest finding first.
     ready: BTreeSet<(Timestamp, Subject)>,
     deadlines: BTreeSet<(Timestamp, Alarm)>,
@@ -105,7 +108,13 @@ impl Schedule {
 
     /// For a group of more than [`WOKEN_AT_ONCE_MAX`].
     pub fn sweep_soon(&mut self, group: Subject) {
-        self.to_sweep.insert(Alarm::Sweep(group));
+        self.to_sweep.insert(Alarm::Sweep(group), SWEEP_AFTER);
+    }
+
+    /// The same for a group that may have tens of thousands.
+    pub fn sweep_in_time(&mut self, group: Subject, members: usize) {
+        let wait = (SWEEP_AFTER_A_MEMBER * members as u64).clamp(SWEEP_AFTER, SWEEP_AFTER_MAX);
+        self.to_sweep.insert(Alarm::Sweep(group), wait);
     }
 
     pub fn report(&mut self, about: Subject) {
@@ -118,7 +127,7 @@ impl Schedule {
             return;
         }
         if self.held_under(cause).is_some_and(|all| all.len() > WOKEN_AT_ONCE_MAX) {
-            self.to_sweep.insert(Alarm::Waiters(cause.clone()));
+            self.to_sweep.insert(Alarm::Waiters(cause.clone()), SWEEP_AFTER);
         } else {
             self.wake_held_under(cause);
         }
@@ -158,7 +167,7 @@ impl Schedule {
 
     pub(crate) fn repair_ended(&mut self) {
         if self.held_by_repairs.len() > WOKEN_AT_ONCE_MAX {
-            self.to_sweep.insert(Alarm::HeldByRepairs);
+            self.to_sweep.insert(Alarm::HeldByRepairs, SWEEP_AFTER);
         } else {
             self.woken.extend(std::mem::take(&mut self.held_by_repairs));
         }
@@ -166,9 +175,9 @@ impl Schedule {
 
     /// Every finding is known before any circuit is judged, and every circuit before any step.
     pub(crate) fn next_task(&mut self, now: Timestamp) -> Option<Task> {
-        while let Some(alarm) = self.to_sweep.pop_first() {
+        while let Some((alarm, wait)) = self.to_sweep.pop_first() {
             if self.deadline_of.get(&alarm).is_none() {
-                self.set(alarm, Some(now + SWEEP_AFTER));
+                self.set(alarm, Some(now + wait));
             }
         }
         while self.next_deadline().is_some_and(|due| due <= now) {
@@ -241,6 +250,23 @@ impl Schedule {
         if let Some(due) = due {
             self.deadlines.insert((due, alarm.clone()));
             self.deadline_of.insert(alarm, due);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::cluster_subject;
+
+    #[test]
+    fn the_sweep_of_a_larger_group_waits_longer_up_to_a_limit() {
+        let now = Timestamp::from_seconds(1_800_000_000);
+        for (members, seconds) in [(65, 5), (2500, 5), (10_000, 20), (150_000, 30)] {
+            let mut schedule = Schedule::default();
+            schedule.sweep_in_time(cluster_subject(&"lab".into()), members);
+            assert!(schedule.next_task(now).is_none());
+            assert_eq!(schedule.next_deadline(), Some(now + Span::seconds(seconds)));
         }
     }
 }

@@ -21,19 +21,20 @@ use std::process::ExitCode;
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
+/// Those with an API server come last, since the lab keeps it, and its objects, until this process ends.
 const PARTS: [(&str, fn()); 12] = [
-    ("api-server", api_server::run),
-    ("gate", gate::run),
     ("campaign", campaign::run),
     ("rollout", rollout::run),
     ("ingest", ingest::run),
     ("scale", scale::run),
     ("journal", journal::run),
-    ("cluster", pods::cluster),
     ("hub", pods::hub),
     ("status", pods::status),
     ("wait", wait::run),
     ("failures", failures::run),
+    ("api-server", api_server::run),
+    ("gate", gate::run),
+    ("cluster", pods::cluster),
 ];
 
 fn main() -> ExitCode {

@@ -54,9 +54,10 @@ impl Pods {
     }
 
     fn note_change(&self, workload: Subject, topology: &Topology, wake: &mut Schedule) {
-        if topology.workloads.get(&workload).is_some_and(|pods| pods.suspects.len() > WOKEN_AT_ONCE_MAX) {
+        let suspects = topology.workloads.get(&workload).map_or(0, |pods| pods.suspects.len());
+        if suspects > WOKEN_AT_ONCE_MAX {
             wake.pool(workload.clone());
-            wake.sweep_soon(workload);
+            wake.sweep_in_time(workload, suspects);
         } else {
             self.wake_workload(workload, topology, wake);
         }
