@@ -27,6 +27,9 @@ impl Checker {
             batch.records.iter().any(|record| matches!(record, Record::Input(Input::ClockSet { .. })));
         if sets_clock {
             self.reach("journal's clock set");
+            if at < self.head.1 {
+                self.rulings.values_mut().for_each(|ruling| ruling.next_check = None);
+            }
             for mirror in self.mirrors.values_mut() {
                 let pools = mirror.pools.values_mut().filter_map(|pool| pool.short_circuited_until.as_mut());
                 // The right time at which each was last short-circuited is lost, so no cool-down is demanded.
@@ -205,6 +208,9 @@ impl Checker {
             Output::Note(note @ Note::Concluded { subject, ending, .. }) => {
                 self.trace(now, || format!("{note:?}"));
                 self.reach(&format!("planned work {ending:?}").to_lowercase());
+                if *ending == Ending::Maintained {
+                    self.note_proof(subject);
+                }
                 if !self.repairs.0.contains_key(subject) {
                     self.turns.remove(subject);
                 }
@@ -285,6 +291,7 @@ impl Checker {
             must_drain,
             members,
             drains_since: None,
+            is_proved: false,
             steps: Vec::new(),
         };
         let repair = self.repairs.0.entry(subject.clone()).or_insert(new);

@@ -62,15 +62,20 @@ impl Checker {
         self.fail(Invariant::Planned, format!("planned {} of {subject} {why}", command.action));
     }
 
-    pub(super) fn maintained(&mut self, subject: &Subject, repair: &Repair) {
+    /// As the work is concluded. A list from a lagging cache may take the proof back before it ends.
+    pub(super) fn note_proof(&mut self, subject: &Subject) {
+        let Some(repair) = self.repairs.0.get_mut(subject) else { return };
         let last = repair.steps.iter().rfind(|step| !step.command.restorative);
         let host = self.mirrors.get(&subject.cluster).and_then(|mirror| mirror.hosts.get(&subject.name));
-        let is_proved = last.is_some_and(|last| match change_of(&last.command) {
+        repair.is_proved = last.is_some_and(|last| match change_of(&last.command) {
             Some(Change::Reboot(_)) => host.is_some_and(|host| host.boot != last.boot),
             Some(Change::Drain | Change::Run(_)) => last.outcome == Some(OutcomeKind::Done),
             _ => false,
         });
-        if !is_proved {
+    }
+
+    pub(super) fn maintained(&mut self, subject: &Subject, repair: &Repair) {
+        if !repair.is_proved {
             self.fail(
                 Invariant::Success,
                 format!("the planned work on {subject} counts as done without proof"),

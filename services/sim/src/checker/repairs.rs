@@ -18,6 +18,8 @@ pub struct Repair {
     pub drains_since: Option<Timestamp>,
     /// Those that ran, may have, or have no result yet.
     pub steps: Vec<Step>,
+    /// The journal showed its planned work done when Salve said so.
+    pub is_proved: bool,
 }
 
 pub struct Step {

@@ -116,8 +116,11 @@ impl Checker {
             Guard::ShortCircuit => {
                 let is_zone_down =
                     mirror.zone_of(&host.name).is_some_and(|zone| mirror.zones_down().contains(zone));
+                // One whose deletion is stuck counts beside its replacement.
+                let members = cluster.hosts.iter().filter(|other| other.pool == pool.name).count();
                 is_fleet_wide
                     || is_zone_down
+                    || (members - healthy) * 100 > members * rules.max_unhealthy_percent as usize
                     || (pool.size - healthy) * 100 > total * rules.max_unhealthy_percent as usize
             }
             Guard::StaleView => {

@@ -1,13 +1,15 @@
 //! What a watcher really sent, and how much of it the journal holds.
 
-use salve_proto::Timestamp;
 use salve_proto::wire::{Event, EventBatch};
+use salve_proto::{Span, Timestamp};
 use uuid::Uuid;
 
 struct Incarnation {
     id: Uuid,
     events: Vec<(Event, Timestamp)>,
     last_heard: Timestamp,
+    /// Its clock was far off as it began, so nothing tells its place among the others.
+    is_misdated: bool,
 }
 
 #[derive(Default)]
@@ -21,8 +23,13 @@ pub struct WireTap {
 impl WireTap {
     pub fn sent(&mut self, batch: &EventBatch, now: Timestamp) {
         let current = self.incarnations.pop_if(|last| last.id == batch.incarnation);
-        let mut current =
-            current.unwrap_or(Incarnation { id: batch.incarnation, events: Vec::new(), last_heard: now });
+        let is_misdated = (batch.sent_at - now).max(now - batch.sent_at) > Span::minutes(1);
+        let mut current = current.unwrap_or(Incarnation {
+            id: batch.incarnation,
+            events: Vec::new(),
+            last_heard: now,
+            is_misdated,
+        });
         current.events.extend(batch.events.iter().map(|event| (event.clone(), now)));
         current.last_heard = now;
         self.incarnations.push(current);
@@ -32,7 +39,10 @@ impl WireTap {
     pub fn recorded(&mut self, event: &Event) -> bool {
         if *event == Event::Started {
             let next = self.followed.first().map_or(0, |oldest| oldest + 1);
-            (self.followed, self.recorded) = ((next..self.incarnations.len()).collect(), 0);
+            let is_misdated = |index: &usize| self.incarnations[*index].is_misdated;
+            let next = if self.followed.iter().any(is_misdated) { 0 } else { next };
+            let possible = (0..self.incarnations.len()).filter(|index| *index >= next || is_misdated(index));
+            (self.followed, self.recorded) = (possible.collect(), 0);
         }
         let comes_next = |index: &usize| {
             self.incarnations[*index].events.get(self.recorded).is_some_and(|(sent, _)| sent == event)

@@ -51,6 +51,15 @@ const MUST_REACH_WITH_OTHER_CONTROLLERS: &[&str] = &[
     "success shown by a host that is off",
 ];
 
+const RARE_SEEDS: &[(u64, &str)] = &[
+    (4_500_473, "a clock set forward"),
+    (4_501_138, "a clock set forward"),
+    (4_500_514, "a clock set forward"),
+    (4_501_766, "a clock set forward"),
+    (4_502_204, "a clock set forward"),
+    (4_504_035, "a clock set forward"),
+];
+
 #[track_caller]
 fn sweep_without_failure(seeds: std::ops::Range<u64>) -> Sweep {
     let sweep = sweep(seeds, None);
@@ -126,6 +135,14 @@ fn no_jump_of_one_clock_breaks_an_invariant() {
     let sweep = sweep_without_failure(first..first + CLOCK_SEEDS);
     for path in ["planner followed its host's clock", "journal's clock set"] {
         assert!(sweep.paths.contains_key(path), "no seed reached: {path}");
+    }
+}
+
+#[test]
+fn rare_seeds_that_once_failed_keep_every_invariant() {
+    for (seed, what) in RARE_SEEDS {
+        let violation = Scenario::of(*seed).check(None, false).violation;
+        assert!(violation.is_none(), "seed {seed}, {what}: {violation:?}");
     }
 }
 

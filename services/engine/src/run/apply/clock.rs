@@ -1,4 +1,4 @@
-//! Moves what is remembered along with a clock that is set, so that each wait keeps what is left of it.
+//! Moves what is remembered along with a clock that is set: each wait keeps what is left of it, and no permission grows.
 
 use std::mem;
 
@@ -9,7 +9,7 @@ use crate::run::engine::Engine;
 use crate::state::ledger::Pause;
 use crate::state::world::FeedState;
 
-/// After a smaller correction, a pause is left to last that much longer.
+/// After a smaller correction, a pause or a denial is left to last that much longer.
 const PAUSE_OVERRUN_MAX: Span = Span::hours(24);
 const WHOLE: &str = "memory is read back as it was written";
 
@@ -22,15 +22,23 @@ impl Engine {
             let halfway = Timestamp::from_millis(now.millis().midpoint(was.millis()));
             let (mut pauses, gate) =
                 (mem::take(&mut self.state.ledger.people.pauses), mem::take(&mut self.state.ledger.gate));
+            let mut denials = mem::take(&mut self.state.ledger.people.answers);
+            denials.retain(|_, answer| !answer.approved);
             if was - now > PAUSE_OVERRUN_MAX {
                 pauses.values_mut().for_each(|pause| begin_again(pause, now));
+                denials.clear();
             }
             self.take_memory(&mut memory.shifting(halfway, by)).expect(WHOLE);
             (self.state.ledger.people.pauses, self.state.ledger.gate) = (pauses, gate);
+            self.state.ledger.people.answers.extend(denials);
             self.reindex();
         } else {
+            let before = mem::take(&mut self.state.ledger);
             // Playbooks remember the times of objects too, and those were right all along.
             self.take_ledger(&mut memory.shifting(Timestamp::default(), by)).expect(WHOLE);
+            // Any part of the jump may have really passed, so no leave to act moves with it.
+            self.state.ledger.repairs.keep_commands_of(&before.repairs);
+            self.state.ledger.people.keep_permissions_of(before.people);
         }
         for cluster in self.state.world.clusters.values_mut() {
             let view = &mut cluster.view;

@@ -116,6 +116,12 @@ impl People {
             .map(|(_, pause)| pause)
     }
 
+    /// The approvals and the requests of people, as against denials and the turns of campaigns.
+    pub(crate) fn keep_permissions_of(&mut self, earlier: Self) {
+        self.answers.extend(earlier.answers.into_iter().filter(|(_, answer)| answer.approved));
+        self.requests.extend(earlier.requests.into_iter().filter(|(_, request)| request.campaign.is_none()));
+    }
+
     pub(crate) fn prune(&mut self, now: Timestamp) {
         self.pauses.retain(|_, pause| pause.is_in_force(now));
         self.answers.retain(|_, answer| now < answer.until);

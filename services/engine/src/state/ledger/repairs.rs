@@ -191,6 +191,15 @@ impl Repairs {
         }
     }
 
+    /// `earlier` has the same repairs, at other times.
+    pub(crate) fn keep_commands_of(&mut self, earlier: &Self) {
+        for (repair, earlier) in self.open.values_mut().zip(earlier.open.values()) {
+            for (step, earlier) in repair.steps.iter_mut().zip(&earlier.steps) {
+                step.command = earlier.command.clone();
+            }
+        }
+    }
+
     pub(crate) fn remove(&mut self, subject: &Subject) -> Option<Repair> {
         let repair = self.open.remove(subject)?;
         if let Some(last) = repair.last() {
