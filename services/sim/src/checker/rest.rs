@@ -118,6 +118,11 @@ impl Checker {
                     mirror.zone_of(&host.name).is_some_and(|zone| mirror.zones_down().contains(zone));
                 // One whose deletion is stuck counts beside its replacement.
                 let members = cluster.hosts.iter().filter(|other| other.pool == pool.name).count();
+                // One that may be power-cycled at any moment is not healthy, though it runs.
+                let handed_over = cluster.hosts.iter().filter(|other| {
+                    other.pool == pool.name && other.is_healthy() && other.handover.is_some()
+                });
+                let healthy = healthy - handed_over.count();
                 is_fleet_wide
                     || is_zone_down
                     || (members - healthy) * 100 > members * rules.max_unhealthy_percent as usize

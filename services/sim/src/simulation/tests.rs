@@ -52,6 +52,8 @@ const MUST_REACH_WITH_OTHER_CONTROLLERS: &[&str] = &[
 ];
 
 const RARE_SEEDS: &[(u64, &str)] = &[
+    (4_001_049, "a failing Machine that has the name of one whose repair is open"),
+    (4_002_292, "a Machine that recovers while it is handed over"),
     (4_500_473, "a clock set forward"),
     (4_501_138, "a clock set forward"),
     (4_500_514, "a clock set forward"),

@@ -314,11 +314,16 @@ impl Rules for Machines {
         let is_planned =
             ledger.people.requests.get(subject).is_some_and(|request| request.campaign.is_some());
         let ending = if is_planned && ending == Ending::Failed { Ending::Abandoned } else { ending };
-        let called_off = Host::named(world, subject).filter(|_| ending == Ending::Abandoned);
+        let job = self.repairs.open.get(subject);
+        // What has taken the name of a replaced host is marked by nothing that was done to that one.
+        let was_replaced = job.is_some_and(|job| job.awaits_replacement(world.objects(&subject.cluster)));
+        let repaired = Host::named(world, subject)
+            .filter(|host| host.primary.meta.uid == repair.uid || host.machine().is_none() && !was_replaced);
+        let called_off = repaired.filter(|_| ending == Ending::Abandoned);
         if let Some(host) = called_off.filter(|host| repairs::misses_cordon(repair, *host, now)) {
             self.repairs.uncordoned(host);
         }
-        if let Some(host) = Host::named(world, subject) {
+        if let Some(host) = repaired {
             self.note_ending(host, repair, ending);
         }
         self.repairs.end(subject, ending, repair.policy.as_ref(), wake);
