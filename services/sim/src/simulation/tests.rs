@@ -52,6 +52,8 @@ const MUST_REACH_WITH_OTHER_CONTROLLERS: &[&str] = &[
 ];
 
 const RARE_SEEDS: &[(u64, &str)] = &[
+    (501_660, "two Nodes that register again at once"),
+    (502_140, "a policy that comes back while a host is fenced"),
     (4_001_049, "a failing Machine that has the name of one whose repair is open"),
     (4_002_292, "a Machine that recovers while it is handed over"),
     (4_500_473, "a clock set forward"),

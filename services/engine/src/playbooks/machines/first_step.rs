@@ -115,7 +115,14 @@ impl HostPlanner<'_> {
 
     fn await_return(&self) -> Plan {
         let advice = "It was fenced, so its pods can run elsewhere, and it has not come back. Power it on, or delete its Node.";
+        // Its incident ended with a policy that has since come back.
+        let is_unexplained =
+            self.due().is_some() && self.view.ledger.incidents.get(self.view.subject).is_none();
         match self.marks.returns_by {
+            Some(due) if self.view.now < due && is_unexplained => {
+                let message = format!("It was fenced, and has until {due} to come back.");
+                (Hold::new(Guard::InFlight, self.view.subject.clone(), message).into(), Some(due))
+            }
             Some(due) if self.view.now < due => wait(due),
             _ => (Next::escalate(advice, Vec::new()), None),
         }

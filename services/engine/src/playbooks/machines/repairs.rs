@@ -124,12 +124,14 @@ impl HostRepair {
                 self.owner.is_some() && find_living(objects, &self.primary).is_none()
             }
             Some((HostChange::DeleteNode, _)) => find_living(objects, &self.primary).is_none(),
-            // Some remediators delete a Node while its host is off, and it registers again under its name.
-            Some((HostChange::Remediate { .. } | HostChange::Run(_), _)) => {
-                objects.at(&self.primary.key()).is_none()
-            }
-            _ => false,
+            _ => self.may_register_again() && objects.at(&self.primary.key()).is_none(),
         }
+    }
+
+    /// Some remediators delete a Node while its host is off, and it registers again under its name.
+    fn may_register_again(&self) -> bool {
+        self.primary.kind == Kind::Node
+            && matches!(self.attempt, Some((HostChange::Remediate { .. } | HostChange::Run(_), _)))
     }
 
     /// The owner has all the Machines that it wants without this one.
@@ -344,6 +346,8 @@ impl HostRepairs {
     /// Gives each Machine or Node that is going one successor, oldest newcomer first.
     fn pair(&mut self, change: &Change, changed: Option<Host>, world: &World) {
         let objects = world.objects(change.cluster);
+        let changed = changed
+            .filter(|host| !self.open.get(&host.subject()).is_some_and(HostRepair::may_register_again));
         let subjects: Vec<Subject> =
             self.in_cluster(change.cluster).map(|(subject, _)| subject.clone()).collect();
         let mut paired: Vec<ObjectRef> =
@@ -371,7 +375,9 @@ impl HostRepairs {
             }
             job.newcomers.retain(|life| find_living(objects, life).is_some() && !paired.contains(life));
             job.successor.take_if(|life| find_living(objects, life).is_none());
-            if awaits && job.successor.is_none() && !job.newcomers.is_empty() {
+            if !awaits {
+                job.newcomers.splice(..0, job.successor.take());
+            } else if job.successor.is_none() && !job.newcomers.is_empty() {
                 job.successor = Some(job.newcomers.remove(0));
                 paired.extend(job.successor.clone());
             }
