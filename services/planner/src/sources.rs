@@ -27,6 +27,13 @@ pub(crate) struct Cursor {
     pub events: u64,
 }
 
+impl Cursor {
+    /// If both times are far ahead, the planner's own clock may be the wrong one, and their order holds.
+    fn began_after(&self, sent_at: Timestamp, now: Timestamp) -> bool {
+        sent_at < self.started && (self.started - now <= FAR_AHEAD || sent_at - now > FAR_AHEAD)
+    }
+}
+
 /// Kept in the journal, so that a new leader goes on without asking every cluster to list again.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Progress {
@@ -138,8 +145,7 @@ impl Source {
             Some(cursor) if cursor.incarnation == batch.incarnation => cursor,
             cursor
                 if self.progress.retired.contains(&batch.incarnation)
-                    || cursor
-                        .is_some_and(|it| batch.sent_at < it.started && it.started - now <= FAR_AHEAD) =>
+                    || cursor.is_some_and(|it| it.began_after(batch.sent_at, now)) =>
             {
                 // Usually a late message. But if its successor has fallen silent, this watcher is all there is.
                 let is_silent = self.heard.is_none_or(|heard| now - heard >= FRESH_FOR);

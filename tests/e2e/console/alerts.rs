@@ -86,7 +86,7 @@ fn a_page_for_an_approval_ends_when_the_target_recovers_or_its_pool_trips() {
     let (port, pager) = (free_port(), Receiver::start());
     let _alertmanager = alertmanager(port, &pager, &[], &folder);
     let address = format!("http://127.0.0.1:{port}");
-    let salve = Salve::on(&cluster).mode("approve").tokens().arg("--alertmanager").arg(&address).start();
+    let mut salve = Salve::on(&cluster).mode("approve").tokens().arg("--alertmanager").arg(&address).start();
     for node in ["workers-0", "workers-1"] {
         cluster.break_node(node);
         wait_until("its page", || !pages(&pager, node, "firing").is_empty());

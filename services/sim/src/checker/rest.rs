@@ -142,8 +142,10 @@ impl Checker {
             }
             Guard::Budget if ruling.cause.as_ref().is_some_and(|budget| budget.name == "web") => {
                 let limit = cluster.layout.pod_budget.unwrap_or(0) as usize;
+                // One that is stuck terminating counts beside its replacement.
+                let stopping = cluster.web.pods.iter().filter(|pod| pod.is_stopping()).count();
                 repairs > 0
-                    || cluster.web.unavailable()
+                    || cluster.web.unavailable().max(stopping)
                         + cluster.web.pods.iter().filter(|pod| pod.is_on(host)).count()
                         > limit
             }

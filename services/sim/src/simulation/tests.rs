@@ -54,12 +54,14 @@ const MUST_REACH_WITH_OTHER_CONTROLLERS: &[&str] = &[
 const RARE_SEEDS: &[(u64, &str)] = &[
     (501_660, "two Nodes that register again at once"),
     (502_140, "a policy that comes back while a host is fenced"),
+    (2_000_687, "a bounce of a host that has come to hold most coordinators"),
     (4_001_049, "a failing Machine that has the name of one whose repair is open"),
     (4_002_292, "a Machine that recovers while it is handed over"),
     (4_500_473, "a clock set forward"),
     (4_501_138, "a clock set forward"),
     (4_500_514, "a clock set forward"),
     (4_501_766, "a clock set forward"),
+    (4_501_879, "a replaced watcher's late list, at a planner whose clock is behind"),
     (4_502_204, "a clock set forward"),
     (4_504_035, "a clock set forward"),
 ];

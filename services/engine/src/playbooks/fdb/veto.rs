@@ -187,8 +187,11 @@ fn keeps_quorum<'a>(site: &SiteView, status: &Status, stopped: impl Iterator<Ite
         known += own;
         others += usize::from(own == 0);
     }
+    leaves_majority(site, status, known + others.min(status.unlisted_coordinators().count()))
+}
+
+fn leaves_majority(site: &SiteView, status: &Status, lost: usize) -> Verdict {
     let total = status.coordinators.len();
-    let lost = known + others.min(status.unlisted_coordinators().count());
     require(2 * lost < total, || {
         site.hold(format!("the step could stop {lost} of {total} coordinators, which leaves no majority"))
             .with(numbers([("stopped", count(lost)), ("coordinators", count(total))]))
@@ -223,6 +226,7 @@ fn own_step(site: &SiteView, member: Option<&Member>, action: &Do, step: &Step) 
             bounceable(site, status, domain, *minimum_uptime)?;
             let mut bounced =
                 status.processes.iter().filter(|it| processes.iter().any(|(at, _)| at == it.endpoint()));
+            leaves_majority(site, status, bounced.clone().filter(|it| status.is_coordinator(it)).count())?;
             if bounced.any(|process| is_stateful(&process.class) && process.has_roles) {
                 claims_tolerance(site, status)?;
             }

@@ -8,11 +8,14 @@ use super::Foundation;
 
 /// Until fdbmonitor has started a process again, and it has joined.
 const DOWN_FOR: Span = Span::seconds(5);
+/// A bounce that comes so soon after a change was decided for the change before.
+const IN_TRANSIT: Span = Span::seconds(20);
 
 #[derive(Default)]
 pub struct Bounces {
     /// Each disk or group, with the value of the knob that it was killed for.
     made: BTreeSet<(String, u32)>,
+    pub knob_changed: Timestamp,
     pub was_repeated: bool,
     pub spanned_zones: bool,
 }
@@ -22,11 +25,12 @@ impl Foundation {
         let servers = self.database.servers().values().filter(|server| addresses.contains(&server.address));
         let servers: Vec<_> = servers.cloned().collect();
         self.bounces.spanned_zones |= servers.iter().any(|server| server.zone != servers[0].zone);
+        let knob = self.knob.saturating_sub(u32::from(now < self.bounces.knob_changed + IN_TRANSIT));
         for server in servers {
             self.database.stop(&server.group);
             self.site.restarting.insert(server.group.clone(), (now + DOWN_FOR).millis());
             self.bounces.was_repeated |=
-                !self.bounces.made.insert((server.disk.unwrap_or(server.group), self.knob));
+                !self.bounces.made.insert((server.disk.unwrap_or(server.group), knob));
         }
     }
 

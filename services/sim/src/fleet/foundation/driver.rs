@@ -53,6 +53,7 @@ impl Foundation {
     /// With the direct driver, a knob that is not `deployed` is in Salve's policy alone, and no bounce can bring it.
     pub fn change_knob(&mut self, deployed: bool, now: Timestamp, store: &mut Store) {
         self.knob += 1;
+        self.bounces.knob_changed = now;
         let parameters = [format!("knob_a={}", self.knob)];
         if self.driver == Driver::Operator {
             let spec = json!({"minimumUptimeSecondsForBounce": 60, "processes": {"general": {"customParameters": parameters}}});
