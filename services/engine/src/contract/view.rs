@@ -1,6 +1,7 @@
 //! What a playbook or a guard may read while one subject is being decided.
 
 use salve_proto::wire::gate::Reservation;
+use salve_proto::wire::pods::Pod;
 use salve_proto::wire::{Place, Subject};
 use salve_proto::{Guard, Name, Span, Timestamp};
 
@@ -54,6 +55,11 @@ impl<'a> View<'a> {
     pub fn returning_until(&self, host: &PodHost) -> Option<Timestamp> {
         let node = hosts::node(self.world.at(&host.place())?).filter(|node| node.is_ready())?;
         Some(node.condition("Ready")?.since + REJOIN_TIME).filter(|until| self.now < *until)
+    }
+
+    /// The same for a pod that has just turned Ready, or has just been started and is not Ready yet.
+    pub fn pod_returning_until(&self, pod: &Pod) -> Option<Timestamp> {
+        Some(pod.ready_since + REJOIN_TIME).filter(|until| self.now < *until)
     }
 
     /// The subject's open repair. A dry run has none.

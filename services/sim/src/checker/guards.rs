@@ -17,6 +17,8 @@ const VIEW_AGE_MAX: Span = Span::seconds(30 + 2 * SKEW_MAX as u64);
 const COOL_DOWN: Span = Span::seconds(60);
 /// What a drain gets when its policy has gone, or names no timeout.
 const DRAIN_MAX: Span = Span::minutes(5);
+/// The same for a reboot. The rung after it may drain again.
+const REBOOT_MAX: Span = Span::minutes(10);
 const ATTEMPTS: u32 = 3;
 /// As many repairs as any scenario's policy lets run together.
 const IN_FLIGHT_MAX: u32 = 3;
@@ -165,7 +167,9 @@ impl<'a> Admission<'a> {
 
     fn endless_drain(&self) -> Objection {
         let lasted = self.at - self.repair?.drains_since?;
-        let is_endless = self.command.action == "drain" && !self.host?.is_ready && lasted > DRAIN_MAX;
+        let was_rebooted = self.repair?.steps.iter().any(|step| step.command.action == "reboot-machine");
+        let longest = if was_rebooted { DRAIN_MAX * 2 + REBOOT_MAX } else { DRAIN_MAX };
+        let is_endless = self.command.action == "drain" && !self.host?.is_ready && lasted > longest;
         (is_endless && self.requested_overrides.is_none())
             .then(|| format!("its Node is dead, and the first was sent {lasted} ago"))
     }

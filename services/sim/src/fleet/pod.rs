@@ -86,6 +86,8 @@ impl Pod {
 
     pub fn place(&mut self, host: &Host, now: Timestamp) {
         (self.host, self.placed_at) = (Some((host.name.clone(), host.uid.clone())), now);
+        // A pod has no Ready condition until a kubelet takes it.
+        self.spec.ready_since = now;
     }
 
     pub fn is_on(&self, host: &Host) -> bool {

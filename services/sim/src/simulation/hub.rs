@@ -175,6 +175,11 @@ impl Hub {
                 }
                 taken.push((index, message));
             }
+            // An executor repeats its hello, which matters only if a planner fell before it recorded the first.
+            let is_known = core.engine().executor_of(name).is_some();
+            if !is_known && site.runs_executor() {
+                core.receive_hello(name, Hello { knows: Vocabulary::own().clone(), has_connected: false });
+            }
             for question in std::mem::take(&mut site.outsiders.questions) {
                 core.ask(
                     Uuid::from_u128(asked.len() as u128),

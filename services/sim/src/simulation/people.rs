@@ -29,10 +29,13 @@ pub fn approvals(engine: &Engine, now: Timestamp) -> impl Iterator<Item = Reques
 }
 
 /// Frees the slots that escalations ask a person to free, and those of repairs that a database holds for good.
-/// Cancels a campaign that is left.
+/// Gives up a request for a host that has more pods than their budget allows. Cancels a campaign that is left.
 pub fn releases(engine: &Engine) -> impl Iterator<Item = Request> {
-    let is_stuck =
-        |ruling: &Ruling| ruling.verdict == Verdict::Escalate || ruling.guard == Some(Guard::Database);
+    let is_stuck = |ruling: &Ruling| {
+        ruling.verdict == Verdict::Escalate
+            || ruling.guard == Some(Guard::Database)
+            || ruling.guard == Some(Guard::Budget) && ruling.finding == "requested"
+    };
     let cancel = Ask::Campaign { name: campaigns::NAME.into(), change: Change::Cancel };
     subjects(engine, is_stuck).map(Ask::Release).chain([cancel]).map(request)
 }

@@ -93,6 +93,10 @@ impl Site {
         }
     }
 
+    pub fn runs_executor(&self) -> bool {
+        self.executor_down_until.is_none()
+    }
+
     fn stop_executor(&mut self, until: Timestamp) {
         self.executor.restart();
         self.executor_down_until = Some(until);

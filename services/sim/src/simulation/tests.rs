@@ -55,6 +55,7 @@ const RARE_SEEDS: &[(u64, &str)] = &[
     (501_660, "two Nodes that register again at once"),
     (502_140, "a policy that comes back while a host is fenced"),
     (2_000_687, "a bounce of a host that has come to hold most coordinators"),
+    (3_008_818, "an eviction of the member that has just restored a majority"),
     (4_001_049, "a failing Machine that has the name of one whose repair is open"),
     (4_002_292, "a Machine that recovers while it is handed over"),
     (4_500_473, "a clock set forward"),

@@ -26,9 +26,10 @@ struct Loss {
 
 impl Veto for Mongodb {
     fn veto(&self, step: &Step, view: &View) -> Option<Hold> {
-        let by_loss = losses(self, step, view)
-            .into_iter()
-            .find_map(|(id, loss)| judge(&Set::new(self, id, view)?, &loss, step.action()));
+        let by_loss = losses(self, step, view).into_iter().find_map(|(id, loss)| {
+            let set = Set::new(self, id, view)?;
+            judge(&set, &loss, step.action()).or_else(|| just_ready(&set, &loss))
+        });
         let under_pods = step.places.iter().filter_map(|place| {
             let pod = SeenPod::at(view.world, place)?;
             set_of(view.world, &place.cluster, pod.meta)?;
@@ -49,10 +50,24 @@ fn just_returned(mongodb: &Mongodb, host: &PodHost, view: &View) -> Option<Hold>
     let by_claim =
         claims.filter_map(|claim| set_of_claim(mongodb, &host.cluster, &claim.namespace, &claim.name, view));
     let mut sets = by_pod.chain(by_claim).filter_map(|id| Set::new(mongodb, id, view));
-    let set = sets.find(|set| set.status().is_ok_and(|status| !status.sums(|_| true).hold()))?;
-    let message =
-        format!("{} lacks a majority, and its member on {} may be coming back.", set.id.title(), host.name);
-    Some(Hold::new(Guard::Database, set.id.subject(), message).until(until))
+    let set = sets.find(lacks_majority)?;
+    Some(may_be_back(&set, &format!("its member on {}", host.name)).until(until))
+}
+
+/// The same for a pod that has started again on a host that never left.
+fn just_ready(set: &Set, loss: &Loss) -> Option<Hold> {
+    let returning = |name| Some((name, set.view.pod_returning_until(set.pod(name)?.spec)?));
+    let (name, until) = loss.pods.iter().map(Name::as_str).find_map(returning)?;
+    lacks_majority(set).then(|| may_be_back(set, name).until(until))
+}
+
+fn lacks_majority(set: &Set) -> bool {
+    set.status().is_ok_and(|status| !status.sums(|_| true).hold())
+}
+
+fn may_be_back(set: &Set, member: &str) -> Hold {
+    let message = format!("{} lacks a majority, and {member} may be coming back.", set.id.title());
+    Hold::new(Guard::Database, set.id.subject(), message)
 }
 
 fn losses(mongodb: &Mongodb, step: &Step, view: &View) -> BTreeMap<SetId, Loss> {

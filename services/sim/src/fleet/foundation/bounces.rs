@@ -2,9 +2,11 @@
 
 use std::collections::BTreeSet;
 
+use salve_adapters::json::Json;
 use salve_proto::{Span, Timestamp};
 
 use super::Foundation;
+use crate::fdb::{Kind, Site};
 
 /// Until fdbmonitor has started a process again, and it has joined.
 const DOWN_FOR: Span = Span::seconds(5);
@@ -13,7 +15,7 @@ const IN_TRANSIT: Span = Span::seconds(20);
 
 #[derive(Default)]
 pub struct Bounces {
-    /// Each disk or group, with the value of the knob that it was killed for.
+    /// Each disk, or the pod of a process that has none, with the value of the knob that it was killed for.
     made: BTreeSet<(String, u32)>,
     pub knob_changed: Timestamp,
     pub was_repeated: bool,
@@ -29,8 +31,9 @@ impl Foundation {
         for server in servers {
             self.database.stop(&server.group);
             self.site.restarting.insert(server.group.clone(), (now + DOWN_FOR).millis());
-            self.bounces.was_repeated |=
-                !self.bounces.made.insert((server.disk.unwrap_or(server.group), knob));
+            let pod = self.api.all(Kind::Pod).find(|pod| Site::group_of(pod) == server.group);
+            let pod = pod.map_or(server.group, |pod| pod.text("metadata.uid").to_owned());
+            self.bounces.was_repeated |= !self.bounces.made.insert((server.disk.unwrap_or(pod), knob));
         }
     }
 
