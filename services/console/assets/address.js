@@ -3,7 +3,11 @@
 import { h } from "./dom.js";
 import { qualified } from "./words.js";
 
-export const address = () => Object.fromEntries(new URLSearchParams(location.hash.slice(1)));
+/** A bare word is taken for the name of a view. */
+export function address() {
+  const hash = location.hash.slice(1);
+  return /^\w+$/.test(hash) ? { view: hash } : Object.fromEntries(new URLSearchParams(hash));
+}
 
 export function href(place) {
   const parameters = new URLSearchParams(Object.entries(place).filter(([, value]) => value));

@@ -29,12 +29,11 @@ function viewAt(here) {
   if (here.find) return [find, null];
   if (here.campaign) return [campaign, "campaigns"];
   if (here.view) return [TABS.get(here.view) ?? noSuchView, here.view];
-  if (/^#\w+$/.test(location.hash)) return [noSuchView];
   return here.cluster ? [fleet.cluster, "clusters"] : [fleet.overview, undefined];
 }
 
 function noSuchView({ here }) {
-  throw new Refusal(404, `the console has no view ${JSON.stringify(here.view ?? location.hash)}`);
+  throw new Refusal(404, `the console has no view ${JSON.stringify(here.view)}`);
 }
 
 function wrongAddress({ message }) {
