@@ -37,8 +37,10 @@ fn proof(subject: &Subject, repair: &Repair, mirror: &Mirror) -> Option<Result<&
             !repair.members.contains(&host.uid)
                 || host.created + Span::seconds(SKEW_MAX as u64) >= repair.began
         };
-        let is_replaced =
-            mirror.hosts.values().filter(is_new).any(|host| host.is_ready && host.due.is_none());
+        // Without a policy, no condition but Ready is a fault.
+        let is_well =
+            |host: &SeenHost| host.is_ready && (host.due.is_none() || mirror.rules(&host.pool).is_none());
+        let is_replaced = mirror.hosts.values().filter(is_new).any(is_well);
         return Some(if is_replaced {
             Ok("a healthy replacement")
         } else {
