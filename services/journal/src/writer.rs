@@ -19,7 +19,6 @@ use crate::store::Store;
 
 /// A full segment takes about 16 MiB, and so does each copy of one.
 const RESERVE_BYTES: u64 = 96 << 20;
-const LAST_RESERVE_BYTES: u64 = 48 << 20;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Limits {
@@ -90,7 +89,7 @@ impl Journal {
 
     /// For an owner that has to write a snapshot before it can trim.
     pub fn spend_half_the_reserve(&mut self) {
-        self.limits.reserve_bytes = self.limits.reserve_bytes.min(LAST_RESERVE_BYTES);
+        self.limits.reserve_bytes = self.limits.reserve_bytes.min(RESERVE_BYTES / 2);
     }
 
     /// Sees every entry as soon as it is appended.

@@ -173,11 +173,10 @@ fn yaml_values<'t, T: DeserializeOwned>(
 }
 
 fn yaml_cause(error: &YamlError) -> String {
+    let too_deep = || format!("nested deeper than the limit of {YAML_DEPTH_MAX} levels");
     match error {
         YamlError::AliasError { error, .. } => yaml_cause(error),
-        YamlError::Budget { breach: BudgetBreach::Depth { .. }, .. } => {
-            format!("nested deeper than the limit of {YAML_DEPTH_MAX} levels")
-        }
+        YamlError::Budget { breach: BudgetBreach::Depth { .. }, .. } => too_deep(),
         YamlError::Budget { breach: BudgetBreach::ScalarBytes { .. }, .. } => {
             format!("aliases expand to more than the limit of {} MiB", ALIAS_BYTES_MAX >> 20)
         }
@@ -191,9 +190,7 @@ fn yaml_cause(error: &YamlError) -> String {
         }
         _ => match without_position(&error.render_with_formatter(&UserMessageFormatter)) {
             // The scanner's own limit on brackets, which it meets while it looks ahead.
-            cause if cause.starts_with("recursion limit exceeded") => {
-                format!("nested deeper than the limit of {YAML_DEPTH_MAX} levels")
-            }
+            cause if cause.starts_with("recursion limit exceeded") => too_deep(),
             cause => format!("not valid YAML: {cause}"),
         },
     }

@@ -202,7 +202,7 @@ async fn a_full_store_is_named_and_a_retention_gets_past_it() {
         }
     };
     let is_named = until(
-        async || matches!(first.handle.expect_leading(), Err(Error::NoLeader(cause)) if cause.starts_with("NATS has no room")),
+        async || matches!(first.handle.expect_leading(), Err(Error::NoLeader(cause)) if cause.starts_with("NATS has no room") && cause.contains("maximum bytes")),
     );
     tokio::select! { () = filler => {} () = is_named => {} }
     first.stop().await;

@@ -106,8 +106,6 @@ impl Checker {
             .iter()
             .filter(|(subject, repair)| subject.cluster == *name && repair.is_disruptive())
             .count();
-        let healthy =
-            cluster.hosts.iter().filter(|other| other.pool == pool.name && other.is_healthy()).count();
         let total = mirror.members(&pool.name).count().min(pool.size);
         let is_fleet_wide =
             self.rulings.keys().any(|subject| subject.cluster == FLEET && subject.name == ruling.finding);
@@ -116,13 +114,12 @@ impl Checker {
             Guard::ShortCircuit => {
                 let is_zone_down =
                     mirror.zone_of(&host.name).is_some_and(|zone| mirror.zones_down().contains(zone));
+                let in_pool = || cluster.hosts.iter().filter(|other| other.pool == pool.name);
                 // One whose deletion is stuck counts beside its replacement.
-                let members = cluster.hosts.iter().filter(|other| other.pool == pool.name).count();
+                let members = in_pool().count();
                 // One that may be power-cycled at any moment is not healthy, though it runs.
-                let handed_over = cluster.hosts.iter().filter(|other| {
-                    other.pool == pool.name && other.is_healthy() && other.handover.is_some()
-                });
-                let healthy = healthy - handed_over.count();
+                let healthy =
+                    in_pool().filter(|other| other.is_healthy() && other.handover.is_none()).count();
                 is_fleet_wide
                     || is_zone_down
                     || (members - healthy) * 100 > members * rules.max_unhealthy_percent as usize

@@ -163,6 +163,7 @@ impl Hub {
         let (mut taken, mut asked) = (Vec::new(), Vec::new());
         for (index, site) in sites.iter_mut().enumerate().filter(|(_, site)| !site.is_cut_off(now)) {
             let name = &site.cluster.layout.name;
+            let hello = |has_connected| Hello { knows: Vocabulary::own().clone(), has_connected };
             for message in site.up.take_due(now) {
                 match message.clone() {
                     Up::Events(batch) => {
@@ -170,15 +171,14 @@ impl Hub {
                         core.receive_events(name, batch, clock)
                     }
                     Up::Result(result) => core.receive_result(name, result),
-                    Up::ExecutorReady => core
-                        .receive_hello(name, Hello { knows: Vocabulary::own().clone(), has_connected: true }),
+                    Up::ExecutorReady => core.receive_hello(name, hello(true)),
                 }
                 taken.push((index, message));
             }
             // An executor repeats its hello, which matters only if a planner fell before it recorded the first.
             let is_known = core.engine().executor_of(name).is_some();
             if !is_known && site.runs_executor() {
-                core.receive_hello(name, Hello { knows: Vocabulary::own().clone(), has_connected: false });
+                core.receive_hello(name, hello(false));
             }
             for question in std::mem::take(&mut site.outsiders.questions) {
                 core.ask(

@@ -58,6 +58,7 @@ const RARE_SEEDS: &[(u64, &str)] = &[
     (3_008_818, "an eviction of the member that has just restored a majority"),
     (4_001_049, "a failing Machine that has the name of one whose repair is open"),
     (4_002_292, "a Machine that recovers while it is handed over"),
+    (4_007_004, "a drain of a member that has just started, and restores a majority"),
     (4_500_473, "a clock set forward"),
     (4_501_138, "a clock set forward"),
     (4_500_514, "a clock set forward"),
